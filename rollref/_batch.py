@@ -1,0 +1,145 @@
+"""The input rules: users' scores, labels, rates and options become checked values, or a ValueError."""
+
+import math
+import numbers
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+MAX_SCORES = 10**8
+MAX_RATES = 10**4
+# Scores stay below this, and widths between its reciprocal and it, so thresholds and gradients cannot overflow.
+MAX_MAGNITUDE = 1e300
+
+
+class Batch(NamedTuple):
+    """Finite scores with both classes present. `scores` may be the caller's own array: never keep or change it."""
+
+    scores: Floats
+    positive: NDArray[np.bool_]
+    shape: tuple[int, ...]
+    low: float
+    high: float
+
+
+def as_batch(scores: ArrayLike, labels: ArrayLike) -> Batch:
+    given = _column("scores", scores)
+    marks = _column("labels", labels)
+    if len(given) != len(marks):
+        raise ValueError(f"scores has {len(given)} entries but labels has {len(marks)}; give one label per score")
+    positive = _positives(marks.ravel(), scores=given)
+    values = np.require(as_floats("scores", given).ravel(), requirements="AW")
+    low, high = float(values.min()), float(values.max())
+    if not -MAX_MAGNITUDE <= low <= high <= MAX_MAGNITUDE:
+        at = int(np.argmin(np.abs(values) <= MAX_MAGNITUDE))
+        if math.isfinite(values[at]):
+            raise ValueError(f"scores[{at}] is {values[at]:g}, beyond the limit of {MAX_MAGNITUDE:g}; rescale them")
+        found = "NaN" if math.isnan(values[at]) else "infinite"
+        raise ValueError(f"scores must be finite, but scores[{at}] is {found}; remove it or fix the model's output")
+    return Batch(values, positive, given.shape, low, high)
+
+
+def varying_classes(batch: Batch, family: str) -> Iterator[tuple[Floats, NDArray[np.intp], float, float]]:
+    """Each class's scores (a copy), positions, least and greatest score, for families that need some spread."""
+    for name, members in ("negative", ~batch.positive), ("positive", batch.positive):
+        positions = np.flatnonzero(members)
+        scores = batch.scores.take(positions)
+        low, high = float(scores.min()), float(scores.max())
+        if low == high:
+            raise ValueError(
+                f"scores is constant in the {name} class (all {scores.size} at {low:g}), and {family} needs two "
+                "distinct scores in each; use a larger batch, or KDE, which accepts a constant class"
+            )
+        yield scores, positions, low, high
+
+
+def as_labels(labels: ArrayLike) -> NDArray[np.bool_]:
+    """Which samples are positive."""
+    return _positives(_column("labels", labels).ravel())
+
+
+def as_rates(name: str, rates: ArrayLike) -> Floats:
+    values = _real_array(name, rates, MAX_RATES)
+    if values.ndim > 1 or values.size == 0:
+        raise ValueError(f"{name} must be one rate or a flat, non-empty sequence of rates; got shape {values.shape}")
+    values = as_floats(name, values).flatten()
+    outside = ~((values > 0) & (values < 1))
+    if outside.any():
+        raise ValueError(f"{name} must lie strictly between 0 and 1 (5% is 0.05); got {values[outside][0]:g}")
+    return values
+
+
+def as_floats(name: str, values: ArrayLike) -> Floats:
+    array = _real_array(name, values, MAX_SCORES)
+    if array.dtype == np.float64:
+        return array
+    with np.errstate(over="ignore"):  # a long double beyond float64 becomes infinite, which callers refuse
+        return array.astype(np.float64)
+
+
+def positive_number(name: str, value: Any) -> float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} must be a positive, finite number; got {value!r}")
+    return float(value)
+
+
+def whole_number(name: str, value: Any, *, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, {least} or more; got {value!r}")
+    return int(value)
+
+
+def check_choice(name: str, value: Any, choices: Sequence[object]) -> None:
+    if not np.isscalar(value) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+
+
+def _column(name: str, values: ArrayLike) -> NDArray[Any]:
+    array = _real_array(name, values, MAX_SCORES)
+    if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
+        hint = "; pass the positive class's column alone" if array.shape[1:] == (2,) else ""
+        raise ValueError(f"{name} must have shape (n,) or (n, 1); got {array.shape}{hint}")
+    return array
+
+
+def _real_array(name: str, values: Any, limit: int) -> NDArray[Any]:
+    # The size comes first, since converting a lazy sequence is itself a large allocation.
+    size = len(values) if isinstance(values, Sequence) else math.prod(getattr(values, "shape", ()))
+    if size > limit:
+        raise ValueError(f"{name} has {size:,} entries, beyond the limit of {limit:,}; use fewer")
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries; drop those rows from both scores and labels, or fill them")
+    try:
+        array = np.asarray(values)
+        if array.dtype == object and not any(isinstance(item, str | bytes) for item in array.flat):
+            array = array.astype(np.float64)
+    except (TypeError, ValueError, RuntimeError, OverflowError) as error:
+        raise ValueError(f"{name} must be real numbers that np.asarray can read: {error}") from error
+    if not np.can_cast(array.dtype, np.float64, "same_kind"):
+        raise ValueError(f"{name} must be real numbers; got dtype {array.dtype}, so convert them first")
+    return array
+
+
+def _positives(labels: NDArray[Any], scores: NDArray[Any] | None = None) -> NDArray[np.bool_]:
+    if labels.size == 0:
+        raise ValueError("labels is empty; a batch needs at least one sample of each class")
+    positive = labels == 1
+    negatives = labels.size - np.count_nonzero(positive)
+    if np.count_nonzero(labels == 0) != negatives and np.count_nonzero(labels == -1) != negatives:
+        found = np.unique(labels.astype(np.float64))
+        listed = ", ".join(f"{value:g}" for value in found[:5]) + (", ..." if found.size > 5 else "")
+        swapped = scores is not None and any(np.isin(scores, pair).all() for pair in ((0, 1), (-1, 1)))
+        remedy = "the scores look like labels: are the arguments swapped?" if swapped else "recode them"
+        raise ValueError(f"labels must be 0/1, booleans or -1/+1, but hold {listed}; {remedy}")
+    if negatives in (0, labels.size):
+        raise ValueError(
+            f"labels has no {'positive' if negatives else 'negative'} sample, and ROLL needs both classes; "
+            "rollref.stratified_batches puts both in every batch"
+        )
+    return positive

@@ -1,0 +1,157 @@
+"""Condense sorted scores into a few weighted nodes that give the same kernel sums.
+
+A cell is a run of scores at most 2 bandwidths wide. The logistic kernel's poles lie pi bandwidths off the real axis,
+so on a cell it equals its interpolant through 20 Chebyshev points, to rounding (the error falls 6.4-fold a point) and
+relative to itself, far tails included. A sum over a crowded cell's scores is therefore a weighted sum over 20 nodes,
+and a gradient known at the nodes is known at the scores. In a cell of 20 scores or fewer the nodes are the scores.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._batch import Floats
+from ._jit import kernel, vector_kernel
+
+WIDTH = 2.0
+_ORDER = 20
+_CHUNK = 512  # scores per pass of the Chebyshev recurrence: three such arrays fit the first-level cache
+
+_ODD = 2 * np.arange(_ORDER) + 1
+_POINTS = np.cos(_ODD * np.pi / (2 * _ORDER))
+# Row k takes values at the points to the coefficient of T_k. The angle is reduced in integers, where that is exact.
+_TO_SERIES = np.cos(np.outer(np.arange(_ORDER), _ODD) % (4 * _ORDER) * np.pi / (2 * _ORDER)) * (2 / _ORDER)
+_TO_SERIES[0] /= 2
+
+
+class Cells(NamedTuple):
+    """Cell c holds scores[edges[c]:edges[c + 1]] and nodes starts[c]:starts[c + 1]. Its origin is its first score.
+
+    Distances d, in bandwidths, are stored as exp(-d/2), which keeps exp out of the kernel sums. `fall` is that from a
+    node to its cell's origin, and `hop[c]` that between the origins of cells c - 1 and c (0 past either end).
+    """
+
+    scores: Floats
+    bandwidth: float
+    edges: NDArray[np.uint32]
+    starts: NDArray[np.uint32]
+    weights: Floats
+    fall: Floats
+    hop: Floats
+
+
+def condense(scores: Floats, bandwidth: float) -> Cells:
+    edges, starts = np.empty((2, scores.size + 1), np.uint32)
+    count = _partition(scores, WIDTH * bandwidth, edges, starts)
+    edges, starts = edges[: count + 1].copy(), starts[: count + 1].copy()
+    cells = Cells(scores, bandwidth, edges, starts, np.ones(starts[-1]), np.zeros(starts[-1]), np.empty(count + 1))
+    _place_nodes(cells, np.empty((4, _CHUNK)))
+    np.exp(cells.fall, out=cells.fall)
+    np.exp(cells.hop, out=cells.hop)
+    return cells
+
+
+@kernel
+def _partition(scores: Floats, width: float, edges: NDArray[np.uint32], starts: NDArray[np.uint32]) -> int:
+    count = first = nodes = 0
+    edges[0] = starts[0] = 0
+    while first < scores.size:
+        stop = first + 1
+        for stride in (64, 1):
+            while stop + stride <= scores.size and scores[stop + stride - 1] - scores[first] <= width:
+                stop += stride
+        nodes += 1 if scores[stop - 1] == scores[first] else min(stop - first, _ORDER)
+        count += 1
+        edges[count], starts[count] = stop, nodes
+        first = stop
+    return count
+
+
+@kernel
+def _place_nodes(cells: Cells, scratch: Floats) -> None:
+    """Fill in the weights, and the exponents of `fall` and `hop`."""
+    scores, bandwidth, edges, starts, weights, fall, hop = cells
+    hop[0] = hop[-1] = -math.inf
+    for c in range(edges.size - 1):
+        first, stop, node = int(edges[c]), int(edges[c + 1]), int(starts[c])
+        span = scores[stop - 1] - scores[first]
+        if c > 0:
+            hop[c] = (scores[edges[c - 1]] - scores[first]) / (2 * bandwidth)
+        if span == 0:
+            weights[node] = stop - first
+        elif stop - first <= _ORDER:
+            for j in range(stop - first):
+                fall[node + j] = (scores[first] - scores[first + j]) / (2 * bandwidth)
+        else:
+            sums = _chebyshev_sums(scores[first:stop], scratch)
+            for j in range(_ORDER):
+                fall[node + j] = -(1 + _POINTS[j]) * span / (4 * bandwidth)
+                weights[node + j] = 0.0
+                for k in range(_ORDER):
+                    weights[node + j] += sums[k] * _TO_SERIES[k, j]
+
+
+@kernel
+def _chebyshev_sums(cell: Floats, scratch: Floats) -> Floats:
+    """Entry k is the sum of T_k(x) over the cell's scores, mapped to x in [-1, 1]."""
+    x, even, odd, sums = scratch[0], scratch[1], scratch[2], scratch[3]
+    for k in range(_ORDER):
+        sums[k] = 0.0
+    first, span = cell[0], cell[-1] - cell[0]
+    for start in range(0, cell.size, _CHUNK):
+        chunk = cell[start : start + _CHUNK]
+        for i in range(chunk.size):
+            x[i] = 2 * ((chunk[i] - first) / span) - 1
+            even[i], odd[i] = 1.0, x[i]
+        for k in range(0, _ORDER, 2):
+            even_sum, odd_sum = _sum_and_advance(chunk.size, x, even, odd)
+            sums[k] += even_sum
+            sums[k + 1] += odd_sum
+    return sums
+
+
+@vector_kernel
+def _sum_and_advance(size: int, x: Floats, even: Floats, odd: Floats) -> tuple[float, float]:
+    """Sum T_k and T_(k+1), then move both on by two, through T_(k+1) = 2 x T_k - T_(k-1)."""
+    even_sum = odd_sum = 0.0
+    for i in range(size):
+        even_sum += even[i]
+        odd_sum += odd[i]
+        twice = 2 * x[i]
+        higher = twice * odd[i] - even[i]
+        even[i], odd[i] = higher, twice * higher - odd[i]
+    return even_sum, odd_sum
+
+
+@kernel
+def interpolate(cells: Cells, at_nodes: Floats) -> Floats:
+    """Carry a non-negative sum of kernels from the nodes to the scores."""
+    scores, edges, starts = cells.scores, cells.edges, cells.starts
+    out, series = np.empty(scores.size), np.empty(_ORDER)
+    for c in range(edges.size - 1):
+        first, stop, node = int(edges[c]), int(edges[c + 1]), int(starts[c])
+        tied = scores[stop - 1] == scores[first]
+        if tied or stop - first <= _ORDER:
+            for j in range(stop - first):
+                out[first + j] = at_nodes[node if tied else node + j]
+        else:
+            for k in range(_ORDER):
+                series[k] = 0.0
+                for j in range(_ORDER):
+                    series[k] += _TO_SERIES[k, j] * at_nodes[node + j]
+            _clenshaw(series, scores[first:stop], out[first:stop])
+    return out
+
+
+@kernel
+def _clenshaw(series: Floats, cell: Floats, out: Floats) -> None:
+    first, span = cell[0], cell[-1] - cell[0]
+    for i in range(cell.size):
+        x = 2 * ((cell[i] - first) / span) - 1
+        ahead = behind = 0.0
+        for k in range(1, _ORDER):
+            ahead, behind = (series[_ORDER - k] - behind) + 2 * x * ahead, ahead
+        # Among subnormal numbers rounding can dip below zero, which would break sign correctness.
+        out[i] = max((series[0] - behind) + x * ahead, 0.0)

@@ -1,0 +1,134 @@
+"""The Improved Sheather-Jones fixed point (sec:kde-bandwidth), as KDEpy sets it up, and its derivative.
+
+Scores are binned linearly on 1024 points that reach `pad` past each end. With a_k the DCT-II of the bins and N the
+number of distinct scores,
+
+    f_s(t) = pi^(2s)/2 sum_k k^(2s) a_k^2 exp(-k^2 pi^2 t)
+    t_7 = t,  t_s = (2 c_s K_s / (N f_(s+1)(t_(s+1))))^(2/(3+2s))  for s = 6, ..., 2
+    xi(t) = (2 N sqrt(pi) f_2(t_2))^(-2/5)
+
+where c_s = (1 + 2^(-s-1/2))/3 and K_s = (2s-1)!!/sqrt(2 pi). The root of t = xi(t) is a variance in grid widths.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.fft import dct
+from scipy.optimize import brentq
+
+from ._batch import Floats
+from ._jit import kernel
+
+_BINS = 1024
+_RUN = 32  # terms between fresh exponentials, which bounds the rounding that the recurrence gathers
+_FREQUENCY = (np.pi * np.arange(_BINS)) ** 2
+_POWERS = np.array([_FREQUENCY**s / 2 for s in range(8)])
+# Stage s is t_s = (_NUMERATOR[s] / (N f_(s+1)))^(2/(3+2s)). Stage 1 is xi itself.
+_NUMERATOR = np.array(
+    [math.nan, 1 / (2 * math.sqrt(math.pi))]
+    + [2 * (1 + 2 ** (-s - 0.5)) / 3 * math.prod(range(1, 2 * s, 2)) / math.sqrt(2 * math.pi) for s in range(2, 7)]
+)
+
+
+class FixedPoint(NamedTuple):
+    t: float
+    pad: float
+    spectrum: Floats
+    distinct: int
+
+
+def fixed_point(scores: Floats, pad: float) -> FixedPoint | None:
+    """Solve t = xi(t) for sorted scores that are not all equal. None means that no root was bracketed below t = 1."""
+    bins = np.zeros(_BINS)
+    distinct = _bin(scores, pad, bins)
+    spectrum = dct(bins, overwrite_x=True)
+    arguments = (spectrum * spectrum, distinct, np.empty(8))
+    # Tied scores can give several roots. This bracket, with Brent's method, picks the one that KDEpy picks.
+    top = 1e-11 + 1e-5 * (min(max(distinct, 50), 1050) - 50)
+    while top < 1:
+        if _residual(top, *arguments) > 0:
+            return FixedPoint(brentq(_residual, 0.0, top, arguments, xtol=1e-300, rtol=1e-14), pad, spectrum, distinct)
+        top *= 2
+    return None
+
+
+def log_root_gradient(scores: Floats, root: FixedPoint) -> tuple[Floats, float, float]:
+    """The derivatives of log t in each score, in the grid's lower end and in its upper end, each times the grid's width.
+
+    The thesis leaves this underived. By the implicit function theorem dt = (d xi at fixed t) / (1 - d xi/dt). We take
+    d xi back through the stages, the DCT and the binning. It is piecewise: ties change N, and bins have corners.
+    """
+    times, power = np.empty(8), root.spectrum**2
+    _residual(root.t, power, root.distinct, times)
+    by_power, by_time = np.zeros(_BINS), 1.0  # d log xi, per a_k^2 and per log t_s
+    for s in range(2, 8):
+        terms = _POWERS[s] * np.exp(-_FREQUENCY * times[s])
+        by_f = by_time * -2 / (1 + 2 * s) / (terms @ power)
+        by_power += by_f * terms
+        by_time = -by_f * times[s] * ((terms * _FREQUENCY) @ power)
+    # Entry 0 is zero here, which makes the DCT-III the exact transpose of the DCT-II.
+    by_bin = dct(2 * root.spectrum * by_power, type=3) / (1 - by_time)
+    return _unbin(scores, root.pad, np.diff(by_bin) * ((_BINS - 1) / scores.size))
+
+
+@kernel
+def _bin(scores: Floats, pad: float, bins: Floats) -> int:
+    """Spread a total mass of 1 over `bins`, and return the number of distinct scores."""
+    low = previous = scores[0]
+    step = (scores[-1] - low + 2 * pad) / (_BINS - 1)
+    distinct, point, count, onward = 1, 0, 0, 0.0
+    for score in scores:
+        position = (score - low + pad) / step
+        if position >= point + 1:  # the scores are sorted, so each interval is summed once and then written
+            bins[point] += (count - onward) / scores.size
+            bins[point + 1] += onward / scores.size
+            point, count, onward = int(position), 0, 0.0
+        count += 1
+        onward += position - point
+        distinct += score != previous
+        previous = score
+    bins[point] += (count - onward) / scores.size
+    bins[point + 1] += onward / scores.size
+    return distinct
+
+
+@kernel
+def _unbin(scores: Floats, pad: float, slopes: Floats) -> tuple[Floats, float, float]:
+    step = (scores[-1] - scores[0] + 2 * pad) / (_BINS - 1)
+    by_score, total, by_top = np.empty(scores.size), 0.0, 0.0
+    for i in range(scores.size):
+        position = (scores[i] - scores[0] + pad) / step
+        by_score[i] = slopes[int(position)]
+        total += by_score[i]
+        by_top -= by_score[i] * position
+    by_top /= _BINS - 1
+    return by_score, -total - by_top, by_top
+
+
+@kernel
+def _residual(t: float, power: Floats, distinct: int, times: Floats) -> float:
+    """t - xi(t), leaving t_s in times[s]."""
+    times[7] = t
+    for s in range(7, 1, -1):
+        f = _roughness(s, times[s], power)
+        if f < 1e-290:
+            return -math.inf
+        times[s - 1] = (_NUMERATOR[s - 1] / (distinct * f)) ** (2 / (1 + 2 * s))
+    return t - times[1]
+
+
+@kernel
+def _roughness(s: int, t: float, power: Floats) -> float:
+    """f_s(t). exp(-c k^2) comes from two multiplications a term, and the sum stops once the rest cannot matter."""
+    c, total = math.pi**2 * t, 0.0
+    shrink = math.exp(-2 * c)
+    for start in range(0, _BINS, _RUN):
+        decay, ratio = math.exp(-c * start * start), math.exp(-c * (2 * start + 1))
+        if c * start * start > s and 4 * _POWERS[s, start] * decay <= 1e-18 * total:  # past the peak, and a_k^2 <= 4
+            break
+        for k in range(start, start + _RUN):
+            total += _POWERS[s, k] * power[k] * decay
+            decay *= ratio
+            ratio *= shrink
+    return total

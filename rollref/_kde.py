@@ -1,0 +1,186 @@
+"""The KDE family: a logistic kernel on every score (sec:roll-kde)."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _bandwidth, _logistic
+from ._batch import MAX_MAGNITUDE, Batch, Floats, check_choice, positive_number
+from ._cells import condense, interpolate
+from ._logistic import Places
+from ._moments import Moments, moments, pooled
+from ._protocols import Family, Fit, Levels, Reading, Thresholds, elementwise
+from ._sorting import SortedClass, scatter_add, sort_classes
+
+_POINTS_AT_ONCE = 2**16
+
+
+@dataclass(frozen=True)
+class KDE(Family):
+    """F(t) = mean sigmoid((t - s)/h) over a class's scores s; the thesis's v is 1/h (sec:roll-kde-forward).
+
+    bandwidth: "isj", "silverman", "kdepy" or "isj-logistic"; a callable from one class's normalised scores to h; or
+        h itself, or (h0, h1), in the units of the scores.
+    widen: multiplies both bandwidths, after the cap (sec:kde-bandwidth-scaling).
+    normalize, ddof: whether rules see scores divided by the batch's standard deviation, and its ddof.
+    gradient: "frozen" holds the bandwidths constant, as the thesis does (eq:kde-grad-combined). "adaptive" is the true
+        derivative of the loss (sec:bandwidth-freeze-general), also through ISJ, normalisation and the cap.
+    solver: "bisection" as in the thesis, or "halley", which finds the same thresholds sooner.
+    """
+
+    bandwidth: _bandwidth.Rule | float | tuple[float, float] = "isj"
+    widen: float = 1.0
+    normalize: bool = True
+    ddof: int = 0
+    gradient: str = "frozen"
+    solver: str = "halley"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "bandwidth", _checked_bandwidth(self.bandwidth))
+        object.__setattr__(self, "widen", positive_number("widen", self.widen))
+        check_choice("normalize", self.normalize, (True, False))
+        check_choice("ddof", self.ddof, (0, 1))
+        check_choice("gradient", self.gradient, ("frozen", "adaptive"))
+        check_choice("solver", self.solver, ("halley", "bisection"))
+        if self.gradient == "adaptive" and (callable(self.bandwidth) or self.bandwidth == "kdepy"):
+            raise ValueError(
+                "gradient='adaptive' needs the derivative of the bandwidth rule, which 'kdepy' and callables do not "
+                "have; use 'isj', 'isj-logistic' or 'silverman'"
+            )
+
+    def _fit(self, batch: Batch) -> tuple["KDEFit", "KDEFit"]:
+        classes = sort_classes(batch)
+        own = [moments(part.scores, float(part.scores[0]), float(part.scores[-1])) for part in classes]
+        whole = pooled(*own) if self.normalize and batch.low < batch.high else None
+        scale = whole.sample_std(self.ddof) if whole else 1.0
+        if scale < 1 / MAX_MAGNITUDE:
+            raise ValueError(f"scores has standard deviation {scale:g}, below the limit of 1e-300; rescale them")
+        if isinstance(self.bandwidth, str) or callable(self.bandwidth):
+            choices = [_bandwidth.choose(self.bandwidth, classes[k], own[k], scale) for k in (0, 1)]
+        else:
+            pair = self.bandwidth if isinstance(self.bandwidth, tuple) else (self.bandwidth, self.bandwidth)
+            choices = [_bandwidth.Choice(h, "given") for h in pair]
+        shared = _Shared(classes, whole)
+        return KDEFit(self, classes[0], own[0], choices[0], shared), KDEFit(self, classes[1], own[1], choices[1], shared)
+
+    def _bandwidths(self, negative: "KDEFit", positive: "KDEFit") -> tuple[float, float]:
+        return negative.bandwidth, positive.bandwidth
+
+    def _exact_aoc(self, negative: "KDEFit", positive: "KDEFit") -> float:
+        """The integral of f_0 F_1, or of f_1 (1 - F_0), whichever has the narrower density, by the trapezoid rule.
+
+        The integrand is analytic within pi h of the axis, so a step of at most 0.4 h is exact to rounding. Only islands
+        around the narrower class's scores are visited, which keeps a narrow bandwidth affordable.
+        """
+        flip = positive.bandwidth < negative.bandwidth
+        narrow, other = (positive, negative) if flip else (negative, positive)
+        h, scores = narrow.bandwidth, narrow._sample.scores
+        step = 2.0 ** math.floor(math.log2(0.4 * h))  # a power of two, so that its multiples are exact
+        reach = h * (32 + math.log(scores.size * other._sample.scores.size))
+        breaks = np.flatnonzero(np.diff(scores) > 2 * (reach + step))
+        first, last = scores[np.r_[0, breaks + 1]], scores[np.r_[breaks, -1]]
+        before, after = np.full(first.size, reach), last - first + reach
+        # Between separated classes the integrand is tiny, yet it is all of the answer.
+        bridge = min(max(positive._sample.scores[0] - negative._sample.scores[-1], 0.0), 800 * h)
+        before[0] += bridge * flip
+        after[-1] += bridge * (not flip)
+        lead = np.ceil(before / step)
+        ends = np.r_[0.0, np.cumsum(lead + np.ceil(after / step))]
+        total = 0.0
+        for start in range(0, int(ends[-1]), _POINTS_AT_ONCE):
+            index = np.arange(start, min(start + _POINTS_AT_ONCE, ends[-1]))
+            island = ends.searchsorted(index, "right") - 1
+            points = Thresholds(first[island], (index - ends[island] - lead[island]) * step)
+            tails = other._read(points)[0]
+            total += float(np.sum(step * narrow._read(points)[0].density * (tails.above if flip else tails.below)))
+        return total
+
+
+class _Shared(NamedTuple):
+    """What normalisation couples: both classes, and the batch's moments (None where S is fixed at 1)."""
+
+    classes: tuple[SortedClass, SortedClass]
+    whole: Moments | None
+
+
+class KDEFit(Fit[Places]):
+    """One class's KDE.
+
+    bandwidth: h in the units of the scores, `widen` included.
+    rule: what gave it: a rule's name, "kdepy-silverman", "constant" (the h = 1 fallback), "callable" or "given".
+    fallback: whether that is a stand-in for the rule that was asked for.
+    capped: whether the cap v <= 10,000 then replaced it.
+    """
+
+    def __init__(self, family: KDE, sample: SortedClass, own: Moments, choice: _bandwidth.Choice, shared: _Shared):
+        self.bandwidth = family.widen * choice.h
+        self.rule, self.fallback, self.capped = choice.rule, choice.fallback, choice.capped
+        if not 1 / MAX_MAGNITUDE <= self.bandwidth <= MAX_MAGNITUDE:
+            raise ValueError(f"the bandwidth {self.bandwidth:g} is outside 1e-300 to 1e300; rescale the scores with it")
+        self._halley, self._adaptive = family.solver == "halley", family.gradient == "adaptive"
+        self._sample, self._own, self._choice, self._shared = sample, own, choice, shared
+        self._cells = condense(sample.scores, self.bandwidth)
+
+    def __repr__(self) -> str:
+        return f"KDEFit(bandwidth={self.bandwidth}, rule={self.rule!r}, fallback={self.fallback}, capped={self.capped})"
+
+    def rho(self, threshold: ArrayLike) -> Any:
+        """rho = dF(t)/dv = mean((t - s) sigma'(t - s)) / v, at the threshold t (eq:bandwidth-sensitivity)."""
+
+        def at(points: Floats) -> Floats:
+            reading, places = self._read(self._to_axis(points))
+            return reading.density * self.bandwidth * _logistic.mean_z(self._cells, places) * self.bandwidth
+
+        return elementwise("threshold", threshold, at)
+
+    def dv_ds(self) -> Floats:
+        """The derivative of v = 1/bandwidth in every score of the batch, in the batch's order.
+
+        Under Silverman's rule this is eq:silverman-dv-df, and 0 for the other class. ISJ, the h = 1 fallback and the
+        cap depend on the batch's standard deviation, and through it on both classes.
+        """
+        result = np.zeros(sum(part.scores.size for part in self._shared.classes))
+        self._add_log_bandwidth_gradient(-1 / self.bandwidth, result)
+        return result
+
+    def _quantiles(self, levels: Levels) -> tuple[Thresholds, Places]:
+        places = _logistic.empty_places(levels.parts.size)
+        return Thresholds(*_logistic.solve(self._cells, *levels, self._halley, places)), places
+
+    def _read(self, thresholds: Thresholds) -> tuple[Reading, Places]:
+        places = _logistic.empty_places(thresholds.anchor.size)
+        return Reading(*_logistic.read(self._cells, *thresholds, places)), places
+
+    def _add_quantile_vjp(self, state: Places, weights: Floats, sign: float, grad: Floats) -> None:
+        """dt/ds = share + (share . z) dh/ds (eq:bandwidth-freeze-tau). The frozen gradient drops the last term."""
+        shares = interpolate(self._cells, _logistic.weighted_shares(self._cells, state, weights))
+        scatter_add(shares, self._sample.positions, sign, grad)
+        if self._adaptive:
+            by_log_h = float((weights * self.bandwidth) @ _logistic.mean_z(self._cells, state))
+            self._add_log_bandwidth_gradient(sign * by_log_h, grad)
+
+    def _add_log_bandwidth_gradient(self, factor: float, out: Floats) -> None:
+        by_score, by_log_scale = _bandwidth.log_gradient(self._choice, self._sample.scores, self._own)
+        scatter_add(by_score, self._sample.positions, factor, out)
+        if by_log_scale and self._shared.whole:
+            for scores, positions in self._shared.classes:
+                by_score = _bandwidth.log_std_gradient(scores, self._shared.whole)
+                scatter_add(by_score, positions, factor * by_log_scale, out)
+
+
+def _checked_bandwidth(value: Any) -> Any:
+    if isinstance(value, str):
+        if value not in _bandwidth.RULES:
+            rules = ", ".join(map(repr, _bandwidth.RULES))
+            raise ValueError(f"bandwidth must be one of {rules}, a number, a pair or a callable; got {value!r}")
+        return value
+    if callable(value):
+        return value
+    if isinstance(value, tuple | list) or np.ndim(value) == 1:
+        if len(value) != 2:
+            raise ValueError(f"bandwidth must be one number or a pair (h0, h1); got {len(value)} values")
+        return tuple(positive_number("bandwidth", h) for h in value)
+    return positive_number("bandwidth", value)
