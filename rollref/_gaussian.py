@@ -1,0 +1,68 @@
+"""The Gaussian family (appendix:gauss-grad, reconstructed from the method chapter)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
+
+from ._batch import MAX_MAGNITUDE, Batch, Floats, check_choice, varying_classes
+from ._moments import moments
+from ._protocols import Family, Fit, Levels, Reading, Thresholds
+from ._sorting import scatter_add
+
+_FAR = 100.0  # standard deviations; the tail and the density are 0 well before this
+
+
+@dataclass(frozen=True)
+class Gaussian(Family):
+    """F(t) = Phi((t - mean)/std) for each class, with the full analytic gradient through both.
+
+    ddof: 0 gives the thesis's maximum-likelihood std, and 1 that of its PyTorch code.
+    """
+
+    ddof: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("ddof", self.ddof, (0, 1))
+
+    def _fit(self, batch: Batch) -> tuple["GaussianFit", "GaussianFit"]:
+        negative, positive = (GaussianFit(*part, self.ddof) for part in varying_classes(batch, "Gaussian"))
+        return negative, positive
+
+    def _exact_aoc(self, negative: "GaussianFit", positive: "GaussianFit") -> float:
+        """Phi((mean_0 - mean_1) / sqrt(std_0^2 + std_1^2)) (sec:roll-aoc)."""
+        apart = (negative._low - positive._low) + (negative._lift - positive._lift)
+        return float(ndtr(apart / math.hypot(negative.std, positive.std)))
+
+
+class GaussianFit(Fit[Floats]):
+    """One class's `mean` and `std`."""
+
+    def __init__(self, scores: Floats, positions: NDArray[np.intp], low: float, high: float, ddof: int):
+        sample = moments(scores, low, high)
+        self.mean, self.std = sample.low + sample.lift, sample.sample_std(ddof)
+        if self.std < 1 / MAX_MAGNITUDE:
+            raise ValueError(f"a class has standard deviation {self.std:g}, below the limit of 1e-300; rescale scores")
+        self._low, self._lift, self._positions = sample.low, sample.lift, positions
+        self._dstd_ds = sample.deviations(scores)
+        self._dstd_ds *= 1 / (scores.size - ddof) / self.std
+
+    def __repr__(self) -> str:
+        return f"GaussianFit(mean={self.mean}, std={self.std})"
+
+    def _quantiles(self, levels: Levels) -> tuple[Thresholds, Floats]:
+        z = -ndtri(levels.rates) if levels.upper else ndtri(levels.rates)
+        return Thresholds(np.full(z.size, self._low), self._lift + self.std * z), z
+
+    def _read(self, thresholds: Thresholds) -> tuple[Reading, Floats]:
+        z = np.clip(thresholds.minus(self._low, self._lift), -_FAR * self.std, _FAR * self.std) / self.std
+        root = np.exp(-z * z / 4)  # dividing between the two halves puts off underflow when std is tiny
+        return Reading(ndtr(z), ndtr(-z), root / (self.std * math.sqrt(2 * math.pi)) * root), z
+
+    def _add_quantile_vjp(self, state: Floats, weights: Floats, sign: float, grad: Floats) -> None:
+        """t = mean + z std, so dt/ds = 1/n + z (s - mean) / ((n - ddof) std)."""
+        values = self._dstd_ds * (sign * (weights @ state))
+        values += sign * weights.sum() / values.size
+        scatter_add(values, self._positions, 1.0, grad)

@@ -1,0 +1,47 @@
+"""What training needs besides the loss: the bandwidth scheduler and the batch sampler."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._batch import as_labels, positive_number, whole_number
+
+
+@dataclass(frozen=True)
+class StepSchedule:
+    """schedule(epoch) = max(1, initial * factor ** (epoch // every)), for `KDE(widen=...)`, with epochs from 0.
+
+    sec:kde-bandwidth-scaling describes the scheduler in words; the formula is reconstructed.
+    """
+
+    initial: float = 32.0
+    factor: float = 0.5
+    every: int = 20
+
+    def __post_init__(self) -> None:
+        positive_number("initial", self.initial)
+        whole_number("every", self.every, least=1)
+        if positive_number("factor", self.factor) > 1:
+            raise ValueError(f"factor must be at most 1, so that the bandwidth tapers; got {self.factor!r}")
+
+    def __call__(self, epoch: int) -> float:
+        return max(1.0, float(self.initial * self.factor ** (whole_number("epoch", epoch, least=0) // self.every)))
+
+
+def stratified_batches(
+    labels: ArrayLike, batch_size: int, *, rng: np.random.Generator | int | None = None
+) -> list[NDArray[np.intp]]:
+    """One epoch of shuffled index arrays, each with both classes and at most `batch_size` long (sec:roll-formulation).
+
+    Every sample appears, and each class is spread as evenly as it can be. A class with fewer samples than there are
+    batches is reused, one sample to a batch. `rng` is a NumPy generator or a seed.
+    """
+    positive = as_labels(labels)
+    size = whole_number("batch_size", batch_size, least=2)
+    rng = np.random.default_rng(rng)
+    rare, common = sorted((rng.permutation(np.flatnonzero(members)) for members in (positive, ~positive)), key=len)
+    # The second term leaves room for a reused sample in each batch.
+    count = max(-(-positive.size // size), -(-common.size // (size - 1)))
+    deck = np.concatenate([np.resize(rare, max(rare.size, count)), common])
+    return [rng.permutation(deck[start::count]) for start in rng.permutation(count)]
