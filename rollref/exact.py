@@ -1,0 +1,233 @@
+"""The losses in arbitrary precision, written from their definitions, with gradients by differencing.
+
+This twin shares no code with the rest of rollref, and uses no derivative formula. It is slow: an AOC of 20 scores takes
+about a second. It needs mpmath, which the `exact` extra installs.
+"""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any
+
+import mpmath
+
+__all__ = ["loss_and_grad"]
+
+Real = Any  # an mpmath number
+
+
+def loss_and_grad(
+    scores: Sequence[float],
+    labels: Sequence[int],
+    objective: str = "aoc",
+    rate: float | Sequence[float] | None = None,
+    *,
+    family: Any,
+    digits: int = 80,
+) -> tuple[float, list[float], list[float]]:
+    """The loss, its gradient and the thresholds, rounded to floats at the end.
+
+    objective: "aoc", or "tpr_at_fpr" or "fpr_at_tpr" with one rate or several.
+    family: a rollref family, read for its settings alone. A KDE must have given bandwidths or Silverman's rule.
+    digits: the working precision. Differencing costs 25 digits, so a gradient entry g is resolved to about
+        10^(25 - digits) loss / (g width) of itself, where the width is the bandwidth or standard deviation.
+    """
+    mp = mpmath.mp.clone()  # the caller's precision stays as it is
+    mp.dps = digits
+    values = [mp.mpf(float(score)) for score in scores]
+    members = [[i for i, label in enumerate(labels) if (label == 1) == positive] for positive in (False, True)]
+    if len(values) != len(labels) or not all(members) or not all(map(mp.isfinite, values)):
+        raise ValueError("scores and labels must be finite and of equal length, with both classes present")
+    if objective not in ("aoc", "tpr_at_fpr", "fpr_at_tpr") or (rate is None) != (objective == "aoc"):
+        raise ValueError(f"objective must be 'aoc', or 'tpr_at_fpr' or 'fpr_at_tpr' with a rate; got {objective!r}")
+    if rate is None:
+        rates, divisor = [Fraction(r, 100) for r in range(1, 100)], 100
+    else:
+        rates = [Fraction(float(r)) for r in (rate if isinstance(rate, Sequence) else [rate])]
+        divisor = len(rates)
+    if not all(0 < r < 1 for r in rates):
+        raise ValueError(f"rate must lie strictly between 0 and 1; got {rate!r}")
+    fixed = int(objective == "fpr_at_tpr")
+    fit = _fitter(mp, family, values, members)
+    fits = fit(values)
+    thresholds = [fits[fixed].isf(r, None) for r in rates]
+
+    def loss(pair: list[Any]) -> Real:
+        same = pair[fixed].parameters == fits[fixed].parameters
+        points = thresholds if same else [pair[fixed].isf(r, t) for r, t in zip(rates, thresholds, strict=True)]
+        return mp.fsum(pair[0].sf(t) if fixed else pair[1].cdf(t) for t in points) / divisor
+
+    value, grad = loss(fits), []
+    for i, score in enumerate(values):
+        step = min(pair.width(score) for pair in fits) * mp.mpf(10) ** -25
+        moved = [*values[:i], score + step, *values[i + 1 :]]
+        grad.append(float((loss(fit(moved)) - value) / (moved[i] - score)))
+    return float(value), grad, [float(fits[fixed].as_score(t)) for t in thresholds]
+
+
+def _fitter(mp: Any, family: Any, start: list[Real], members: list[list[int]]) -> Callable[[list[Real]], list[Any]]:
+    """The map from the batch's scores to the two fits. Frozen bandwidths are those of `start`."""
+
+    def classes(values: list[Real]) -> list[list[Real]]:
+        return [[values[i] for i in positions] for positions in members]
+
+    def bandwidths(values: list[Real]) -> list[Real]:
+        if family.bandwidth == "silverman":
+            scale = _std(mp, values, family.ddof) if family.normalize and min(start) < max(start) else 1
+            rule = [
+                mp.mpf("1.06") * _std(mp, part, 0) / scale / mp.root(len(part), 5) if min(was) < max(was) else 1
+                for part, was in zip(classes(values), classes(start), strict=True)
+            ]
+            return [family.widen * scale * max(h, mp.mpf("1e-4")) for h in rule]
+        if isinstance(family.bandwidth, str) or callable(family.bandwidth):
+            raise ValueError("the twin knows given bandwidths and 'silverman'; use KDE(bandwidth=result.bandwidths)")
+        pair = family.bandwidth if isinstance(family.bandwidth, tuple) else 2 * [family.bandwidth]
+        return [family.widen * mp.mpf(h) for h in pair]
+
+    def fit(values: list[Real]) -> list[Any]:
+        if hasattr(family, "bandwidth"):
+            widths = bandwidths(values if family.gradient == "adaptive" else start)
+            return [_KDE(mp, part, h) for part, h in zip(classes(values), widths, strict=True)]
+        if any(min(part) == max(part) for part in classes(values)):
+            raise ValueError("scores is constant in one class; use KDE")
+        if hasattr(family, "logits"):
+            return [_Beta.fitted(mp, part, family.logits) for part in classes(values)]
+        return [_Gaussian(mp, part, family.ddof) for part in classes(values)]
+
+    return fit
+
+
+def _std(mp: Any, values: list[Real], ddof: int) -> Real:
+    mean = mp.fsum(values) / len(values)
+    return mp.sqrt(mp.fsum((value - mean) ** 2 for value in values) / (len(values) - ddof))
+
+
+def _root(mp: Any, excess: Callable[[Real], Real], guess: Real | None, centre: Real, width: Real) -> Real:
+    """The zero of a decreasing function that is nearly linear over `width`: bracket, bisect, then take secant steps."""
+    if guess is None:
+        reach = width
+        while not excess(centre - reach) > 0 > excess(centre + reach):
+            reach *= 2
+        while reach > width / 2**16:
+            reach /= 2
+            centre += reach if excess(centre) > 0 else -reach
+        guess = centre
+    before, point = guess + width * mp.mpf(10) ** -25, guess
+    previous = excess(before)
+    for _ in range(100):
+        current = excess(point)
+        step = current * (point - before) / (current - previous) if current != previous else 0
+        # A secant step leaves an error of about the product of the last two.
+        if abs(step * (point - before)) <= mp.eps * width**2:
+            return point - step
+        before, previous, point = point, current, point - step
+    raise ArithmeticError("the twin's threshold did not converge; raise digits")
+
+
+class _Distribution:
+    mp: Any
+    parameters: tuple[Any, ...]
+    centre: Real
+    spread: Real
+
+    def sf(self, t: Real) -> Real:
+        raise NotImplementedError
+
+    def isf(self, rate: Fraction, guess: Real | None) -> Real:
+        target = self.mp.mpf(rate.numerator) / rate.denominator
+        return _root(self.mp, lambda t: self.sf(t) - target, guess, self.centre, self.spread)
+
+    def width(self, score: Real) -> Real:
+        """A change of this score that the fit would barely notice, were it 10^25 times smaller."""
+        return self.spread
+
+    def as_score(self, t: Real) -> Real:
+        return t
+
+
+class _KDE(_Distribution):
+    def __init__(self, mp: Any, scores: list[Real], h: Real):
+        self.mp, self.parameters, self.centre, self.spread = mp, (scores, h), scores[0], h
+        self.powers = [mp.exp((score - self.centre) / h) for score in scores]
+
+    def _odds(self, t: Real) -> list[Real]:
+        """exp((s - t)/h) for each score."""
+        factor = self.mp.exp((self.centre - t) / self.spread)
+        return [factor * power for power in self.powers]
+
+    def cdf(self, t: Real) -> Real:
+        return self.mp.fsum(1 / (1 + odds) for odds in self._odds(t)) / len(self.powers)
+
+    def sf(self, t: Real) -> Real:
+        return self.mp.fsum(odds / (1 + odds) for odds in self._odds(t)) / len(self.powers)
+
+    def isf(self, rate: Fraction, guess: Real | None) -> Real:
+        n, count = len(self.powers), len(self.powers) * rate
+        if 0 < round(count) < n and abs(count - round(count)) <= Fraction(n, 10**12):
+            count = Fraction(round(count))
+
+        def excess(t: Real) -> Real:
+            # n sf(t) - count, with sigmoid(z) = 1 - sigmoid(-z) above t: no precision would see across a wide gap.
+            odds = self._odds(t)
+            tails = [-1 / (1 + e) if e > 1 else e / (1 + e) for e in odds]
+            whole = sum(tail < 0 for tail in tails) - count
+            return self.mp.mpf(whole.numerator) / whole.denominator + self.mp.fsum(tails)
+
+        return _root(self.mp, excess, guess, self.centre, self.spread)
+
+
+class _Gaussian(_Distribution):
+    def __init__(self, mp: Any, scores: list[Real], ddof: int):
+        self.mp, self.centre, self.spread = mp, mp.fsum(scores) / len(scores), _std(mp, scores, ddof)
+        self.parameters = (self.centre, self.spread)
+
+    def cdf(self, t: Real) -> Real:
+        return self.mp.ncdf((t - self.centre) / self.spread)
+
+    def sf(self, t: Real) -> Real:
+        return self.mp.ncdf((self.centre - t) / self.spread)
+
+
+class _Beta(_Distribution):
+    """Thresholds are logits, since a saturated quantile is nearer to 1 than any working precision can tell."""
+
+    def __init__(self, mp: Any, a: Real, b: Real, logits: bool = True):
+        self.mp, self.parameters, self.logits = mp, (a, b), logits
+        self.centre, self.spread = mp.log(a / b), min(1, mp.sqrt(1 / a + 1 / b))
+        self.log_beta = mp.loggamma(a) + mp.loggamma(b) - mp.loggamma(a + b)
+
+    @classmethod
+    def fitted(cls, mp: Any, scores: list[Real], logits: bool) -> "_Beta":
+        if not logits and not 0 < min(scores) <= max(scores) < 1:
+            raise ValueError("scores must lie strictly between 0 and 1; pass logits with Beta(logits=True)")
+        s = [1 / (1 + mp.exp(-y)) for y in scores] if logits else scores
+        t = [1 / (1 + mp.exp(y)) for y in scores] if logits else [1 - x for x in scores]
+        n = len(scores)
+        d = sum(mp.fdot(x, map(mp.log, x)) / n - mp.fsum(x) * mp.fsum(map(mp.log, x)) / n**2 for x in (s, t))
+        return cls(mp, mp.fsum(s) / n / d, mp.fsum(t) / n / d, logits)
+
+    def cdf(self, t: Real) -> Real:
+        return self._lower(*self.parameters, t)
+
+    def sf(self, t: Real) -> Real:
+        return self._lower(*reversed(self.parameters), -t)
+
+    def width(self, score: Real) -> Real:
+        return self.spread * (1 if self.logits else score * (1 - score))
+
+    def as_score(self, t: Real) -> Real:
+        return t if self.logits else 1 / (1 + self.mp.exp(-t))
+
+    def _lower(self, a: Real, b: Real, y: Real) -> Real:
+        """I_x(a, b) at logit(x) = y, by its continued fraction, evaluated from the top by Lentz's method."""
+        mp = self.mp
+        if y > mp.log((a + 1) / (b + 1)) + mp.sqrt(mp.eps):
+            return 1 - self._lower(b, a, -y)
+        x = 1 / (1 + mp.exp(-y))
+        fraction, upper, lower, k = mp.one, mp.one, mp.zero, 0
+        while abs(upper * lower - 1) > 16 * mp.eps or k % 2 == 0:  # even terms can be negligible long before odd ones
+            k += 1
+            m = k // 2
+            term = x * (-(a + m) * (a + b + m) if k % 2 else m * (b - m)) / ((a + k - 1) * (a + k))
+            upper, lower = 1 + term / upper, 1 / (1 + term * lower)
+            fraction *= upper * lower
+        return mp.exp(-a * mp.log1p(mp.exp(-y)) - b * mp.log1p(mp.exp(y)) - self.log_beta) / (a * fraction)
