@@ -32,7 +32,9 @@ def as_batch(scores: ArrayLike, labels: ArrayLike) -> Batch:
     if len(given) != len(marks):
         raise ValueError(f"scores has {len(given)} entries but labels has {len(marks)}; give one label per score")
     positive = _positives(marks.ravel(), scores=given)
-    values = np.require(as_floats("scores", given).ravel(), requirements="AW")
+    values = as_floats("scores", given).ravel()
+    if not values.flags.behaved:  # Numba would compile again for a read-only or unaligned array
+        values = values.copy()
     low, high = float(values.min()), float(values.max())
     if not -MAX_MAGNITUDE <= low <= high <= MAX_MAGNITUDE:
         at = int(np.argmin(np.abs(values) <= MAX_MAGNITUDE))
@@ -74,9 +76,9 @@ def as_rates(name: str, rates: ArrayLike) -> Floats:
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:
+    if type(values) is np.ndarray and values.dtype == np.float64:
+        return values
     array = _real_array(name, values, MAX_SCORES)
-    if array.dtype == np.float64:
-        return array
     with np.errstate(over="ignore"):  # a long double beyond float64 becomes infinite, which callers refuse
         return array.astype(np.float64)
 

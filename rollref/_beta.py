@@ -38,7 +38,7 @@ class Beta(Family):
             found = batch.high if batch.high >= 1 else batch.low
             raise ValueError(
                 f"scores must lie strictly between 0 and 1 for Beta (1e-300 at least), but hold {found:g}; "
-                "pass the logits with Beta(logits=True), or use KDE"
+                "pass the logits with Beta(logits=True) or --family beta-logits, or use KDE"
             )
         negative, positive = (BetaFit(*part, self.logits) for part in varying_classes(batch, "Beta"))
         return negative, positive

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._batch import Floats
-from ._jit import kernel, vector_kernel
+from ._jit import helper, kernel, vector_helper
 
 WIDTH = 2.0
 _ORDER = 20
@@ -47,7 +47,7 @@ def condense(scores: Floats, bandwidth: float) -> Cells:
     count = _partition(scores, WIDTH * bandwidth, edges, starts)
     edges, starts = edges[: count + 1].copy(), starts[: count + 1].copy()
     cells = Cells(scores, bandwidth, edges, starts, np.ones(starts[-1]), np.zeros(starts[-1]), np.empty(count + 1))
-    _place_nodes(cells, np.empty((4, _CHUNK)))
+    _place_nodes(cells, np.empty((3, _CHUNK)), np.empty(_ORDER))
     np.exp(cells.fall, out=cells.fall)
     np.exp(cells.hop, out=cells.hop)
     return cells
@@ -70,7 +70,7 @@ def _partition(scores: Floats, width: float, edges: NDArray[np.uint32], starts: 
 
 
 @kernel
-def _place_nodes(cells: Cells, scratch: Floats) -> None:
+def _place_nodes(cells: Cells, scratch: Floats, sums: Floats) -> None:
     """Fill in the weights, and the exponents of `fall` and `hop`."""
     scores, bandwidth, edges, starts, weights, fall, hop = cells
     hop[0] = hop[-1] = -math.inf
@@ -85,18 +85,19 @@ def _place_nodes(cells: Cells, scratch: Floats) -> None:
             for j in range(stop - first):
                 fall[node + j] = (scores[first] - scores[first + j]) / (2 * bandwidth)
         else:
-            sums = _chebyshev_sums(scores[first:stop], scratch)
+            _chebyshev_sums(scores[first:stop], scratch, sums)
             for j in range(_ORDER):
                 fall[node + j] = -(1 + _POINTS[j]) * span / (4 * bandwidth)
-                weights[node + j] = 0.0
+                weight = 0.0
                 for k in range(_ORDER):
-                    weights[node + j] += sums[k] * _TO_SERIES[k, j]
+                    weight += sums[k] * _TO_SERIES[k, j]
+                weights[node + j] = weight
 
 
-@kernel
-def _chebyshev_sums(cell: Floats, scratch: Floats) -> Floats:
-    """Entry k is the sum of T_k(x) over the cell's scores, mapped to x in [-1, 1]."""
-    x, even, odd, sums = scratch[0], scratch[1], scratch[2], scratch[3]
+@helper
+def _chebyshev_sums(cell: Floats, scratch: Floats, sums: Floats) -> None:
+    """Set sums[k] to the sum of T_k(x) over the cell's scores, mapped to x in [-1, 1]."""
+    x, even, odd = scratch[0], scratch[1], scratch[2]
     for k in range(_ORDER):
         sums[k] = 0.0
     first, span = cell[0], cell[-1] - cell[0]
@@ -109,10 +110,9 @@ def _chebyshev_sums(cell: Floats, scratch: Floats) -> Floats:
             even_sum, odd_sum = _sum_and_advance(chunk.size, x, even, odd)
             sums[k] += even_sum
             sums[k + 1] += odd_sum
-    return sums
 
 
-@vector_kernel
+@vector_helper
 def _sum_and_advance(size: int, x: Floats, even: Floats, odd: Floats) -> tuple[float, float]:
     """Sum T_k and T_(k+1), then move both on by two, through T_(k+1) = 2 x T_k - T_(k-1)."""
     even_sum = odd_sum = 0.0
@@ -126,32 +126,32 @@ def _sum_and_advance(size: int, x: Floats, even: Floats, odd: Floats) -> tuple[f
 
 
 @kernel
-def interpolate(cells: Cells, at_nodes: Floats) -> Floats:
-    """Carry a non-negative sum of kernels from the nodes to the scores."""
+def add_interpolated(cells: Cells, at_nodes: Floats, positions: NDArray[np.uint32], sign: float, out: Floats) -> None:
+    """Carry a non-negative sum of kernels from the nodes to the scores, and add sign times it to out[positions]."""
     scores, edges, starts = cells.scores, cells.edges, cells.starts
-    out, series = np.empty(scores.size), np.empty(_ORDER)
+    series, x, ahead, behind = np.empty(_ORDER), np.empty(_CHUNK), np.empty(_CHUNK), np.empty(_CHUNK)
     for c in range(edges.size - 1):
         first, stop, node = int(edges[c]), int(edges[c + 1]), int(starts[c])
-        tied = scores[stop - 1] == scores[first]
-        if tied or stop - first <= _ORDER:
+        span = scores[stop - 1] - scores[first]
+        if span == 0 or stop - first <= _ORDER:
             for j in range(stop - first):
-                out[first + j] = at_nodes[node if tied else node + j]
-        else:
-            for k in range(_ORDER):
-                series[k] = 0.0
-                for j in range(_ORDER):
-                    series[k] += _TO_SERIES[k, j] * at_nodes[node + j]
-            _clenshaw(series, scores[first:stop], out[first:stop])
-    return out
-
-
-@kernel
-def _clenshaw(series: Floats, cell: Floats, out: Floats) -> None:
-    first, span = cell[0], cell[-1] - cell[0]
-    for i in range(cell.size):
-        x = 2 * ((cell[i] - first) / span) - 1
-        ahead = behind = 0.0
-        for k in range(1, _ORDER):
-            ahead, behind = (series[_ORDER - k] - behind) + 2 * x * ahead, ahead
-        # Among subnormal numbers rounding can dip below zero, which would break sign correctness.
-        out[i] = max((series[0] - behind) + x * ahead, 0.0)
+                out[positions[first + j]] += sign * at_nodes[node + j if span else node]
+            continue
+        for k in range(_ORDER):
+            coefficient = 0.0
+            for j in range(_ORDER):
+                coefficient += _TO_SERIES[k, j] * at_nodes[node + j]
+            series[k] = coefficient
+        for start in range(first, stop, _CHUNK):
+            chunk, targets = scores[start : min(start + _CHUNK, stop)], positions[start:]
+            for i in range(chunk.size):
+                x[i] = 2 * ((chunk[i] - scores[first]) / span) - 1
+                ahead[i] = behind[i] = 0.0
+            for k in range(_ORDER - 1, 0, -2):  # Clenshaw's recurrence, two terms a pass
+                odd, even = series[k], series[k - 1]
+                for i in range(chunk.size):
+                    behind[i] = odd + 2 * x[i] * ahead[i] - behind[i]
+                    ahead[i] = even + 2 * x[i] * behind[i] - ahead[i]
+            for i in range(chunk.size):
+                # Among subnormal numbers rounding can dip below zero, which would break sign correctness.
+                out[targets[i]] += sign * max(ahead[i] - x[i] * behind[i], 0.0)

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import betainccinv, betaincinv, digamma
 
 from ._batch import Floats
-from ._jit import kernel
+from ._jit import helper, kernel
 
 # A double-exponential rule on (0, inf). It runs far enough for a tail as slow as exp(-1e-6 w), and stops early otherwise.
 _U = np.arange(-45, 241) / 12
@@ -89,7 +89,7 @@ def _solve(shape: Shapes, rates: Floats, upper: bool, d: Floats) -> Floats:
     return table
 
 
-@kernel
+@helper
 def _fill_row(shape: Shapes, d: float, row: Floats) -> tuple[bool, float]:
     """Returns whether the upper tail was the one integrated, and the log of that tail over g."""
     a, b, log_peak, bias_a, bias_b = shape
@@ -113,7 +113,7 @@ def _fill_row(shape: Shapes, d: float, row: Floats) -> tuple[bool, float]:
     return above, math.log(ratio)
 
 
-@kernel
+@helper
 def _lower_tail(a: float, b: float, x: float, y: float) -> tuple[float, float, float]:
     """The integrals below x = 1 - y of g, of g times the change in log x, and in log y, each divided by g at x."""
     scale = 1 / (abs(a * y - b * x) + math.sqrt((a + b) * x * y) + 1)  # g's slope and curvature set its length
@@ -136,7 +136,7 @@ def _lower_tail(a: float, b: float, x: float, y: float) -> tuple[float, float, f
     return scale * mass, scale * moment_x, scale * moment_y
 
 
-@kernel
+@helper
 def _log_mixture(log_p: float, log_q: float, d: float) -> float:
     """log(p + q e^d), for p + q = 1."""
     if abs(d) < 1:
@@ -144,7 +144,7 @@ def _log_mixture(log_p: float, log_q: float, d: float) -> float:
     return max(log_p, log_q + d) + math.log1p(math.exp(-abs(log_p - log_q - d)))
 
 
-@kernel
+@helper
 def _exp_remainder(x: float) -> float:
     """e^x - 1 - x, for |x| < 0.1."""
     total = 0.0

@@ -15,13 +15,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.fft import dct
-from scipy.optimize import brentq
 
 from ._batch import Floats
-from ._jit import kernel
+from ._jit import helper, kernel, vector_helper
 
 _BINS = 1024
-_RUN = 32  # terms between fresh exponentials, which bounds the rounding that the recurrence gathers
+_RUN = 32
 _FREQUENCY = (np.pi * np.arange(_BINS)) ** 2
 _POWERS = np.array([_FREQUENCY**s / 2 for s in range(8)])
 # Stage s is t_s = (_NUMERATOR[s] / (N f_(s+1)))^(2/(3+2s)). Stage 1 is xi itself.
@@ -35,7 +34,7 @@ class FixedPoint(NamedTuple):
     t: float
     pad: float
     spectrum: Floats
-    distinct: int
+    times: Floats  # t_s at index s
 
 
 def fixed_point(scores: Floats, pad: float) -> FixedPoint | None:
@@ -43,14 +42,9 @@ def fixed_point(scores: Floats, pad: float) -> FixedPoint | None:
     bins = np.zeros(_BINS)
     distinct = _bin(scores, pad, bins)
     spectrum = dct(bins, overwrite_x=True)
-    arguments = (spectrum * spectrum, distinct, np.empty(8))
-    # Tied scores can give several roots. This bracket, with Brent's method, picks the one that KDEpy picks.
-    top = 1e-11 + 1e-5 * (min(max(distinct, 50), 1050) - 50)
-    while top < 1:
-        if _residual(top, *arguments) > 0:
-            return FixedPoint(brentq(_residual, 0.0, top, arguments, xtol=1e-300, rtol=1e-14), pad, spectrum, distinct)
-        top *= 2
-    return None
+    work = np.empty((3, _RUN))
+    t = _root(spectrum * spectrum, distinct, work)
+    return FixedPoint(t, pad, spectrum, work[0]) if t < 1 else None
 
 
 def log_root_gradient(scores: Floats, root: FixedPoint) -> tuple[Floats, float, float]:
@@ -59,8 +53,7 @@ def log_root_gradient(scores: Floats, root: FixedPoint) -> tuple[Floats, float, 
     The thesis leaves this underived. By the implicit function theorem dt = (d xi at fixed t) / (1 - d xi/dt). We take
     d xi back through the stages, the DCT and the binning. It is piecewise: ties change N, and bins have corners.
     """
-    times, power = np.empty(8), root.spectrum**2
-    _residual(root.t, power, root.distinct, times)
+    times, power = root.times, root.spectrum**2
     by_power, by_time = np.zeros(_BINS), 1.0  # d log xi, per a_k^2 and per log t_s
     for s in range(2, 8):
         terms = _POWERS[s] * np.exp(-_FREQUENCY * times[s])
@@ -107,28 +100,74 @@ def _unbin(scores: Floats, pad: float, slopes: Floats) -> tuple[Floats, float, f
 
 
 @kernel
-def _residual(t: float, power: Floats, distinct: int, times: Floats) -> float:
-    """t - xi(t), leaving t_s in times[s]."""
+def _root(power: Floats, distinct: int, work: Floats) -> float:
+    """The fixed point, or 1 for none. Ties can give several; this bracket and Brent's method pick KDEpy's.
+
+    SciPy's `brentq` takes the same steps, but its calls through Python would be a fifth of a small batch's time.
+    """
+    best = 1e-11 + 1e-5 * (min(max(distinct, 50), 1050) - 50)
+    f_best = _residual(best, power, distinct, work)
+    while f_best <= 0:
+        xi = min(best - f_best, 1.0)
+        while best <= xi:  # xi increases with t, so no bracket that ends below this value can change sign
+            best *= 2
+        if best >= 1:
+            return 1.0
+        f_best = _residual(best, power, distinct, work)
+
+    # The root lies between `best` and `other`; `last` is the estimate before `best`.
+    last, f_last = 0.0, _residual(0.0, power, distinct, work)
+    other, f_other, step, older_step = last, f_last, best, best
+    while True:
+        if abs(f_other) < abs(f_best):
+            last, f_last, best, f_best, other, f_other = best, f_best, other, f_other, best, f_best
+        half, tolerance = (other - best) / 2, 1e-14 * best
+        if f_best == 0 or abs(half) <= tolerance:
+            _residual(best, power, distinct, work)  # leaves the stages' times for the derivative
+            return best
+        trial = math.inf
+        if abs(older_step) > tolerance and abs(f_best) < abs(f_last):
+            inverse_slope = (last - best) / (f_last - f_best)
+            if last != other:  # a third point makes the secant an inverse parabola
+                inverse_slope -= f_last * ((other - best) / (f_other - f_best) - inverse_slope) / (f_other - f_last)
+            trial = -f_best * inverse_slope
+        trusted = 2 * abs(trial) < min(abs(older_step), 3 * abs(half) - tolerance)
+        older_step, step = (step, trial) if trusted else (half, half)
+        last, f_last = best, f_best
+        best += step if abs(step) > tolerance else math.copysign(tolerance, half)
+        f_best = _residual(best, power, distinct, work)
+        if (f_best > 0) == (f_other > 0):
+            other, f_other, step, older_step = last, f_last, best - last, best - last
+
+
+@helper
+def _residual(t: float, power: Floats, distinct: int, work: Floats) -> float:
+    """t - xi(t), leaving t_s in work[0, s]."""
+    times = work[0]
     times[7] = t
     for s in range(7, 1, -1):
-        f = _roughness(s, times[s], power)
+        f = _roughness(s, times[s], power, work[1], work[2])
         if f < 1e-290:
             return -math.inf
         times[s - 1] = (_NUMERATOR[s - 1] / (distinct * f)) ** (2 / (1 + 2 * s))
     return t - times[1]
 
 
-@kernel
-def _roughness(s: int, t: float, power: Floats) -> float:
-    """f_s(t). exp(-c k^2) comes from two multiplications a term, and the sum stops once the rest cannot matter."""
+@vector_helper
+def _roughness(s: int, t: float, power: Floats, decay: Floats, shrink: Floats) -> float:
+    """f_s(t), in runs of terms. With k = start + j, exp(-c k^2) = exp(-c start^2) decay[j], so exp is rarely called."""
     c, total = math.pi**2 * t, 0.0
-    shrink = math.exp(-2 * c)
+    ratio, step, leap = math.exp(-c), math.exp(-2 * c), math.exp(-2 * c * _RUN)
+    decay[0] = shrink[0] = 1.0
+    for j in range(1, _RUN):
+        decay[j], shrink[j], ratio = decay[j - 1] * ratio, shrink[j - 1] * leap, ratio * step
     for start in range(0, _BINS, _RUN):
-        decay, ratio = math.exp(-c * start * start), math.exp(-c * (2 * start + 1))
-        if c * start * start > s and 4 * _POWERS[s, start] * decay <= 1e-18 * total:  # past the peak, and a_k^2 <= 4
+        head, run = math.exp(-c * start * start), 0.0
+        if c * start * start > s and 4 * _POWERS[s, start] * head <= 1e-18 * total:  # past the peak, and a_k^2 <= 4
             break
-        for k in range(start, start + _RUN):
-            total += _POWERS[s, k] * power[k] * decay
-            decay *= ratio
-            ratio *= shrink
+        weights, squares = _POWERS[s, start:], power[start:]
+        for j in range(decay.size):
+            run += weights[j] * squares[j] * decay[j]
+            decay[j] *= shrink[j]
+        total += head * run
     return total

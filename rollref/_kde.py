@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from . import _bandwidth, _logistic
 from ._batch import MAX_MAGNITUDE, Batch, Floats, check_choice, positive_number
-from ._cells import condense, interpolate
+from ._cells import add_interpolated, condense
 from ._logistic import Places
 from ._moments import Moments, moments, pooled
 from ._protocols import Family, Fit, Levels, Reading, Thresholds, elementwise
@@ -156,8 +156,8 @@ class KDEFit(Fit[Places]):
 
     def _add_quantile_vjp(self, state: Places, weights: Floats, sign: float, grad: Floats) -> None:
         """dt/ds = share + (share . z) dh/ds (eq:bandwidth-freeze-tau). The frozen gradient drops the last term."""
-        shares = interpolate(self._cells, _logistic.weighted_shares(self._cells, state, weights))
-        scatter_add(shares, self._sample.positions, sign, grad)
+        shares = _logistic.weighted_shares(self._cells, state, weights)
+        add_interpolated(self._cells, shares, self._sample.positions, sign, grad)
         if self._adaptive:
             by_log_h = float((weights * self.bandwidth) @ _logistic.mean_z(self._cells, state))
             self._add_log_bandwidth_gradient(sign * by_log_h, grad)

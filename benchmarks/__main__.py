@@ -1,0 +1,135 @@
+"""Print every speed and memory figure beside its target. Needs the `torch` and `jax` extras."""
+
+import argparse
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from rollref._batch import Floats
+
+from . import contenders
+
+TORCH_TARGETS = {256: 20, 4096: 12, 65536: 20, 10**6: 30}
+NAMES = {"torch": "PyTorch, float32", "jax": "JAX, float64", "rollref": "rollref, float64", "sort": "np.sort alone"}
+AWKWARD = ("ties", "outlier", "narrow-1e-3", "narrow-1e-4", "narrow-1e-6")
+Entry = tuple[str, int]
+
+
+@contextmanager
+def processes(entries: Sequence[Entry]) -> Iterator[dict[Entry, ProcessPoolExecutor]]:
+    spawn = multiprocessing.get_context("spawn")
+    with ExitStack() as stack:
+        yield {entry: stack.enter_context(ProcessPoolExecutor(1, spawn)) for entry in entries}
+
+
+def race(pools: dict[Entry, ProcessPoolExecutor], seeds: int) -> dict[Entry, Floats]:
+    """Rows (seconds, faults), one per seed. Contenders take turns, so a slow spell of the machine hits them alike."""
+    rounds = [
+        [pool.submit(contenders.seconds_and_faults, *entry, seed).result() for entry, pool in pools.items()]
+        for seed in range(seeds + 1)
+    ]
+    return dict(zip(pools, np.array(rounds[1:]).swapaxes(0, 1), strict=True))  # the first round only warms up
+
+
+def ratio(rows: dict[Entry, Floats], top: Entry, bottom: Entry) -> float:
+    return float(np.median(rows[top][:, 0] / rows[bottom][:, 0]))
+
+
+def judged(value: float, target: float, *, at_least: bool) -> str:
+    met = value >= target if at_least else value <= target
+    return f"{value:.3g} ({'>=' if at_least else '<='} {target:g}{'' if met else ', MISSED'})"
+
+
+def against_peers(sizes: Sequence[int], seeds: int) -> dict[Entry, float]:
+    print("| n | rollref, ms | PyTorch / rollref | JAX / rollref | rollref / np.sort | peers' faults | peers' error |")
+    print("|--:|--:|--:|--:|--:|--:|--:|")
+    seconds = {}
+    for n in sizes:
+        ours, peers = ("rollref", n), [("torch", n), ("jax", n)]
+        with processes([peers[0], ours, peers[1], ("sort", n)]) as pools:
+            rows = race(pools, seeds)
+            errors = [pools[peer].submit(contenders.disagreement, *peer).result() for peer in peers]
+        seconds |= {entry: float(np.median(found[:, 0])) for entry, found in rows.items()}
+        cells = [
+            f"{n:,}",
+            f"{1e3 * seconds[ours]:.3g}",
+            judged(ratio(rows, peers[0], ours), TORCH_TARGETS[n], at_least=True),
+            judged(ratio(rows, peers[1], ours), 10, at_least=True),
+            f"{ratio(rows, ours, ('sort', n)):.3g}",
+            ", ".join(f"{np.median(rows[peer][:, 1]):.0f}" for peer in peers),
+            ", ".join(f"{error:.0e}" for error in errors),
+        ]
+        print("|", " | ".join(cells), "|", flush=True)
+    return seconds
+
+
+def against_itself(seeds: int) -> None:
+    print("\n| Figure | Measured (target) |\n|---|--:|")
+    families = {("adaptive", 65536): 2} | {(name, 65536): 1 for name in ("gaussian", "beta", "beta-logits")}
+    awkward = {(name, 10**6): 2 for name in AWKWARD} | {("rollref", 10**7): 15}
+    for base, targets in (("rollref", 65536), families), (("rollref", 10**6), awkward):
+        with processes([base, *targets]) as pools:
+            rows = race(pools, seeds)
+            for entry, target in targets.items():
+                found = judged(ratio(rows, entry, base), target, at_least=False)
+                print(f"| Time of {entry[0]} at {entry[1]:,} / default at {base[1]:,} | {found} |")
+            for entry in pools.keys() & {("rollref", 10**6), ("narrow-1e-6", 10**6)}:
+                found = judged(pools[entry].submit(contenders.megabytes, *entry).result(), 60, at_least=False)
+                print(f"| MB beyond input and output, {entry[0]} at {entry[1]:,} | {found} |", flush=True)
+
+    with tempfile.TemporaryDirectory() as empty_cache:
+        environment = os.environ | {"NUMBA_CACHE_DIR": empty_cache}
+        for what, arguments, repeats, target in (
+            ("first ever", ["loss", "--example"], 1, 10),
+            ("later", ["loss", "--example"], 5, 2),
+            ("any", ["--help"], 5, 0.5),
+        ):
+            times, command = [], [sys.executable, "-m", "rollref", *arguments]
+            for _ in range(repeats):
+                start = time.perf_counter()
+                subprocess.run(command, env=environment, check=True, capture_output=True)
+                times.append(time.perf_counter() - start)
+            found = judged(float(np.median(times)), target, at_least=False)
+            print(f"| Seconds for {what} `rollref {' '.join(arguments)}` | {found} |")
+
+
+def plot(seconds: dict[Entry, float], sizes: Sequence[int], path: Path) -> None:
+    ax = Figure(figsize=(6, 4), layout="constrained").subplots()
+    for (name, label), style in zip(NAMES.items(), ("s-", "^-", "o-", "k:"), strict=True):
+        ax.loglog(sizes, [1e3 * seconds[name, n] for n in sizes], style, label=label)
+    ax.set(xlabel="scores in the batch", ylabel="AOC loss and gradient, ms (one thread)")
+    ax.grid(alpha=0.3)
+    ax.legend()
+    ax.figure.figure.savefig(path, dpi=130)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--seeds", type=int, default=9)
+    parser.add_argument("--sizes", type=int, nargs="+", choices=TORCH_TARGETS, help="only the peers, at these sizes")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="also save a plot of the times")
+    args = parser.parse_args()
+    # Workers inherit one core, since XLA has no setting that holds it to one thread.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", JAX_PLATFORMS="cpu")
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    sizes = args.sizes or list(TORCH_TARGETS)
+    seconds = against_peers(sizes, args.seeds)
+    if args.plot:
+        plot(seconds, sizes, args.plot)
+    if not args.sizes:
+        against_itself(args.seeds)
+
+
+if __name__ == "__main__":
+    main()

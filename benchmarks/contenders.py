@@ -1,0 +1,82 @@
+"""The contenders, and what is measured inside each one's own process."""
+
+import resource
+import time
+import tracemalloc
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+import rollref
+from rollref._batch import Floats
+
+FAMILIES: dict[str, Any] = {
+    "adaptive": rollref.KDE(gradient="adaptive"),
+    "gaussian": rollref.Gaussian(),
+    "beta": rollref.Beta(),
+    "beta-logits": rollref.Beta(logits=True),
+    "narrow-1e-3": rollref.KDE(bandwidth=1e-3),
+    "narrow-1e-4": rollref.KDE(bandwidth=1e-4),
+    "narrow-1e-6": rollref.KDE(bandwidth=1e-6),
+}
+
+
+def batch(name: str, n: int, seed: int) -> tuple[Floats, Floats]:
+    """Unit normal scores, 10% of them positive and 1.5 higher."""
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(np.arange(n) < n // 10).astype(np.float64)
+    scores = rng.normal(size=n) + 1.5 * labels
+    if name == "ties":
+        scores = scores.round(1)
+    elif name == "outlier":
+        scores[np.argmin(labels)] = 1e12
+    elif name == "beta":
+        scores = 1 / (1 + np.exp(-scores))
+    return scores, labels
+
+
+@cache
+def contender(name: str) -> Callable[[Floats, Floats], tuple[float, Floats]]:
+    if name in ("torch", "jax"):
+        return import_module(f"benchmarks.{name}_peer").aoc
+    if name == "sort":
+        return lambda scores, labels: (0.0, np.sort(scores))
+    family = FAMILIES.get(name, rollref.KDE())
+
+    def run(scores: Floats, labels: Floats) -> tuple[float, Floats]:
+        result = rollref.aoc_loss(scores, labels, family=family)
+        return result.loss, result.grad
+
+    return run
+
+
+def seconds_and_faults(name: str, n: int, seed: int) -> tuple[float, float]:
+    """The median time of a call, and its minor page faults."""
+    run, (scores, labels) = contender(name), batch(name, n, seed)
+    times: list[float] = []
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    while sum(times) < 0.15:
+        start = time.perf_counter()
+        run(scores, labels)
+        times.append(time.perf_counter() - start)
+    return median(times), (resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before) / len(times)
+
+
+def disagreement(name: str, n: int) -> float:
+    """The distance from rollref's loss and gradient: a fast peer counts only if it computes the same thing."""
+    (loss, grad), (want_loss, want) = (contender(which)(*batch(name, n, 0)) for which in (name, "rollref"))
+    return max(abs(loss / want_loss - 1), float(np.abs(grad - want).max() / np.abs(want).max()))
+
+
+def megabytes(name: str, n: int) -> float:
+    """Peak memory beyond input and output. tracemalloc sees NumPy's allocations and Numba's."""
+    scores, labels = batch(name, n, 0)
+    tracemalloc.start()
+    grad = contender(name)(scores, labels)[1]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return (peak - grad.nbytes) / 1e6

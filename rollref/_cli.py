@@ -1,0 +1,85 @@
+"""The `rollref` command's arguments. The work is in `_commands`, imported late so that `--help` is quick."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"rollref: {message} (see '{self.prog} --help')\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0 on success, 1 when a check fails and 2 for a mistake in the input."""
+    args = _parser().parse_args(argv)
+    from . import _commands
+
+    try:
+        status: int = getattr(_commands, args.command)(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `rollref loss --json | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ValueError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else str(error)
+        print("rollref:", " ".join(message.splitlines()), file=sys.stderr)
+        return 2
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="rollref", description="The reference implementation of ROLL.", allow_abbrev=False)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    loss = command("loss", "print the loss of a file of scores")
+    _add_batch_options(loss)
+    _add_rate_options(loss)
+    loss.add_argument("--json", action="store_true", help="print loss, grad, thresholds and bandwidths in full")
+
+    verify = command("verify", "check the thesis's properties on a file of scores")
+    _add_batch_options(verify)
+    _add_rate_options(verify)
+
+    plot = command("plot", "save the ROLL principle, the ROC and gradient locality for a file of scores")
+    _add_batch_options(plot)
+    plot.add_argument("--fpr", type=float, default=0.05, metavar="R", help="the operating point (default: 0.05)")
+    plot.add_argument("--out", type=Path, default=Path(), metavar="DIR", help="where to save (default: here)")
+    plot.add_argument("--format", choices=("png", "pdf", "svg"), default="png")
+
+    export = command("export", "write the conformance cases as JSON")
+    export.add_argument("file", type=Path, metavar="FILE.json")
+
+    check = command("check", "judge a backend against the conformance cases")
+    source = check.add_mutually_exclusive_group(required=True)
+    source.add_argument("backend", nargs="?", metavar="module:function", help="a Python backend")
+    source.add_argument("--results", type=Path, metavar="FILE.json", help="another language's answers")
+    check.add_argument("--dtype", choices=("float32", "float64"), help="default: the results file's, or float32")
+    check.add_argument("--profile", choices=("strict", "bisection-1e-4"), default="strict")
+    check.add_argument("--only", metavar="REGEX", help="judge only the cases whose id or a tag matches")
+    return parser
+
+
+def _add_batch_options(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a CSV or .npz with scores and labels")
+    source.add_argument("--example", action="store_true", help="use the bundled yeast3 logits")
+    parser.add_argument("--score-column", default="score", metavar="NAME", help="default: score")
+    parser.add_argument("--label-column", default="label", metavar="NAME", help="default: label")
+    parser.add_argument("--decimal-comma", action="store_true", help="read 0,25 as a quarter")
+    parser.add_argument("--family", choices=("kde", "gaussian", "beta", "beta-logits"), default="kde", type=str.lower)
+    parser.add_argument("--bandwidth", metavar="B", help="KDE: isj (default), silverman, kdepy, isj-logistic, H, H0,H1")
+    parser.add_argument("--gradient", choices=("frozen", "adaptive"), help="KDE: default frozen")
+
+
+def _add_rate_options(parser: argparse.ArgumentParser) -> None:
+    rate = parser.add_mutually_exclusive_group()
+    for name, meaning in ("--fpr", "1 - TPR at this FPR"), ("--tpr", "FPR at this TPR"):
+        rate.add_argument(name, type=float, action="append", metavar="R", help=f"{meaning}, not the AOC; may repeat")

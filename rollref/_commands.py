@@ -1,0 +1,124 @@
+"""What each `rollref` subcommand does. Each returns the exit status."""
+
+import io
+import json
+import os
+import pkgutil
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import rollref
+
+from ._output import write_whole
+from ._score_files import read_scores
+
+_EXAMPLE = Path(__file__).parent / "data" / "yeast3_logits.csv"
+_CREDIT = "Yeast (K. Nakai 1991, doi:10.24432/C5KG68, CC BY 4.0), KEEL's yeast3, logistic regression"
+
+
+def loss(args: Namespace) -> int:
+    family, (scores, labels) = _family(args), _batch(args)
+    if args.fpr:
+        title = f"1 - TPR at FPR {', '.join(map(str, args.fpr))}"
+        result = rollref.tpr_at_fpr_loss(scores, labels, args.fpr, family=family)
+    elif args.tpr:
+        title = f"FPR at TPR {', '.join(map(str, args.tpr))}"
+        result = rollref.fpr_at_tpr_loss(scores, labels, args.tpr, family=family)
+    else:
+        title, result = "AOC", rollref.aoc_loss(scores, labels, family=family)
+    grad, positive = result.grad.ravel(), labels.ravel() == 1
+    if args.json:
+        found = {"loss": result.loss, "grad": grad.tolist(), "thresholds": result.thresholds.tolist()}
+        print(json.dumps(found | {"bandwidths": result.bandwidths}))
+        return 0
+    print(f"{title} loss: {result.loss:.6g}")
+    for name, members, fit in zip(("negatives", "positives"), (~positive, positive), result.fits, strict=True):
+        print(f"{name}: {members.sum()} scores, {_describe(fit)}, gradient sum {grad[members].sum():+.6g}")
+    if args.example:
+        print("data:", _CREDIT)
+    return 0
+
+
+def verify(args: Namespace) -> int:
+    from . import properties
+
+    findings = properties.verify(*_batch(args), family=_family(args), fpr=args.fpr, tpr=args.tpr)
+    print(*findings, sep="\n")
+    return 0 if all(finding.ok for finding in findings) else 1
+
+
+def plot(args: Namespace) -> int:
+    from matplotlib.figure import Figure
+
+    from . import plots
+
+    family, (scores, labels) = _family(args), _batch(args)
+    principle, roc, locality = (Figure(size, layout="constrained") for size in ((7, 6), (5, 5), (7, 6)))
+    plots.roll_principle(scores, labels, args.fpr, family=family, axes=principle.subplots(2, sharex=True))
+    plots.roc_aoc(scores, labels, family=family, ax=roc.subplots())
+    plots.gradient_locality(scores, labels, args.fpr, family=family, axes=locality.subplots(2, sharex=True))
+    args.out.mkdir(parents=True, exist_ok=True)
+    for name, figure in ("roll_principle", principle), ("roc_aoc", roc), ("gradient_locality", locality):
+        path, content = args.out / f"{name}.{args.format}", io.BytesIO()
+        figure.savefig(content, format=args.format, dpi=200)
+        write_whole(path, content.getvalue())
+        print(path)
+    return 0
+
+
+def export(args: Namespace) -> int:
+    from . import conformance
+
+    conformance.export(args.file)
+    print(f"wrote {len(conformance.cases())} cases to {args.file}")
+    return 0
+
+
+def check(args: Namespace) -> int:
+    from . import conformance
+
+    options = {"profile": args.profile, "only": args.only}
+    if args.results:
+        report = conformance.check_results(args.results, dtype=args.dtype, **options)
+    else:
+        report = conformance.check(_backend(args.backend), dtype=args.dtype or "float32", **options)
+    print(report)
+    return 0 if report.ok else 1
+
+
+def _backend(name: str) -> Any:
+    if ":" not in name:
+        raise ValueError(f"name a backend as module:function, or give a file with --results; got {name!r}")
+    sys.path.insert(0, os.getcwd())
+    try:
+        return pkgutil.resolve_name(name)
+    except Exception as error:  # importing runs the user's code, which can raise anything
+        raise ValueError(f"cannot load the backend {name!r}: {type(error).__name__}: {error}") from error
+
+
+def _batch(args: Namespace) -> tuple[Any, Any]:
+    if args.example:
+        return read_scores(_EXAMPLE)
+    return read_scores(args.file, args.score_column, args.label_column, decimal_comma=args.decimal_comma)
+
+
+def _family(args: Namespace) -> Any:
+    if args.family != "kde":
+        if args.bandwidth is not None or args.gradient:
+            raise ValueError(f"--bandwidth and --gradient belong to --family kde, not {args.family}")
+        return rollref.Gaussian() if args.family == "gaussian" else rollref.Beta(logits=args.family == "beta-logits")
+    bandwidth: Any = "isj" if args.bandwidth is None else args.bandwidth.lower()
+    try:
+        bandwidth = tuple(map(float, bandwidth.split(","))) if "," in bandwidth else float(bandwidth)
+    except ValueError:
+        pass  # a rule's name, which KDE checks
+    return rollref.KDE(bandwidth=bandwidth, gradient=args.gradient or "frozen")
+
+
+def _describe(fit: Any) -> str:
+    if not hasattr(fit, "bandwidth"):
+        return ", ".join(f"{name} {value:.6g}" for name, value in vars(fit).items() if not name.startswith("_"))
+    notes = [f"fallback to {fit.rule}" if fit.fallback else fit.rule] + ["capped"] * fit.capped
+    return f"bandwidth {fit.bandwidth:.6g} ({', '.join(notes)})"
