@@ -13,7 +13,7 @@ from ._protocols import Family, Fit, Levels, Reading, Thresholds
 from ._sorting import scatter_add
 
 # Beyond these, rounding would cost more than 9 digits or overflow. The smaller shape sets the conditioning.
-_SMALLER_SHAPE = (1e-6, 1e12)
+_SMALLER_SHAPE = (1e-5, 1e12)
 _LARGEST_SHAPE = 1e200
 
 
@@ -34,10 +34,10 @@ class Beta(Family):
         check_choice("logits", self.logits, (True, False))
 
     def _fit(self, batch: Batch) -> tuple["BetaFit", "BetaFit"]:
-        if not self.logits and not 1e-300 <= batch.low <= batch.high < 1:
+        if not self.logits and not 1e-290 <= batch.low <= batch.high < 1:
             found = batch.high if batch.high >= 1 else batch.low
             raise ValueError(
-                f"scores must lie strictly between 0 and 1 for Beta (1e-300 at least), but hold {found:g}; "
+                f"scores must lie strictly between 0 and 1 for Beta (1e-290 at least), but hold {found:g}; "
                 "pass the logits with Beta(logits=True) or --family beta-logits, or use KDE"
             )
         negative, positive = (BetaFit(*part, self.logits) for part in varying_classes(batch, "Beta"))
@@ -59,43 +59,50 @@ class BetaFit(Fit[Floats]):
 
     def __init__(self, scores: Floats, positions: NDArray[np.intp], low: float, high: float, logits: bool):
         self._logits, self._positions = logits, positions
-        s, t = _probabilities(scores) if logits else (scores, 1 - scores)
+        # s is the probability, t = 1 - s and y the logit. They share one block, as fresh arrays would cost page faults.
+        s, t, ds, dy = np.empty((4, scores.size))
+        if logits:
+            np.exp(np.minimum(scores, 700.0, out=s), out=s)  # t < 1e-304 is as good as 0 to any fit that we accept
+            s *= np.reciprocal(np.add(1, s, out=t), out=t)
+        else:
+            s = scores
+            np.subtract(1, s, out=t)
         self._means = mean_s, mean_t = float(s.mean()), float(t.mean())
-        if min(self._means) < 1e-300:
-            raise ValueError(f"a class's logits, {low:g} to {high:g}, are too far from 0 for Beta; use Gaussian or KDE")
+        if min(self._means) < 1e-250:
+            raise ValueError(f"a class's scores, {low:g} to {high:g}, are too saturated for Beta; use Gaussian or KDE")
 
-        # Centre s and y = logit(s), and find the mode log(a/b) = log(mean(s)/mean(1 - s)).
+        # Centre s and y, and find the mode log(a/b) = log(mean(s)/mean(t)).
         if (high - low if logits else logit(high) - logit(low)) > 1:
-            ds = s - mean_s if mean_s < 0.5 else mean_t - t
-            dy = scores if logits else np.log(s / t)
+            np.subtract(*((s, mean_s) if mean_s < 0.5 else (mean_t, t)), out=ds)
+            y = scores if logits else np.log(np.divide(s, t, out=dy), out=dy)
             self._mode = (math.log(mean_s / mean_t), 0.0)
         else:  # the scores share their leading digits, so work with exact differences from the first
-            dy = scores - scores[0] if logits else np.log1p((s - s[0]) / s[0] / t)
-            ds = s[0] * t * np.expm1(dy) if logits else s - s[0]
+            y = scores - scores[0] if logits else np.log1p((s - s[0]) / s[0] / t)
+            ds[:] = s[0] * t * np.expm1(y) if logits else s - s[0]
             shift = float(ds.mean())
             ds -= shift
             first = float(scores[0] if logits else logit(s[0]))
             self._mode = (first, math.log1p(shift / s[0]) - math.log1p(-shift / t[0]))
-        dy -= dy.mean()
+        np.subtract(y, y.mean(), out=dy)
         self._covariance = float(np.einsum("i,i", ds, dy)) / scores.size
 
         smaller, larger = sorted(mean / self._covariance if self._covariance > 0 else math.inf for mean in self._means)
         if not (_SMALLER_SHAPE[0] <= smaller <= _SMALLER_SHAPE[1] and larger <= _LARGEST_SHAPE):
             raise ValueError(
                 f"a class with scores from {low!r} to {high!r} has Beta shapes {smaller:.3g} and {larger:.3g}, but the "
-                "smaller must lie between 1e-6 and 1e12 and the larger below 1e200; use Gaussian or KDE"
+                "smaller must lie between 1e-5 and 1e12 and the larger below 1e200; use Gaussian or KDE"
             )
         self.a, self.b = mean_s / self._covariance, mean_t / self._covariance
         self._shapes = incomplete.shapes(self.a, self.b)
 
-        # n d mean(s) and n dD per score, where ds = s (1 - s) dy links the two kinds of score.
+        # Per unit of y, n d mean(s) = s t and n dD = s t (y - mean y) + (s - mean s). Per unit of s, divide by s t.
         slope = np.multiply(s, t, out=t)
         if logits:
             dy *= slope
         else:
             ds /= slope
-        dy += ds
-        self._dmean, self._dcovariance = slope if logits else 1.0, dy
+            slope[:] = 1
+        self._dmean, self._dcovariance = slope, np.add(dy, ds, out=dy)
 
     def __repr__(self) -> str:
         return f"BetaFit(a={self.a}, b={self.b})"
@@ -111,13 +118,10 @@ class BetaFit(Fit[Floats]):
 
     def _add_quantile_vjp(self, state: Floats, weights: Floats, sign: float, grad: Floats) -> None:
         """With m = mean(s): d log a = dm/m - dD/D, and d log b = -dm/(1 - m) - dD/D."""
-        by_log_a, by_log_b = weights @ state[:, [incomplete.BY_LOG_A, incomplete.BY_LOG_B]]
-        with np.errstate(over="ignore"):
-            values = self._dcovariance * (-(by_log_a + by_log_b) / self._covariance)
-        values += self._dmean * (by_log_a / self._means[0] - by_log_b / self._means[1])
-        if not self._logits and not np.isfinite(values).all():
-            raise ValueError("the gradient overflows at a score so near 0; pass the logits with Beta(logits=True)")
-        scatter_add(values, self._positions, sign / values.size, grad)
+        by_log_a, by_log_b = (weights @ state[:, [incomplete.BY_LOG_A, incomplete.BY_LOG_B]]).tolist()
+        by_mean, by_covariance = by_log_a / self._means[0] - by_log_b / self._means[1], -(by_log_a + by_log_b)
+        for slopes, factor in (self._dmean, by_mean), (self._dcovariance, by_covariance / self._covariance):
+            scatter_add(slopes, self._positions, sign * factor / slopes.size, grad)
 
     def _to_axis(self, x: Floats) -> Thresholds:
         return super()._to_axis(x if self._logits else logit(np.clip(x, 0, 1)))  # there is no mass outside [0, 1]
@@ -143,18 +147,6 @@ class BetaFit(Fit[Floats]):
     def _knots(self) -> Thresholds:
         """Quantiles far into both tails, and points that close in on the corner that a small shape leaves."""
         tails = np.exp(-np.r_[0.7, 1.2, 2, 3:40:2, 40:700:8])
-        corner = math.log1p(1 / self.a) - math.log1p(1 / self.b)
-        steps = np.r_[0:8, 8 * 1.5 ** np.arange(30)]
+        corner, steps = self._shapes.turn, np.r_[0:8, 8 * 1.5 ** np.arange(30)]
         sides = [incomplete.quantiles(self._shapes, tails, upper)[0] for upper in (False, True)]
         return self._from_mode(np.concatenate([*sides, corner - steps, corner + steps]))
-
-
-def _probabilities(logits: Floats) -> tuple[Floats, Floats]:
-    """sigmoid(y) and sigmoid(-y), each accurate when tiny. NumPy's exp is several times faster than SciPy's expit."""
-    with np.errstate(over="ignore", divide="ignore"):
-        t = np.exp(logits)
-        s = 1 / t
-    for odds in s, t:
-        odds += 1
-        np.reciprocal(odds, out=odds)
-    return s, t
