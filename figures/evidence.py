@@ -1,0 +1,80 @@
+"""Figures for what the thesis argues in words or tables."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+import rollref
+
+
+def _free_positive(other: float, free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The loss, and the frozen and adaptive dL/db, for negatives {-1, 1} and positives {other, b} at FPR 1/2."""
+    families = [rollref.KDE("silverman", gradient=gradient) for gradient in ("frozen", "adaptive")]
+    frozen, adaptive = (
+        [rollref.tpr_at_fpr_loss([-1, 1, other, b], [0, 0, 1, 1], 0.5, family=family) for b in free]
+        for family in families
+    )
+    return np.array([r.loss for r in frozen]), *(np.array([r.grad[3] for r in rs]) for rs in (frozen, adaptive))
+
+
+def _counterexample(x: np.ndarray, curves: tuple[np.ndarray, ...], xlabel: str, scale: str) -> Figure:
+    figure = Figure((6.4, 3), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    left.plot(x, curves[0], color="black")
+    left.set(xlabel=xlabel, xscale=scale, ylabel="loss, bandwidth refitted", ylim=(-0.01, 0.35))
+    right.axhline(0, color="0.7", linewidth=0.8)
+    right.plot(x, curves[1], color="tab:blue", label="frozen")
+    right.plot(x, curves[2], color="tab:red", linestyle="--", label="fully adaptive")
+    right.set(xlabel=xlabel, xscale=scale, ylabel="$dL/db$")
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    return figure
+
+
+def counterexample_1() -> Figure:
+    """sec:bandwidth-freeze-cex1: the loss is flat in b, and only the frozen gradient moves it."""
+    b = np.linspace(0.25, 4, 200)
+    return _counterexample(b, _free_positive(0.0, b), "free positive score $b$", "linear")
+
+
+def counterexample_2() -> Figure:
+    """sec:bandwidth-freeze-cex2: the two gradients have opposite signs at every delta."""
+    delta = np.geomspace(0.01, 100, 300)
+    return _counterexample(delta, _free_positive(1.05, 1.05 + delta), r"$\delta = b - 1.05$", "log")
+
+
+def quadrature_error() -> Figure:
+    """eq:roll-aoc: the 99-point rule falls short of the integral, by at most 0.01."""
+    figure = Figure((5.6, 3.4), layout="constrained")
+    ax, gaps = figure.subplots(), np.linspace(-6, 6, 49)
+    labels = np.repeat([0, 1], 100)
+    noise = np.random.default_rng(0).normal(size=labels.size)
+    families: dict[str, Any] = {"KDE": rollref.KDE(), "Gaussian": rollref.Gaussian(), "Beta": rollref.Beta(logits=True)}
+    for (name, family), style in zip(families.items(), ("-", "--", "-."), strict=True):
+        batches = [(noise + gap * labels, labels) for gap in gaps]
+        errors = [rollref.exact_aoc(*b, family=family) - rollref.aoc_loss(*b, family=family).loss for b in batches]
+        ax.plot(gaps, errors, style, label=name)
+    ax.axhline(0.01, color="black", linestyle=":", label="bound")
+    ax.axhline(0, color="0.7", linewidth=0.8, zorder=0)
+    ax.set(xlabel="positives' mean minus negatives', in standard deviations", ylabel="exact AOC minus 99-point rule")
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 0.06), frameon=False)
+    return figure
+
+
+def isj_scale_dependence() -> Figure:
+    """sec:roll-numerical-stability: h/c for 200 normal quantiles times c, which a scale-equivariant rule keeps flat."""
+    figure = Figure((5.6, 3.6), layout="constrained")
+    ax, scales = figure.subplots(), np.geomspace(0.05, 100, 120)
+    scores, labels = np.tile(ndtri((np.arange(200) + 0.5) / 200), 2), np.repeat([0, 1], 200)
+    for name, family, style in (
+        ("ISJ, raw scores", rollref.KDE(normalize=False), "-"),
+        ("ISJ, normalised first", rollref.KDE(), "--"),
+        ("Silverman", rollref.KDE("silverman", normalize=False), "-."),
+        ("equivariant ISJ, logistic kernel", rollref.KDE("isj-logistic", normalize=False), ":"),
+    ):
+        widths = [rollref.aoc_loss(c * scores, labels, family=family).fits[0].bandwidth / c for c in scales]
+        ax.semilogx(scales, widths, style, label=name)
+    ax.set(xlabel="scale $c$ of the scores", ylabel="bandwidth $h/c$", ylim=(0, 0.4))
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    return figure
