@@ -1,0 +1,51 @@
+"""Recompute the evidence for the thesis's claims. Exits with 1 if a computation contradicts a recorded verdict."""
+
+import argparse
+import difflib
+import json
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from . import report
+from .ledger import CLAIMS, Outcome, run
+
+CHAPTERS = ("formulation", "kde", "structure", "implementation", "empirical", "appendix", "stronger")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m paper_checks", description=__doc__)
+    parser.add_argument("labels", nargs="*", metavar="LABEL", help="thesis labels or claim ids (default: all)")
+    parser.add_argument("--json", action="store_true", help="print a list with one object per claim")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="also write claims.md and LaTeX tables there")
+    parser.add_argument("--slow", action="store_true", help="include the training experiments, which take minutes")
+    args = parser.parse_intermixed_args(argv)
+    for chapter in CHAPTERS:
+        import_module(f"{__package__}.{chapter}")
+    known = {name for item in CLAIMS for name in (item.id, item.label)}
+    for label in args.labels:
+        if label not in known:
+            near = " or ".join(difflib.get_close_matches(label, known, 3, 0.4))
+            parser.exit(2, f"paper_checks: no claim has the label {label!r}{f'; try {near}' if near else ''}\n")
+
+    chosen = [item for item in CLAIMS if not args.labels or {item.id, item.label} & set(args.labels)]
+    try:
+        if args.out:
+            args.out.mkdir(parents=True, exist_ok=True)
+        outcomes = [run(c) if args.slow or not c.slow else Outcome(c, None, "Not run: needs --slow.") for c in chosen]
+        if args.out:
+            (args.out / "claims.md").write_text(report.as_markdown(outcomes), encoding="utf-8")
+            for table in [report.verdict_table(outcomes), *report.tables(outcomes)]:
+                (args.out / f"{table.name}.tex").write_text(report.latex_table(table), encoding="utf-8")
+        print(json.dumps(report.as_records(outcomes), indent=1) if args.json else report.as_text(outcomes))
+    except OSError as error:
+        parser.exit(2, f"paper_checks: {error}\n")
+    contradicted = [outcome for outcome in outcomes if outcome.confirmed is False]
+    for outcome in contradicted:
+        print(f"CONTRADICTED {outcome.claim.id}: {outcome.evidence}", file=sys.stderr)
+    return 1 if contradicted else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,170 @@
+"""The bandwidth-freeze appendix: the adaptive gradient and both counterexamples."""
+
+import numpy as np
+
+from .batches import ADAPTIVE, Batch, W, batch, frozen, given, kernel, random_batches
+from .ledger import CONDITION, HOLDS, SAMPLES, WITNESS, Table, agree, claim, require, show
+
+KAPPA = 1.06 * 2**-0.2 / 2
+FIRST = 1.05  # counterexample 2's fixed positive, 1 + epsilon
+DELTAS = np.geomspace(0.01, 100, 41)
+PRINTED = {  # tab:cex2-values: delta, then the frozen and the adaptive dL/db
+    0.01: ("-1.82e-98", "+1.86e-95"),
+    0.1: ("-1.62e-10", "+1.66e-08"),
+    1: ("-1.24e-02", "+1.09e-01"),
+    10: ("-8.30e-03", "+3.68e-03"),
+    100: ("-9.81e-04", "+3.87e-05"),
+}
+
+
+def first_example(b: float) -> Batch:
+    return batch([-1, 1], [0, b])
+
+
+def second_example(delta: float) -> Batch:
+    return batch([-1, 1], [FIRST, FIRST + delta])
+
+
+def slopes(sample: Batch) -> list[float]:
+    """The frozen and the adaptive dL/db, from rollref's general gradients."""
+    return [sample.point(0.5).grad[3], sample.point(0.5, ADAPTIVE).grad[3]]
+
+
+def closed_forms(delta: float) -> list[float]:
+    """eq:cex2-frozen and eq:cex2-full."""
+    at_b, at_first = (np.cosh(s / (2 * KAPPA * delta)) ** -2 for s in (FIRST + delta, FIRST))
+    return [-at_b / (8 * KAPPA * delta), FIRST * (at_b + at_first) / (8 * KAPPA * delta**2)]
+
+
+@claim("eq:bandwidth-sensitivity", HOLDS, SAMPLES)
+def eq_bandwidth_sensitivity() -> str:
+    """rho_k is the derivative of F_k(tau) in v_k."""
+    result = W.point(0.25)
+    tau, found = result.thresholds[0], []
+    for k, (scores, fit) in enumerate(zip(W.split(W.scores), result.fits, strict=True)):
+        v = 1 / fit.bandwidth
+        up, down = (W.point(0.25, given(1 / w, 1 / w)).fits[k].cdf(tau) for w in (v + 1e-5, v - 1e-5))
+        agree([np.mean((tau - scores) * kernel(tau - scores, v)) / v, (up - down) / 2e-5], fit.rho(tau))
+        found.append(fit.rho(tau))
+    return f"W: the formula, central differences and the fit all give {show(found)}."
+
+
+@claim("eq:bandwidth-freeze-y1", HOLDS, SAMPLES)
+def eq_bandwidth_freeze_y1() -> str:
+    """A positive's adaptive gradient is its frozen one plus rho_1 dv_1/ds."""
+    result = W.point(0.25)
+    formula = result.grad + result.fits[1].rho(result.thresholds) * result.fits[1].dv_ds()
+    agree(formula[3:], W.point(0.25, ADAPTIVE).grad[3:], rel=1e-12)
+    return f"W: {agree(formula[3:], W.point_differences(0.25, ADAPTIVE)[3:])}, as central differences give."
+
+
+@claim("eq:bandwidth-freeze-y0", HOLDS, SAMPLES)
+def eq_bandwidth_freeze_y0() -> str:
+    """A negative's picks up the correction to dtau/ds of eq:bandwidth-freeze-tau."""
+    result = W.point(0.25)
+    (negative, positive), tau = result.fits, result.thresholds[0]
+    share = kernel(tau - W.scores[:3], 1 / negative.bandwidth) / (3 * negative.pdf(tau))
+    moves = share - negative.rho(tau) / negative.pdf(tau) * negative.dv_ds()[:3]
+    agree(moves, W.differences(lambda moved: moved.point(0.25).thresholds[0])[:3])
+    return f"W: {agree(positive.pdf(tau) * moves, W.point(0.25, ADAPTIVE).grad[:3])}; dtau/ds matches central differences."
+
+
+@claim("eq:silverman-dv-df", CONDITION, SAMPLES, "With the population variance, and without KDEpy's IQR branch.")
+def eq_silverman_dv_df() -> str:
+    """Under Silverman's rule, dv/ds = -v (s - mean) / (n variance)."""
+    for sample, rate in random_batches(50):
+        fit, s = sample.point(rate).fits[0], sample.split(sample.scores)[0]
+        agree(fit.dv_ds()[: s.size], -(s - s.mean()) / (fit.bandwidth * s.size * s.var()), rel=1e-9)
+    numeric = W.differences(lambda moved: 1 / moved.point(0.25).fits[0].bandwidth)[1]
+    return f"So on 50 random batches. W's middle negative, by central differences: {agree(numeric, 0.067305)}."
+
+
+@claim("sec:bandwidth-freeze-cex1", HOLDS, SAMPLES)
+def sec_bandwidth_freeze_cex1__setup() -> str:
+    """tau = 0 for every v0, and h1 = kappa b with kappa about 0.4614."""
+    agree([first_example(1).point(0.5, given(h, 1)).thresholds for h in np.geomspace(1e-6, 1, 7)], 0, floor=1e-15)
+    ratios = [first_example(b).point(0.5).fits[1].bandwidth / b for b in (0.5, 1, 2)]
+    return f"tau = 0 from v0 = 1 to 1e6, because sigma' (not sigma) is even. h1/b = {agree(ratios, 0.4613918)}."
+
+
+@claim("sec:bandwidth-freeze-cex1", HOLDS, SAMPLES)
+def sec_bandwidth_freeze_cex1__cancellation() -> tuple[str, Table]:
+    """The loss is constant in b, so the adaptive dL/db is 0, while the frozen one is negative."""
+    rows = []
+    for b in 0.25, 0.5, 1, 2, 4:
+        loss, (held, free) = first_example(b).point(0.5).loss, slopes(first_example(b))
+        formula = -float(kernel(b, 1 / (KAPPA * b))) / 2
+        agree([loss, held, free], [0.25 + 0.5 / (1 + np.exp(1 / KAPPA)), formula, 0], rel=1e-12, floor=1e-14)
+        rows.append([b, loss, formula, held, round(free, 13) + 0.0])
+    header = ["b", "loss", "frozen, closed form", "frozen, rollref", "adaptive, rollref"]
+    return (
+        f"From b = 0.25 to 4 the loss is {rows[2][1]:.6g} and the frozen dL/db is {rows[2][3]:.6g}/b.",
+        Table("cex1-values", "Counterexample 1: the loss and dL/db (the last column to 13 decimals).", header, rows),
+    )
+
+
+@claim("sec:bandwidth-freeze-cex1", CONDITION, WITNESS, "If b is the only free score.")
+def sec_bandwidth_freeze_cex1__stall() -> str:
+    """The adaptive gradient gives optimisation nothing to act on."""
+    grad = first_example(1).point(0.5, ADAPTIVE).grad
+    return f"At b = 1 it is {agree(grad, [0.18540047, 0.18540047, -0.37080094, 0], floor=1e-14)}."
+
+
+@claim("eq:cex2-full", HOLDS, SAMPLES)
+def eq_cex2_full() -> str:
+    """The closed forms eq:cex2-frozen and eq:cex2-full are right, and opposite in sign for every delta > 0."""
+    for delta in DELTAS:
+        held, free = slopes(second_example(delta))
+        agree([held, free], closed_forms(delta), rel=1e-10)
+        require(held < 0 < free, "the signs are opposite")
+    return "Both match rollref's general gradients to 1e-10, at 41 values of delta from 0.01 to 100."
+
+
+@claim("eq:cex2-rho1", HOLDS, SAMPLES)
+def eq_cex2_rho1() -> str:
+    """The intermediate forms of rho_1, and of dv_1/db (eq:cex2-dv1-db), are right."""
+    for delta in DELTAS:
+        fit, v = second_example(delta).point(0.5).fits[1], 1 / (KAPPA * delta)
+        rho = -sum(s * np.cosh(s * v / 2) ** -2 for s in (FIRST, FIRST + delta)) / 8
+        agree([fit.rho(0), fit.dv_ds()[3]], [rho, -v / delta], rel=1e-10)
+    return "Both match the fit to 1e-10, at 41 values of delta."
+
+
+@claim("eq:cex2-frozen", CONDITION, WITNESS, "At fixed v1. The loss that the forward pass reports rises with b.")
+def eq_cex2_frozen() -> str:
+    """Raising b should lower the loss."""
+    losses = [second_example(delta).point(0.5).loss for delta in (1, 10, 100)]
+    return f"At delta = 1, 10, 100 the loss is {agree(losses, [0.052388307, 0.26345575, 0.29747642])}."
+
+
+@claim("tab:cex2-values", HOLDS, WITNESS)
+def tab_cex2_values() -> tuple[str, Table]:
+    """The table's ten values are right."""
+    rows = []
+    for delta, printed in PRINTED.items():
+        sample = second_example(delta)
+        families = frozen(sample.point(0.5)), ADAPTIVE
+        ways = closed_forms(delta), slopes(sample), [sample.point_differences(0.5, f, 1e-6 * delta)[3] for f in families]
+        for column, name in enumerate(("frozen", "adaptive")):
+            found = [way[column] for way in ways]
+            require([f"{value:+.2e}" == printed[column] for value in found], f"{show(found)} print as {printed[column]}")
+            rows.append([f"{delta:g}", f"{FIRST + delta:g}", name, float(printed[column]), *found])
+    header = ["delta", "b", "dL/db", "printed", "closed form", "rollref", "finite differences"]
+    return (
+        "All ten match to the printed digits: by the closed forms, rollref's gradients and finite differences.",
+        Table("cex2-values", "Counterexample 2 (tab:cex2-values), computed three ways.", header, rows, digits=3),
+    )
+
+
+@claim("sec:bandwidth-freeze-cex2", HOLDS, WITNESS)
+def sec_bandwidth_freeze_cex2() -> str:
+    """Adaptive descent pulls a well-placed positive back towards tau."""
+    pair = agree(second_example(1).point(0.5, ADAPTIVE).grad[2:], [-0.21318762, 0.10919366])
+    return f"At delta = 1 the positives get {pair}: b is pulled down, though the other is raised more."
+
+
+@claim("sec:bandwidth-freeze-discussion", HOLDS, SAMPLES)
+def sec_bandwidth_freeze_discussion() -> str:
+    """In the counterexamples, the correction is never small beside the frozen term."""
+    ratios = [1 - free / held for held, free in (slopes(second_example(delta)) for delta in PRINTED)]
+    return f"Down the table it is {agree(ratios, [1023.19, 103.219, 9.77115, 1.44339, 1.0395], rel=1e-5)} times as large."

@@ -1,0 +1,68 @@
+"""The KDE instantiation: its kernel, its thresholds and its gradient."""
+
+import numpy as np
+from scipy.special import expit
+
+import rollref
+
+from .batches import ADAPTIVE, W, batch, frozen, given, kernel, normal_quantiles, random_batches
+from .ledger import CONDITION, HOLDS, SAMPLES, WITNESS, agree, claim, require, show
+
+
+@claim("sec:roll-kde-forward", HOLDS, SAMPLES)
+def sec_roll_kde_forward__kernel() -> str:
+    """The CDF is a mean of sigmoids, and the kernel sigma' is the sigmoid's derivative."""
+    fit, x, v = W.point(0.25, given(0.5, 0.5)).fits[0], np.linspace(-4, 4, 9), 2.0
+    apart = x[:, None] - W.scores[:3]
+    agree(fit.cdf(x), np.mean(1 / (1 + np.exp(-v * apart)), axis=1), rel=1e-12)
+    agree(fit.pdf(x), np.mean(v * np.exp(-v * apart) / (1 + np.exp(-v * apart)) ** 2, axis=1), rel=1e-12)
+    agree(fit.pdf(x), (fit.cdf(x + 1e-5) - fit.cdf(x - 1e-5)) / 2e-5)
+    return "Both printed formulas match the fit at 9 points. Note that v, though called the bandwidth, is its inverse."
+
+
+@claim(
+    "sec:roll-kde-forward",
+    CONDITION,
+    WITNESS,
+    "In exact arithmetic. In float64 the CDF is flat across a wide gap when alpha n0 is whole, so bisect on the tails.",
+)
+def sec_roll_kde_forward__bisection() -> str:
+    """Bisection converges for any strictly monotone CDF."""
+    low, high = -2.0, 2.0
+    for _ in range(100):
+        middle = (low + high) / 2
+        low, high = (middle, high) if expit(100 * (middle - np.array([-1, 1]))).mean() < 0.5 else (low, middle)
+    require(abs(low) > 0.5, "plain bisection misses the root")
+    ours = batch([-1, 1], [0]).point(0.5, rollref.KDE(0.01, solver="bisection")).thresholds
+    return f"Negatives {{-1, 1}}, v = 100, FPR 1/2: plain bisection gives {low:.2f}; tau is {agree(ours, 0, floor=1e-15)}."
+
+
+@claim("eq:kde-grad-combined", HOLDS, SAMPLES)
+def eq_kde_grad_combined() -> str:
+    """The formula is the loss's derivative at fixed bandwidths."""
+    for sample, rate in random_batches(50):
+        result = sample.point(rate)
+        apart = sample.split(result.thresholds - sample.scores)
+        k0, k1 = (kernel(x, 1 / fit.bandwidth) for x, fit in zip(apart, result.fits, strict=True))
+        agree(result.grad, np.r_[k1.mean() * k0 / k0.sum(), -k1 / k1.size], rel=1e-10)
+    result = W.point(0.25)
+    found = agree(result.grad, W.point_differences(0.25, frozen(result)))
+    return f"It matches rollref on 50 random batches, and central differences on W: {found}."
+
+
+@claim("eq:kde-grad-combined", HOLDS, SAMPLES)
+def eq_kde_grad_combined__gap() -> str:
+    """It stays right when the threshold falls in a gap, provided that tau is found accurately."""
+    sample = batch([*normal_quantiles(99), 20], normal_quantiles(50) + 2)
+    result = sample.point(0.01, rollref.KDE())
+    tau, share = result.thresholds[0] / sample.scores.std(), result.grad[99] / result.grad[:100].sum()
+    found = agree([tau, share], [5.443617, 0.5], rel=1e-5)
+    return f"99 normal quantiles and a negative at 20, ISJ, FPR 0.01: normalised tau and the outlier's share are {found}."
+
+
+@claim("sec:roll-kde-backward", HOLDS, WITNESS)
+def sec_roll_kde_backward() -> str:
+    """Differentiating through the bandwidth can break the signs that freezing secures."""
+    pair = [W.point(0.25).grad[0], W.point(0.25, ADAPTIVE).grad[0]]
+    agree(pair, [0.028128494, -0.021003511])
+    return f"W's first negative, frozen and adaptive: {show(pair)}."
