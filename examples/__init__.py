@@ -1,0 +1,1 @@
+"""KDE backends in other frameworks, which `rollref check` can run."""
