@@ -53,7 +53,7 @@ def judged(value: float, target: float, *, at_least: bool) -> str:
 def against_peers(sizes: Sequence[int], seeds: int) -> dict[Entry, float]:
     print("| n | rollref, ms | PyTorch / rollref | JAX / rollref | rollref / np.sort | peers' faults | peers' error |")
     print("|--:|--:|--:|--:|--:|--:|--:|")
-    seconds = {}
+    seconds: dict[Entry, float] = {}
     for n in sizes:
         ours, peers = ("rollref", n), [("torch", n), ("jax", n)]
         with processes([peers[0], ours, peers[1], ("sort", n)]) as pools:
@@ -75,8 +75,10 @@ def against_peers(sizes: Sequence[int], seeds: int) -> dict[Entry, float]:
 
 def against_itself(seeds: int) -> None:
     print("\n| Figure | Measured (target) |\n|---|--:|")
-    families = {("adaptive", 65536): 2} | {(name, 65536): 1 for name in ("gaussian", "beta", "beta-logits")}
-    awkward = {(name, 10**6): 2 for name in AWKWARD} | {("rollref", 10**7): 15}
+    families: dict[Entry, float] = {("adaptive", 65536): 2} | {
+        (name, 65536): 1 for name in ("gaussian", "beta", "beta-logits")
+    }
+    awkward: dict[Entry, float] = {(name, 10**6): 2 for name in AWKWARD} | {("rollref", 10**7): 15}
     for base, targets in (("rollref", 65536), families), (("rollref", 10**6), awkward):
         with processes([base, *targets]) as pools:
             rows = race(pools, seeds)

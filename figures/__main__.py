@@ -3,6 +3,7 @@
 import argparse
 import logging
 from pathlib import Path
+from typing import Any
 
 from matplotlib import rc_context
 
@@ -17,7 +18,7 @@ FIGURES = (
     evidence.quadrature_error,
     evidence.isj_scale_dependence,
 )
-PRINT = {"font.family": "serif", "mathtext.fontset": "dejavuserif", "pdf.fonttype": 42, "savefig.dpi": 300}
+PRINT: Any = {"font.family": "serif", "mathtext.fontset": "dejavuserif", "pdf.fonttype": 42, "savefig.dpi": 300}
 
 
 def main() -> None:

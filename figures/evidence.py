@@ -9,7 +9,7 @@ from scipy.special import ndtri
 import rollref
 
 
-def _free_positive(other: float, free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _free_positive(other: float, free: np.ndarray) -> tuple[np.ndarray, ...]:
     """The loss, and the frozen and adaptive dL/db, for negatives {-1, 1} and positives {other, b} at FPR 1/2."""
     families = [rollref.KDE("silverman", gradient=gradient) for gradient in ("frozen", "adaptive")]
     frozen, adaptive = (

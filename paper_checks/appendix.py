@@ -66,7 +66,9 @@ def eq_bandwidth_freeze_y0() -> str:
     share = kernel(tau - W.scores[:3], 1 / negative.bandwidth) / (3 * negative.pdf(tau))
     moves = share - negative.rho(tau) / negative.pdf(tau) * negative.dv_ds()[:3]
     agree(moves, W.differences(lambda moved: moved.point(0.25).thresholds[0])[:3])
-    return f"W: {agree(positive.pdf(tau) * moves, W.point(0.25, ADAPTIVE).grad[:3])}; dtau/ds matches central differences."
+    return (
+        f"W: {agree(positive.pdf(tau) * moves, W.point(0.25, ADAPTIVE).grad[:3])}; dtau/ds matches central differences."
+    )
 
 
 @claim("eq:silverman-dv-df", CONDITION, SAMPLES, "With the population variance, and without KDEpy's IQR branch.")
@@ -144,10 +146,16 @@ def tab_cex2_values() -> tuple[str, Table]:
     for delta, printed in PRINTED.items():
         sample = second_example(delta)
         families = frozen(sample.point(0.5)), ADAPTIVE
-        ways = closed_forms(delta), slopes(sample), [sample.point_differences(0.5, f, 1e-6 * delta)[3] for f in families]
+        ways = (
+            closed_forms(delta),
+            slopes(sample),
+            [sample.point_differences(0.5, f, 1e-6 * delta)[3] for f in families],
+        )
         for column, name in enumerate(("frozen", "adaptive")):
             found = [way[column] for way in ways]
-            require([f"{value:+.2e}" == printed[column] for value in found], f"{show(found)} print as {printed[column]}")
+            require(
+                [f"{value:+.2e}" == printed[column] for value in found], f"{show(found)} print as {printed[column]}"
+            )
             rows.append([f"{delta:g}", f"{FIRST + delta:g}", name, float(printed[column]), *found])
     header = ["delta", "b", "dL/db", "printed", "closed form", "rollref", "finite differences"]
     return (
@@ -167,4 +175,6 @@ def sec_bandwidth_freeze_cex2() -> str:
 def sec_bandwidth_freeze_discussion() -> str:
     """In the counterexamples, the correction is never small beside the frozen term."""
     ratios = [1 - free / held for held, free in (slopes(second_example(delta)) for delta in PRINTED)]
-    return f"Down the table it is {agree(ratios, [1023.19, 103.219, 9.77115, 1.44339, 1.0395], rel=1e-5)} times as large."
+    return (
+        f"Down the table it is {agree(ratios, [1023.19, 103.219, 9.77115, 1.44339, 1.0395], rel=1e-5)} times as large."
+    )

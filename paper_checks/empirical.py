@@ -13,15 +13,18 @@ from .batches import fit
 from .ledger import EMPIRICAL, EXPERIMENT, Table, claim, require
 
 SEEDS = 20
+SMALL_BATCH = 16
 DATASETS = ("glass2", "wisconsin", "yeast3")
-METHODS = [("cross-entropy", False), *product(("AOC", "TPR at FPR 0.05"), (False, True))]
+METHODS: list[tuple[str, bool]] = [("cross-entropy", False), *product(("AOC", "TPR at FPR 0.05"), (False, True))]
 
 
 @cache
 def runs() -> dict[tuple[str, str, bool], list[network.Run]]:
     found: dict[tuple[str, str, bool], list[network.Run]] = {}
-    for dataset, method, seed in tqdm(list(product(DATASETS, METHODS, range(SEEDS))), "training", unit="run"):
-        found.setdefault((dataset, *method), []).append(network.train(dataset, *method, seed))
+    for dataset, (objective, scheduled), seed in tqdm(
+        list(product(DATASETS, METHODS, range(SEEDS))), "training", unit="run"
+    ):
+        found.setdefault((dataset, objective, scheduled), []).append(network.train(dataset, objective, scheduled, seed))
     return found
 
 
@@ -42,7 +45,7 @@ def sec_kde_bandwidth_scaling__stalls() -> tuple[str, Table]:
         rows.append([dataset, objective, "yes" if scheduled else "no", count, early, np.mean(tests), np.std(tests)])
     header = ["data", "objective", "scheduler", "stalls", f"train AUC, epoch {network.EARLY}", "test AUC", "its std"]
     return (
-        f"Of {2 * len(DATASETS) * SEEDS} ROLL runs each way, {stalls[False]} stalled without it and {stalls[True]} with it.",
+        f"Of {2 * len(DATASETS) * SEEDS} ROLL runs each, {stalls[False]} stalled without it and {stalls[True]} with it.",
         Table("training", f"Training, means over {SEEDS} seeds.", header, rows, digits=3),
     )
 
@@ -50,17 +53,22 @@ def sec_kde_bandwidth_scaling__stalls() -> tuple[str, Table]:
 @claim("sec:kde-bandwidth", EMPIRICAL, EXPERIMENT, slow=True)
 def sec_kde_bandwidth__safeguards_in_training() -> tuple[str, Table]:
     """In training, zero spread does not arise, and the cap is essentially never reached."""
-    counts = {name: Counter[str]() for name in DATASETS}
+    counts = {key: Counter[str]() for key in product((network.BATCH_SIZE, SMALL_BATCH), DATASETS)}
     for (dataset, *_), group in runs().items():
         for run in group:
-            counts[dataset].update(run.fits)
-    rows = [[name, c["all"], c["fallback"] - c["constant"], c["constant"], c["capped"]] for name, c in counts.items()]
-    fits, silverman, constant, capped = np.array([row[1:] for row in rows]).sum(axis=0)
-    return (
-        f"Of {fits:,} fits, {silverman / fits:.2%} fell back to Silverman, {constant / fits:.2%} had zero spread and "
-        f"{capped / fits:.2%} were capped.",
-        Table("safeguards", "How often each safeguard applied.", ["data", "fits", "Silverman", "h = 1", "capped"], rows),
-    )
+            counts[network.BATCH_SIZE, dataset].update(run.fits)
+    for dataset, seed in tqdm(list(product(DATASETS, range(SEEDS // 4))), "small batches", unit="run"):
+        counts[SMALL_BATCH, dataset].update(network.train(dataset, "AOC", False, seed, SMALL_BATCH).fits)
+    rows = [[*key, c["all"], c["fallback"] - c["constant"], c["constant"], c["capped"]] for key, c in counts.items()]
+    sentences = []
+    for size in network.BATCH_SIZE, SMALL_BATCH:
+        fits, silverman, constant, capped = np.array([row[2:] for row in rows if row[0] == size]).sum(axis=0)
+        sentences.append(
+            f"In batches of {size}, of {fits:,} fits {silverman:,} fell back to Silverman, {constant:,} had zero "
+            f"spread and {capped:,} were capped."
+        )
+    header = ["batch size", "data", "fits", "Silverman", "h = 1", "capped"]
+    return " ".join(sentences), Table("safeguards", "How often each safeguard applied.", header, rows)
 
 
 @claim("sec:kde-bandwidth", EMPIRICAL, EXPERIMENT, slow=True)

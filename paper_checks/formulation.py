@@ -66,7 +66,9 @@ def sec_roll_framework__no_threshold() -> str:
 def sec_roll_framework__neyman_pearson() -> str:
     """The point objective minimises Type-II error at a fixed Type-I error."""
     samples = [batch(row, [1, 2]) for row in np.random.default_rng(0).normal(size=(200, 256))]
-    rates = [np.mean([ndtr(-s.point(0.05, rollref.KDE(rule)).thresholds) for s in samples]) for rule in ("silverman", "isj")]
+    rates = [
+        np.mean([ndtr(-s.point(0.05, rollref.KDE(rule)).thresholds) for s in samples]) for rule in ("silverman", "isj")
+    ]
     agree(rates, [0.026, 0.046], rel=0.1)
     return f"256 normal negatives at nominal FPR 0.05: mean true FPR {show(rates, 2)} (Silverman, ISJ; 200 draws)."
 
@@ -75,7 +77,9 @@ def sec_roll_framework__neyman_pearson() -> str:
 def sec_differentiability_problem__threshold() -> str:
     """Some threshold gives a sample FPR of alpha."""
     sample_rates = W.point(0.5, given(1e-9, 1e-9)).fits[0].sf([3, 1.5, 0.5, -0.5, -2])
-    return f"W's sample FPR at 3, 1.5, 0.5, -0.5, -2 is {agree(sample_rates, np.array([0, 1, 1, 2, 3]) / 3)}: never 0.25."
+    return (
+        f"W's sample FPR at 3, 1.5, 0.5, -0.5, -2 is {agree(sample_rates, np.array([0, 1, 1, 2, 3]) / 3)}: never 0.25."
+    )
 
 
 @claim("sec:differentiability-problem", HOLDS, SAMPLES)
@@ -146,7 +150,9 @@ def eq_roll_gradient() -> str:
     return "Frozen KDE, adaptive KDE, Gaussian and Beta gradients are within 1e-6 of central differences."
 
 
-@claim("sec:roll-formulation", CONDITION, WITNESS, "That is not enough: Gaussian and Beta need two distinct scores each.")
+@claim(
+    "sec:roll-formulation", CONDITION, WITNESS, "That is not enough: Gaussian and Beta need two distinct scores each."
+)
 def sec_roll_formulation__regularity() -> str:
     """The derivation needs both classes in the batch."""
     refused = 0
@@ -176,7 +182,9 @@ def sec_roll_aoc__intractable() -> str:
 def sec_roll_aoc__gaussian() -> str:
     """The Gaussian AOC is Phi((mu0 - mu1) / sqrt(sigma0^2 + sigma1^2))."""
     both = agree([W.exact(GAUSSIAN), quad(lambda rate: W.point(rate, GAUSSIAN).loss, 0, 1)[0]], 0.14857327)
-    return f"W, by formula and by integration: {both}. The 99-point rule gives {agree(W.aoc(GAUSSIAN).loss, 0.14369266)}."
+    return (
+        f"W, by formula and by integration: {both}. The 99-point rule gives {agree(W.aoc(GAUSSIAN).loss, 0.14369266)}."
+    )
 
 
 @claim("eq:roll-aoc", HOLDS, SAMPLES)

@@ -6,8 +6,20 @@ import rollref
 from rollref import properties
 
 from .batches import ADAPTIVE, SIGN_WITNESS, SILVERMAN, W, batch, fit, given, normal_quantiles, random_batches
-from .ledger import CONDITION, EMPIRICAL, EXPERIMENT, HOLDS, NOT_AS_WRITTEN, SAMPLES, WITNESS, Table
-from .ledger import agree, claim, require, show
+from .ledger import (
+    CONDITION,
+    EMPIRICAL,
+    EXPERIMENT,
+    HOLDS,
+    NOT_AS_WRITTEN,
+    SAMPLES,
+    WITNESS,
+    Table,
+    agree,
+    claim,
+    require,
+    show,
+)
 from .structure import witness_table
 
 RAW_SILVERMAN = rollref.KDE("silverman", normalize=False)
@@ -63,7 +75,9 @@ def sec_roll_numerical_stability__isj_regime() -> str:
     require(growth[0] > 3, "ISJ is far from equivariant on normalised scores")
     agree(growth[1], 2)
     span = agree(np.ptp(unit), 3.976116)
-    return f"A normalised class has range {span}. Doubling it multiplies h by {growth[0]:.3g}; from four times that, by 2."
+    return (
+        f"A normalised class has range {span}. Doubling it multiplies h by {growth[0]:.3g}; from four times that, by 2."
+    )
 
 
 @claim(
@@ -91,10 +105,14 @@ def sec_kde_bandwidth__concentration() -> str:
     pulls = [-sample.point(0.05, rollref.KDE("silverman", widen=widen)).grad[100:] for widen in (0.1, 1, 10)]
     counts, masses = [g.sum() ** 2 / (g @ g) for g in pulls], [g.sum() for g in pulls]
     agree(counts + masses, [8.1, 54.4, 95.9, 0.322, 0.222, 0.0139], rel=0.007)
-    return f"h times 0.1, 1, 10: in effect {show(counts, 3)} of 100 positives share it. Its mass falls: {show(masses, 3)}."
+    return (
+        f"h times 0.1, 1, 10: in effect {show(counts, 3)} of 100 positives share it. Its mass falls: {show(masses, 3)}."
+    )
 
 
-@claim("sec:kde-bandwidth", CONDITION, SAMPLES, "The algorithm aims to; KDEpy's output is about a third of that optimum.")
+@claim(
+    "sec:kde-bandwidth", CONDITION, SAMPLES, "The algorithm aims to; KDEpy's output is about a third of that optimum."
+)
 def sec_kde_bandwidth__amise() -> str:
     """ISJ minimises the AMISE for a Gaussian kernel."""
     rng = np.random.default_rng(0)
@@ -108,7 +126,9 @@ def sec_kde_bandwidth__zero_spread() -> str:
     """Zero spread does not arise with real outputs; if it did, h would be 1."""
     widths = agree([fit(scores).bandwidth for scores in ([0.7], [1, 1, 1], [0.1, 0.1, 0.1])], 1)
     require(np.std([0.1, 0.1, 0.1]) > 0, "rounding hides this zero spread")
-    return f"{{0.7}}, {{1, 1, 1}}, {{0.1, 0.1, 0.1}}: h = {widths}. The last has a float64 std above 0, so test min = max."
+    return (
+        f"{{0.7}}, {{1, 1, 1}}, {{0.1, 0.1, 0.1}}: h = {widths}. The last has a float64 std above 0, so test min = max."
+    )
 
 
 @claim(
@@ -149,7 +169,9 @@ def sec_kde_bandwidth__density() -> str:
     """The safeguards keep f0(tau) from vanishing."""
     result = batch([-1, 1], [0]).point(0.5, given(1e-4, 1))
     density, grad = agree(result.fits[0].pdf(0), 0), agree(result.grad[:2], 0.125)
-    return f"Negatives {{-1, 1}}, v0 = 10,000: f0(tau) rounds to {density}. Taken as shares, their gradients are {grad}."
+    return (
+        f"Negatives {{-1, 1}}, v0 = 10,000: f0(tau) rounds to {density}. Taken as shares, their gradients are {grad}."
+    )
 
 
 @claim("sec:kde-bandwidth", HOLDS, WITNESS)

@@ -34,7 +34,9 @@ def sec_roll_kde_forward__bisection() -> str:
         low, high = (middle, high) if expit(100 * (middle - np.array([-1, 1]))).mean() < 0.5 else (low, middle)
     require(abs(low) > 0.5, "plain bisection misses the root")
     ours = batch([-1, 1], [0]).point(0.5, rollref.KDE(0.01, solver="bisection")).thresholds
-    return f"Negatives {{-1, 1}}, v = 100, FPR 1/2: plain bisection gives {low:.2f}; tau is {agree(ours, 0, floor=1e-15)}."
+    return (
+        f"Negatives {{-1, 1}}, v = 100, FPR 1/2: plain bisection gives {low:.2f}; tau is {agree(ours, 0, floor=1e-15)}."
+    )
 
 
 @claim("eq:kde-grad-combined", HOLDS, SAMPLES)
@@ -57,7 +59,9 @@ def eq_kde_grad_combined__gap() -> str:
     result = sample.point(0.01, rollref.KDE())
     tau, share = result.thresholds[0] / sample.scores.std(), result.grad[99] / result.grad[:100].sum()
     found = agree([tau, share], [5.443617, 0.5], rel=1e-5)
-    return f"99 normal quantiles and a negative at 20, ISJ, FPR 0.01: normalised tau and the outlier's share are {found}."
+    return (
+        f"99 normal quantiles and a negative at 20, ISJ, FPR 0.01: normalised tau and the outlier's share are {found}."
+    )
 
 
 @claim("sec:roll-kde-backward", HOLDS, WITNESS)

@@ -23,7 +23,9 @@ class Run(NamedTuple):
 
 def auc(scores: np.ndarray, labels: np.ndarray) -> float:
     positives = labels.sum()
-    return float((rankdata(scores) @ labels - positives * (positives + 1) / 2) / (positives * (labels.size - positives)))
+    return float(
+        (rankdata(scores) @ labels - positives * (positives + 1) / 2) / (positives * (labels.size - positives))
+    )
 
 
 def forward(weights: list[np.ndarray], x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,7 +38,7 @@ def backward(weights: list[np.ndarray], x: np.ndarray, hidden: np.ndarray, grad:
     return [x.T @ inner, inner.sum(axis=0), grad @ hidden, grad.sum(keepdims=True)]
 
 
-def train(dataset: str, objective: str, scheduled: bool, seed: int, epochs: int = EPOCHS) -> Run:
+def train(dataset: str, objective: str, scheduled: bool, seed: int, batch_size: int = BATCH_SIZE) -> Run:
     """Adam on 70% of each class. A seed fixes the split, the weights and the batches, whatever the objective."""
     rng = np.random.default_rng(seed)
     table = np.loadtxt(Path(__file__).parent / "data" / f"{dataset}.csv", delimiter=",", skiprows=1)
@@ -45,15 +47,20 @@ def train(dataset: str, objective: str, scheduled: bool, seed: int, epochs: int 
         training[rng.permutation(members)[: round(0.7 * members.size)]] = True
     features = (features - features[training].mean(axis=0)) / features[training].std(axis=0)
     x, y, inputs = features[training], labels[training], features.shape[1]
-    weights = [rng.normal(0, inputs**-0.5, (inputs, HIDDEN)), np.zeros(HIDDEN), rng.normal(0, 0.25, HIDDEN), np.zeros(1)]
+    weights = [
+        rng.normal(0, inputs**-0.5, (inputs, HIDDEN)),
+        np.zeros(HIDDEN),
+        rng.normal(0, 0.25, HIDDEN),
+        np.zeros(1),
+    ]
     means, squares = ([np.zeros_like(w) for w in weights] for _ in range(2))
     class_weight, history, step = np.where(y == 1, 0.5 / y.mean(), 0.5 / (1 - y.mean())), [], 0
     fits: Counter[str] = Counter()
-    for epoch in range(epochs):
+    for epoch in range(EPOCHS):
         if epoch in (0, EARLY):
             history.append(auc(forward(weights, x)[0], y))
         family = rollref.KDE(widen=rollref.StepSchedule()(epoch) if scheduled else 1.0)
-        for rows in rollref.stratified_batches(y, BATCH_SIZE, rng=rng):
+        for rows in rollref.stratified_batches(y, batch_size, rng=rng):
             scores, hidden = forward(weights, x[rows])
             if objective == "cross-entropy":
                 grad = class_weight[rows] * (expit(scores) - y[rows]) / rows.size
@@ -67,7 +74,9 @@ def train(dataset: str, objective: str, scheduled: bool, seed: int, epochs: int 
                 for fit in result.fits:
                     fits.update(all=1, fallback=fit.fallback, constant=fit.rule == "constant", capped=fit.capped)
             step += 1
-            for w, mean, square, g in zip(weights, means, squares, backward(weights, x[rows], hidden, grad), strict=True):
+            for w, mean, square, g in zip(
+                weights, means, squares, backward(weights, x[rows], hidden, grad), strict=True
+            ):
                 mean += 0.1 * (g - mean)
                 square += 0.001 * (g * g - square)
                 w -= LEARNING_RATE * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)

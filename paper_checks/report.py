@@ -39,7 +39,11 @@ def as_text(outcomes: Sequence[Outcome]) -> str:
 def as_records(outcomes: Sequence[Outcome]) -> list[dict[str, Any]]:
     return [
         {name: getattr(item, name) for name in ("id", "label", "statement", "verdict", "basis", "true_version")}
-        | {"confirmed": confirmed, "evidence": evidence, "table": table and {"header": table.header, "rows": table.rows}}
+        | {
+            "confirmed": confirmed,
+            "evidence": evidence,
+            "table": table and {"header": table.header, "rows": table.rows},
+        }
         for item, confirmed, evidence, table in outcomes
     ]
 
@@ -58,7 +62,13 @@ def as_markdown(outcomes: Sequence[Outcome]) -> str:
     for verdict in VERDICTS:
         corrected = verdict in (NOT_AS_WRITTEN, CONDITION)
         rows = [
-            [item.id, item.statement, *[item.true_version] * corrected, "CONTRADICTED: " * (ok is False) + found, item.basis]
+            [
+                item.id,
+                item.statement,
+                *[item.true_version] * corrected,
+                "CONTRADICTED: " * (ok is False) + found,
+                item.basis,
+            ]
             for item, ok, found, _ in outcomes
             if item.verdict == verdict
         ]

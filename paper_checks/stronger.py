@@ -6,8 +6,19 @@ from scipy.special import logit, ndtr, ndtri
 
 import rollref
 
-from .batches import ADAPTIVE, BETA, BETA_WITNESS, GAUSSIAN, W, batch, fit, given, normal_quantiles, pairwise_aoc
-from .batches import random_batches
+from .batches import (
+    ADAPTIVE,
+    BETA,
+    BETA_WITNESS,
+    GAUSSIAN,
+    W,
+    batch,
+    fit,
+    given,
+    normal_quantiles,
+    pairwise_aoc,
+    random_batches,
+)
 from .ledger import HOLDS, SAMPLES, agree, claim, require, show
 
 
@@ -20,7 +31,9 @@ def s1() -> str:
     agree(W.aoc().loss + 0.005, np.mean(curve[1:] + curve[:-1]) / 2, rel=1e-12)
     inverted = batch([100, 101], [0, 1])
     tight = agree(inverted.exact() - inverted.aoc().loss, 0.01)
-    return f"200 random batches: errors from {errors.min():.2g} to {errors.max():.6g}. Inverted classes approach {tight}."
+    return (
+        f"200 random batches: errors from {errors.min():.2g} to {errors.max():.6g}. Inverted classes approach {tight}."
+    )
 
 
 @claim("S2", HOLDS, SAMPLES)
@@ -35,7 +48,8 @@ def s2() -> str:
 
 @claim("S3", HOLDS, SAMPLES)
 def s3() -> str:
-    """With an equivariant bandwidth the adaptive gradient has sum(s g) = 0. The frozen one is no function's gradient."""
+    """With an equivariant bandwidth the adaptive gradient has sum(s g) = 0. The frozen one, with v refitted, is not
+    the gradient of any function."""
     cosines = []
     for sample, rate in random_batches(300):
         free, held = sample.point(rate, ADAPTIVE).grad, sample.point(rate).grad
@@ -95,7 +109,7 @@ def s6() -> str:
             require(s.min() <= result.thresholds[0] - h * logit(1 - rate) <= s.max(), "tau stays with its class")
             p = rate * s.size % 1
             ratios.append(result.fits[0].pdf(result.thresholds[0]) * h * s.size / (p * (1 - p)))
-    return f"So on 600 fits. The least ratio of f0(tau) to its floor was {agree(min(ratios), 1, rel=1e-9)}: it is attained."
+    return f"So on 600 fits. The floor is attained: the least ratio to it was {agree(min(ratios), 1, rel=1e-9)}."
 
 
 @claim("S7", HOLDS, SAMPLES)
@@ -108,4 +122,4 @@ def s7() -> str:
     wide = 10 * normal_quantiles(200)  # where KDEpy's ISJ is half of the Gaussian-kernel bandwidth
     agree(fit(wide, "isj-logistic").bandwidth, factor * 2 * fit(wide).bandwidth)
     penalty = agree((4 * factor + factor**-4) / 5, 2.4953, rel=1e-4)
-    return f"The kernel's moments give {agree(factor, (3 / np.pi**3.5) ** 0.2)}. Omitting it multiplies AMISE by {penalty}."
+    return f"Its moments give {agree(factor, (3 / np.pi**3.5) ** 0.2)}. Omitting that multiplies AMISE by {penalty}."

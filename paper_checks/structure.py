@@ -46,7 +46,9 @@ def sec_roll_properties__cross_entropy() -> str:
         return sample.sums(expit(sample.scores + shift) - sample.labels)
 
     before, best = agree(totals(0), [3.122459, -0.2689414]), brentq(lambda shift: totals(shift).sum(), -9, 9)
-    return f"Six negatives and a positive: totals {before}; after a shift, {agree(totals(best), [0.813132, -0.813132])}."
+    return (
+        f"Six negatives and a positive: totals {before}; after a shift, {agree(totals(best), [0.813132, -0.813132])}."
+    )
 
 
 @claim("prop:gradient-balance", HOLDS, SAMPLES)
@@ -186,7 +188,9 @@ def para_gradient_locality__limit() -> str:
     needed = [batch([m, m + 1], [0]).point(0.5, UNIT).fits[0].sf(0) for m in (5, 10)]
     agree(needed, [0.99541726, 0.99996895], rel=1e-8)
     agree(shares([0, 1], 1 - 1e-9)[0], expit(1))
-    at_99 = agree([-batch([0, 1], [0]).point(0.99, UNIT).thresholds[0], shares([0, 1], 0.99)[0]], [4.213092, 0.72740098])
+    at_99 = agree(
+        [-batch([0, 1], [0]).point(0.99, UNIT).thresholds[0], shares([0, 1], 0.99)[0]], [4.213092, 0.72740098]
+    )
     return f"At v0 = 1, M = 5 and M = 10 need alpha = {show(needed)}. At alpha = 0.99, M and the share are {at_99}."
 
 
@@ -200,7 +204,8 @@ def para_gradient_locality__class_drift() -> str:
     """The whole negative class can drift away from tau together (also in fig:threshold-locality)."""
     here, there = (batch(W.scores[:3] + shift, [1, 3]).point(0.25).thresholds for shift in (0, -50))
     inner = agree(shares([-21, -20, 20, 21], 0.5)[1:3], 0.36552929)
-    return f"Moving W's negatives by -50 moves tau by {agree(there - here, -50)}. In {{-21, -20, 20, 21}} the inner shares are {inner}."
+    moved = agree(there - here, -50)
+    return f"Moving W's negatives by -50 moves tau by {moved}. In {{-21, -20, 20, 21}} the inner shares are {inner}."
 
 
 @claim("para:gradient-locality", CONDITION, WITNESS, "An upward drift needs alpha > 1/n0, or tau follows the score.")
@@ -226,4 +231,6 @@ def rem_aoc_coverage() -> str:
     """The 99 kernels spread across the full score range."""
     result = batch([-1, 0, 1], [-8, 0, 8]).aoc(given(0.25, 0.25))
     reach, pair = agree(result.thresholds[0], 1.873926), agree(result.grad[3:5], [-9.98989e-13, -0.110382], rel=1e-5)
-    return f"{{-1, 0, 1}} against {{-8, 0, 8}}, v = 4: thresholds end at +-{reach}; the positives at -8 and 0 get {pair}."
+    return (
+        f"{{-1, 0, 1}} against {{-8, 0, 8}}, v = 4: thresholds end at +-{reach}; the positives at -8 and 0 get {pair}."
+    )

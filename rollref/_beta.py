@@ -44,7 +44,7 @@ class Beta(Family):
         return negative, positive
 
     def _exact_aoc(self, negative: "BetaFit", positive: "BetaFit") -> float:
-        """The integral of f_0 F_1 along the logit, by Gauss-Legendre panels that are short wherever either fit bends."""
+        """The integral of f_0 F_1 along the logit, by Gauss-Legendre panels, short wherever either fit bends."""
         origin = negative._mode[0]
         knots = np.unique(np.concatenate([fit._knots().minus(origin, 0.0) for fit in (negative, positive)]))
         nodes, weights = np.polynomial.legendre.leggauss(12)
@@ -73,7 +73,10 @@ class BetaFit(Fit[Floats]):
 
         # Centre s and y, and find the mode log(a/b) = log(mean(s)/mean(t)).
         if (high - low if logits else logit(high) - logit(low)) > 1:
-            np.subtract(*((s, mean_s) if mean_s < 0.5 else (mean_t, t)), out=ds)
+            if mean_s < 0.5:  # of s and t, the smaller has the more digits
+                np.subtract(s, mean_s, out=ds)
+            else:
+                np.subtract(mean_t, t, out=ds)
             y = scores if logits else np.log(np.divide(s, t, out=dy), out=dy)
             self._mode = (math.log(mean_s / mean_t), 0.0)
         else:  # the scores share their leading digits, so work with exact differences from the first

@@ -6,6 +6,7 @@ import os
 import pkgutil
 import sys
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -110,10 +111,8 @@ def _family(args: Namespace) -> Any:
             raise ValueError(f"--bandwidth and --gradient belong to --family kde, not {args.family}")
         return rollref.Gaussian() if args.family == "gaussian" else rollref.Beta(logits=args.family == "beta-logits")
     bandwidth: Any = "isj" if args.bandwidth is None else args.bandwidth.lower()
-    try:
+    with suppress(ValueError):  # what is no number is a rule's name, which KDE checks
         bandwidth = tuple(map(float, bandwidth.split(","))) if "," in bandwidth else float(bandwidth)
-    except ValueError:
-        pass  # a rule's name, which KDE checks
     return rollref.KDE(bandwidth=bandwidth, gradient=args.gradient or "frozen")
 
 

@@ -48,7 +48,7 @@ def fixed_point(scores: Floats, pad: float) -> FixedPoint | None:
 
 
 def log_root_gradient(scores: Floats, root: FixedPoint) -> tuple[Floats, float, float]:
-    """The derivatives of log t in each score, in the grid's lower end and in its upper end, each times the grid's width.
+    """The derivatives of log t in each score and in the grid's lower and upper end, each times the grid's width.
 
     The thesis leaves this underived. By the implicit function theorem dt = (d xi at fixed t) / (1 - d xi/dt). We take
     d xi back through the stages, the DCT and the binning. It is piecewise: ties change N, and bins have corners.

@@ -219,7 +219,7 @@ def _outweighed_at(cells: Cells, split: int, side: int, strongest: float, total:
 
 @vector_helper
 def _tail_sums(nodes: tuple[Floats, Floats], closeness: float, unit: float) -> tuple[float, float, float]:
-    """A side's tail mass, and its first two derivatives as t approaches. They and `closeness` are in units of `unit`."""
+    """A side's tail mass and its first two derivatives as t approaches; like `closeness`, in units of `unit`."""
     near, weights = nodes
     tail = slope = cubic = 0.0
     for j in range(near.size):

@@ -34,7 +34,7 @@ class Result:
 
 
 def aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT) -> Result:
-    """The area over the ROC curve: (1/100) sum_{r=1..99} F_1(F_0^-1(1 - r/100)) (eq:roll-aoc, eq:roll-aoc-gradient)."""
+    """Area over the ROC curve: (1/100) sum_{r=1..99} F_1(F_0^-1(1 - r/100)) (eq:roll-aoc, eq:roll-aoc-gradient)."""
     return _evaluate(as_batch(scores, labels), family, _AOC_LEVELS, 100, fixed=0)
 
 

@@ -48,6 +48,8 @@ def loss_and_grad(
         raise ValueError(f"rate must lie strictly between 0 and 1; got {rate!r}")
     fixed = int(objective == "fpr_at_tpr")
     fit = _fitter(mp, family, values, members)
+    while any(own.lost_digits > mp.dps - digits for own in fit(values)):
+        mp.dps += 10
     fits = fit(values)
     thresholds = [fits[fixed].isf(r, None) for r in rates]
 
@@ -128,6 +130,7 @@ class _Distribution:
     parameters: tuple[Any, ...]
     centre: Real
     spread: Real
+    lost_digits = 0  # to cancellation, which the working precision must make up for
 
     def sf(self, t: Real) -> Real:
         raise NotImplementedError
@@ -194,6 +197,7 @@ class _Beta(_Distribution):
         self.mp, self.parameters, self.logits = mp, (a, b), logits
         self.centre, self.spread = mp.log(a / b), min(1, mp.sqrt(1 / a + 1 / b))
         self.log_beta = mp.loggamma(a) + mp.loggamma(b) - mp.loggamma(a + b)
+        self.lost_digits = 2 * int(mp.log10(1 + a + b))
 
     @classmethod
     def fitted(cls, mp: Any, scores: list[Real], logits: bool) -> "_Beta":
@@ -201,15 +205,19 @@ class _Beta(_Distribution):
             raise ValueError("scores must lie strictly between 0 and 1; pass logits with Beta(logits=True)")
         s = [1 / (1 + mp.exp(-y)) for y in scores] if logits else scores
         t = [1 / (1 + mp.exp(y)) for y in scores] if logits else [1 - x for x in scores]
-        n = len(scores)
-        d = sum(mp.fdot(x, map(mp.log, x)) / n - mp.fsum(x) * mp.fsum(map(mp.log, x)) / n**2 for x in (s, t))
+        n, d = len(scores), mp.zero
+        for x in s, t:  # cov(x, ln x), taken about the first score to spare its digits
+            pairs = [(u - x[0], mp.log(u) - mp.log(x[0])) for u in x]
+            d += mp.fdot(pairs) / n - mp.fsum(u for u, _ in pairs) * mp.fsum(v for _, v in pairs) / n**2
+        if d == 0:
+            raise ValueError("the scores of one class cannot be told apart at this precision; raise digits")
         return cls(mp, mp.fsum(s) / n / d, mp.fsum(t) / n / d, logits)
 
     def cdf(self, t: Real) -> Real:
-        return self._lower(*self.parameters, t)
+        return self._lower(self.parameters[0], self.parameters[1], t)
 
     def sf(self, t: Real) -> Real:
-        return self._lower(*reversed(self.parameters), -t)
+        return self._lower(self.parameters[1], self.parameters[0], -t)
 
     def width(self, score: Real) -> Real:
         return self.spread * (1 if self.logits else score * (1 - score))

@@ -61,7 +61,7 @@ def verify(
 def gradient_balance(
     scores: ArrayLike, labels: ArrayLike, *, family: Any = _DEFAULT, fpr: Any = None, tpr: Any = None
 ) -> Finding:
-    """The two classes' gradient sums cancel (prop:gradient-balance). The value is their total over the gradient mass."""
+    """The class sums of the gradient cancel (prop:gradient-balance). The value is their total over its mass."""
     negative, positive = _by_class(_loss(scores, labels, family, fpr, tpr).grad, labels)
     mass = np.abs(negative).sum() + np.abs(positive).sum()
     imbalance = float(abs(negative.sum() + positive.sum()) / (mass + _UNDERFLOW))
@@ -122,7 +122,9 @@ def normalization_invariance(
 def quadrature_bound(scores: ArrayLike, labels: ArrayLike, *, family: Any = _DEFAULT) -> Finding:
     """0 <= exact_aoc - aoc_loss <= 0.01 (eq:roll-aoc). The value is that difference."""
     exact, rule = rollref.exact_aoc(scores, labels, family=family), rollref.aoc_loss(scores, labels, family=family).loss
-    evidence = f"the exact AOC is {exact:.6g} and the 99-point rule gives {rule:.6g}: a difference of {exact - rule:.3g}"
+    evidence = (
+        f"the exact AOC is {exact:.6g} and the 99-point rule gives {rule:.6g}: a difference of {exact - rule:.3g}"
+    )
     holds = -_TOLERANCE * exact - _UNDERFLOW <= exact - rule <= 0.01 + _TOLERANCE
     return Finding("quadrature bound", "eq:roll-aoc", holds, exact - rule, evidence)
 

@@ -1,0 +1,76 @@
+"""Batches, families and comparisons that several test files share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from hypothesis import strategies as st
+
+import rollref
+from rollref import KDE, Beta, Gaussian
+
+ROOT = Path(__file__).parents[1]
+EXAMPLE = ROOT / "rollref/data/yeast3_logits.csv"
+FAMILIES = {
+    "isj": KDE(),
+    "silverman": KDE("silverman"),
+    "pinned": KDE((0.3, 0.5)),
+    "isj-adaptive": KDE(gradient="adaptive"),
+    "silverman-adaptive": KDE("silverman", gradient="adaptive"),
+    "gaussian": Gaussian(),
+    "gaussian-ddof1": Gaussian(ddof=1),
+    "beta-logits": Beta(logits=True),
+}
+SHAPES = {
+    "normal": lambda x: x,
+    "rounded": lambda x: x.round(1),
+    "lognormal": lambda x: np.exp(2 * x),
+    "clusters": lambda x: x / 100 + 3 * np.sign(x),
+    "half zeros": lambda x: np.maximum(x, 0),
+    "heavy tails": lambda x: x**5,
+}
+
+rates = st.sampled_from([0.01, 0.05, 0.1, 0.25, 0.5, 0.9]) | st.floats(0.001, 0.999)
+objectives = st.just(("aoc", None)) | st.tuples(st.sampled_from(["tpr_at_fpr", "fpr_at_tpr"]), rates)
+
+
+def join(negatives, positives):
+    return np.r_[negatives, positives].astype(float), np.repeat([0, 1], [len(negatives), len(positives)])
+
+
+def normal(n0, n1, gap=1.0, seed=0):
+    rng = np.random.default_rng(seed)
+    return join(rng.normal(size=n0), rng.normal(gap, size=n1))
+
+
+@st.composite
+def batches(draw, least=3, most=30, shapes=("normal",)):
+    """Shuffled, and with the default shape untied and of ordinary spread, so that every family accepts them."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    negatives, positives = (
+        SHAPES[draw(st.sampled_from(list(shapes)))](rng.normal(size=draw(st.integers(least, most)))) for _ in range(2)
+    )
+    scores, labels = join(negatives, positives + draw(st.floats(-1, 3)))
+    order = rng.permutation(scores.size)
+    return scores[order], labels[order]
+
+
+def loss(scores, labels, objective="aoc", rate=None, **options):
+    return getattr(rollref, f"{objective}_loss")(scores, labels, *[rate] * (rate is not None), **options)
+
+
+def differences(function, scores, step):
+    moves = step * np.eye(scores.size)
+    return np.array([function(scores + move) - function(scores - move) for move in moves]) / (2 * step)
+
+
+def assert_near(found, wanted, *, rel):
+    """Within `rel` of the largest entry."""
+    np.testing.assert_allclose(found, wanted, rtol=0, atol=rel * np.abs(wanted).max())
+
+
+def python(*arguments, cwd=ROOT, **environment):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=600)

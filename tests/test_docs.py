@@ -1,0 +1,51 @@
+"""Run the docs' examples: `pycon` blocks as doctests, `python` blocks as scripts, `console` blocks as commands."""
+
+import doctest
+import re
+import shlex
+import sys
+
+import pytest
+from samples import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCKS = [
+    pytest.param(*match.groups(), id=f"{page.stem}-{index}")
+    for page in PAGES
+    for index, match in enumerate(re.finditer(r"(?ms)^```(pycon|python|console)\n(.*?)^```", page.read_text()))
+]
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+@pytest.fixture(autouse=True)
+def with_the_docs_files(tmp_path, monkeypatch):
+    """A block that starts with `# NAME.py` is a file that other blocks may import."""
+    for _, code in (block.values for block in BLOCKS):
+        if named := re.match(r"# (\w+)\.py\n", code):
+            (tmp_path / f"{named[1]}.py").write_text(code)
+            monkeypatch.delitem(sys.modules, named[1], raising=False)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+@pytest.mark.parametrize(("kind", "code"), BLOCKS)
+def test_example(kind, code, cli):
+    if "torch" in code:
+        pytest.importorskip("torch")
+    if kind == "pycon":
+        test = doctest.DocTestParser().get_doctest(code, {}, "example", None, 0)
+        assert doctest.DocTestRunner(optionflags=FLAGS).run(test).failed == 0
+    elif code.startswith("# test_"):
+        assert pytest.main(["-q", "-p", "no:cacheprovider", code[2 : code.index("\n")]]) == 0
+    elif kind == "python":
+        exec(code, {})
+    else:
+        for command, wanted in re.findall(r"(?m)^\$ rollref (.*)\n((?:(?!\$ ).*\n)*)", code):
+            found = "".join(cli(*shlex.split(command))[1:])
+            assert doctest.OutputChecker().check_output(wanted, found, FLAGS), found
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []

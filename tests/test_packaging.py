@@ -1,0 +1,46 @@
+import ast
+import shutil
+import zipfile
+
+from samples import ROOT, python
+
+
+def test_the_wheel_works_outside_the_checkout_without_mpmath(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(ROOT / "rollref", source / "rollref", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in "pyproject.toml", "README.md":
+        shutil.copy(ROOT / name, source)
+    built = python("-c", "from setuptools import build_meta; build_meta.build_wheel('dist')", cwd=source)
+    assert built.returncode == 0, built.stderr
+    with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
+        assert {"rollref/py.typed", "rollref/data/SOURCES.md"} < set(wheel.namelist())
+        wheel.extractall(site)
+    (site / "mpmath.py").write_text("raise ImportError")
+    code = f"""
+import rollref
+from rollref import _cli, conformance
+assert rollref.__file__.startswith({str(site)!r})
+assert _cli.main(["loss", "--example"]) == _cli.main(["verify", "--example"]) == 0
+assert conformance.check(lambda case: (case.expected["loss"], case.expected["grad"])).ok
+"""
+    run = python("-c", code, cwd=tmp_path, PYTHONPATH=str(site))
+    assert (run.stderr, run.stdout.splitlines()[0]) == ("", "AOC loss: 0.0301368")
+
+
+def test_imports_stay_light():
+    code = """
+import sys, rollref._cli
+assert not {"numpy", "numba"} & set(sys.modules)
+from rollref import *
+aoc_loss([0, 1, 2, 3], [0, 1, 0, 1])
+assert not {"matplotlib", "KDEpy", "mpmath", "torch", "jax"} & set(sys.modules)
+"""
+    run = python("-c", code)
+    assert run.returncode == 0, run.stderr
+
+
+def test_the_twin_shares_no_code():
+    nodes = list(ast.walk(ast.parse((ROOT / "rollref/exact.py").read_text())))
+    imported = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    imported |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+    assert imported == {"collections.abc", "fractions", "typing", "mpmath"}
