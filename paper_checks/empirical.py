@@ -45,7 +45,7 @@ def sec_kde_bandwidth_scaling__stalls() -> tuple[str, Table]:
         rows.append([dataset, objective, "yes" if scheduled else "no", count, early, np.mean(tests), np.std(tests)])
     header = ["data", "objective", "scheduler", "stalls", f"train AUC, epoch {network.EARLY}", "test AUC", "its std"]
     return (
-        f"Of {2 * len(DATASETS) * SEEDS} ROLL runs each, {stalls[False]} stalled without it and {stalls[True]} with it.",
+        f"Of {2 * len(DATASETS) * SEEDS} runs each, {stalls[False]} stalled without it and {stalls[True]} with it.",
         Table("training", f"Training, means over {SEEDS} seeds.", header, rows, digits=3),
     )
 

@@ -175,7 +175,7 @@ def sec_roll_aoc__integral() -> str:
 @claim("sec:roll-aoc", CONDITION, WITNESS, "For the KDE in use it is tractable: see S5.")
 def sec_roll_aoc__intractable() -> str:
     """The integral is not tractable in general, the Gaussian being an exception."""
-    return f"W with both v = 1: a closed form gives the exact {agree(pairwise_aoc(W, 1), W.exact(given(1, 1)), rel=1e-12)}."
+    return f"W, v = 1: a closed form gives the exact {agree(pairwise_aoc(W, 1), W.exact(given(1, 1)), rel=1e-12)}."
 
 
 @claim("sec:roll-aoc", HOLDS, SAMPLES)

@@ -154,7 +154,7 @@ def sec_kde_bandwidth__cap_reachable() -> str:
     v = [sample.scores.std() / own.bandwidth for sample, own in zip(samples, fits, strict=True)]
     agree(v, [113.214, 9887.37, 10000], rel=1e-4)
     require(fits[2].capped, "the cap binds")
-    return f"Under ISJ, v grows as the square of the separation. Classes 10, 100, 200 std apart: v = {show(v, 5)} (capped)."
+    return f"ISJ's v grows as the separation squared. Classes 10, 100, 200 std apart: v = {show(v, 5)} (capped)."
 
 
 @claim("sec:kde-bandwidth", HOLDS, WITNESS)

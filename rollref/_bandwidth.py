@@ -16,7 +16,6 @@ import numpy as np
 from . import _isj
 from ._batch import Floats, positive_number
 from ._moments import Moments, exact_origin
-from ._sorting import SortedClass
 
 RULES = ("isj", "silverman", "kdepy", "isj-logistic")
 Rule = str | Callable[[Floats], float]
@@ -36,19 +35,18 @@ class Choice(NamedTuple):
     root: _isj.FixedPoint | None = None
 
 
-def choose(rule: Rule, sample: SortedClass, own: Moments, scale: float) -> Choice:
-    """Apply a rule to one class, given its moments and S."""
+def choose(rule: Rule, scores: Floats, own: Moments, scale: float) -> Choice:
+    """Apply a rule to one class, given its moments and S. A named rule needs the scores sorted."""
     if callable(rule):
-        normalised = sample.scores[sample.positions.argsort()] / scale
-        choice = Choice(scale * positive_number("the value of the bandwidth rule", rule(normalised)), "callable")
-    elif sample.scores[0] == sample.scores[-1]:
+        choice = Choice(scale * positive_number("the value of the bandwidth rule", rule(scores / scale)), "callable")
+    elif scores[0] == scores[-1]:
         choice = Choice(scale, "constant", fallback=True)
     elif rule == "kdepy":
-        choice = _kdepy(sample.scores, scale)
+        choice = _kdepy(scores, scale)
     elif rule == "silverman":
         choice = Choice(_silverman(own), rule)
     else:
-        choice = _sheather_jones(rule, sample.scores, scale) or Choice(_silverman(own), "silverman", fallback=True)
+        choice = _sheather_jones(rule, scores, scale) or Choice(_silverman(own), "silverman", fallback=True)
     return choice._replace(h=_NARROWEST * scale, capped=True) if choice.h < _NARROWEST * scale else choice
 
 

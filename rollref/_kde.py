@@ -13,7 +13,7 @@ from ._cells import add_interpolated, condense
 from ._logistic import Places
 from ._moments import Moments, moments, pooled
 from ._protocols import Family, Fit, Levels, Reading, Thresholds, elementwise
-from ._sorting import SortedClass, scatter_add, sort_classes
+from ._sorting import Indices, SortedClass, scatter_add, sort_classes, take
 
 _POINTS_AT_ONCE = 2**16
 
@@ -52,18 +52,21 @@ class KDE(Family):
             )
 
     def _fit(self, batch: Batch) -> tuple["KDEFit", "KDEFit"]:
-        classes = sort_classes(batch)
+        classes, slots = sort_classes(batch)
         own = [moments(part.scores, float(part.scores[0]), float(part.scores[-1])) for part in classes]
         whole = pooled(*own) if self.normalize and batch.low < batch.high else None
         scale = whole.sample_std(self.ddof) if whole else 1.0
         if scale < 1 / MAX_MAGNITUDE:
             raise ValueError(f"scores has standard deviation {scale:g}, below the limit of 1e-300; rescale them")
-        if isinstance(self.bandwidth, str) or callable(self.bandwidth):
-            choices = [_bandwidth.choose(self.bandwidth, classes[k], own[k], scale) for k in (0, 1)]
+        if isinstance(self.bandwidth, str):
+            choices = [_bandwidth.choose(self.bandwidth, classes[k].scores, own[k], scale) for k in (0, 1)]
+        elif callable(self.bandwidth):
+            in_order = batch.scores[~batch.positive], batch.scores[batch.positive]
+            choices = [_bandwidth.choose(self.bandwidth, in_order[k], own[k], scale) for k in (0, 1)]
         else:
             pair = self.bandwidth if isinstance(self.bandwidth, tuple) else (self.bandwidth, self.bandwidth)
             choices = [_bandwidth.Choice(h, "given") for h in pair]
-        shared = _Shared(classes, whole)
+        shared = _Shared(classes, slots, whole)
         return KDEFit(self, classes[0], own[0], choices[0], shared), KDEFit(
             self, classes[1], own[1], choices[1], shared
         )
@@ -102,9 +105,10 @@ class KDE(Family):
 
 
 class _Shared(NamedTuple):
-    """What normalisation couples: both classes, and the batch's moments (None where S is fixed at 1)."""
+    """What both fits need: the classes, each sample's slot, and the batch's moments (None where S is fixed at 1)."""
 
     classes: tuple[SortedClass, SortedClass]
+    slots: Indices
     whole: Moments | None
 
 
@@ -144,9 +148,9 @@ class KDEFit(Fit[Places]):
         Under Silverman's rule this is eq:silverman-dv-df, and 0 for the other class. ISJ, the h = 1 fallback and the
         cap depend on the batch's standard deviation, and through it on both classes.
         """
-        result = np.zeros(sum(part.scores.size for part in self._shared.classes))
+        result = np.zeros(self._shared.slots.size)
         self._add_log_bandwidth_gradient(-1 / self.bandwidth, result)
-        return result
+        return self._in_batch_order(result)
 
     def _quantiles(self, levels: Levels) -> tuple[Thresholds, Places]:
         places = _logistic.empty_places(levels.parts.size)
@@ -159,18 +163,21 @@ class KDEFit(Fit[Places]):
     def _add_quantile_vjp(self, state: Places, weights: Floats, sign: float, grad: Floats) -> None:
         """dt/ds = share + (share . z) dh/ds (eq:bandwidth-freeze-tau). The frozen gradient drops the last term."""
         shares = _logistic.weighted_shares(self._cells, state, weights)
-        add_interpolated(self._cells, shares, self._sample.positions, sign, grad)
+        add_interpolated(self._cells, shares, self._sample.slots, sign, grad)
         if self._adaptive:
             by_log_h = float((weights * self.bandwidth) @ _logistic.mean_z(self._cells, state))
             self._add_log_bandwidth_gradient(sign * by_log_h, grad)
 
+    def _in_batch_order(self, grad: Floats) -> Floats:
+        return take(grad, self._shared.slots, np.empty_like(grad))
+
     def _add_log_bandwidth_gradient(self, factor: float, out: Floats) -> None:
         by_score, by_log_scale = _bandwidth.log_gradient(self._choice, self._sample.scores, self._own)
-        scatter_add(by_score, self._sample.positions, factor, out)
+        scatter_add(by_score, self._sample.slots, factor, out)
         if by_log_scale and self._shared.whole:
-            for scores, positions in self._shared.classes:
+            for scores, slots in self._shared.classes:
                 by_score = _bandwidth.log_std_gradient(scores, self._shared.whole)
-                scatter_add(by_score, positions, factor * by_log_scale, out)
+                scatter_add(by_score, slots, factor * by_log_scale, out)
 
 
 def _checked_bandwidth(value: Any) -> Any:

@@ -39,7 +39,7 @@ def aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT)
 
 
 def tpr_at_fpr_loss(scores: ArrayLike, labels: ArrayLike, fpr: ArrayLike, *, family: Family = _DEFAULT) -> Result:
-    """1 - TPR at a fixed FPR: F_1(F_0^-1(1 - fpr)) (eq:roll-tpr-at-fpr). Several rates give the mean of their losses."""
+    """1 - TPR at a fixed FPR: F_1(F_0^-1(1 - fpr)) (eq:roll-tpr-at-fpr). Several rates give their mean loss."""
     rates = as_rates("fpr", fpr)
     return _evaluate(as_batch(scores, labels), family, Levels(rates, 1.0, upper=True), rates.size, fixed=0)
 
@@ -83,7 +83,7 @@ def _evaluate(batch: Batch, family: Family, levels: Levels, divisor: int, *, fix
     fpr, tpr = (reading.above, levels.rates) if fixed else (levels.rates, reading.above)
     return Result(
         loss=float((reading.above if fixed else reading.below).sum()) / divisor,
-        grad=grad.reshape(batch.shape),
+        grad=fits[0]._in_batch_order(grad).reshape(batch.shape),
         thresholds=fits[fixed]._from_axis(thresholds),
         fpr=fpr,
         tpr=tpr,

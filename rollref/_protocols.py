@@ -78,6 +78,10 @@ class Fit(ABC, Generic[State]):
     def _add_quantile_vjp(self, state: State, weights: Floats, sign: float, grad: Floats) -> None:
         """Add sign * sum_r weights[r] * dt_r/ds to the batch's `grad`, each t_r moving so that F(t_r) stays put."""
 
+    def _in_batch_order(self, grad: Floats) -> Floats:
+        """A family's two fits may agree to fill in `grad` in an order of their own, which this undoes."""
+        return grad
+
     def _to_axis(self, x: Floats) -> Thresholds:
         """The axis is the score itself, unless a family overrides this, `_from_axis` and `_pdf`."""
         return Thresholds(x, np.zeros_like(x))

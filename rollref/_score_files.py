@@ -53,8 +53,9 @@ def _read_table(text: str, score: str, label: str, decimal_comma: bool) -> tuple
                 continue
             # Surplus or absent cells would shift the columns, so even those that we do not read must line up.
             if len(cells) < len(header) or "".join(cells[len(header) :]).strip():
-                hint = "; if numbers have decimal commas, separate the columns with ';'" if separator == "," else ""
-                raise ValueError(f"it has {len(cells)} cells, but the header has {len(header)}{hint}")
+                suspect = separator == "," and len(cells) > len(header)
+                hint = "; if numbers have decimal commas, separate the columns with ';'" * suspect
+                raise ValueError(f"the header has {len(header)} cells, but this row has {len(cells)}{hint}")
             scores.append(_number(cells[score_at], score, decimal_comma))
             word = cells[label_at].strip().lower()
             labels.append(_WORDS[word] if word in _WORDS else _number(word, label, decimal_comma))

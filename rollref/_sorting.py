@@ -1,7 +1,9 @@
-"""Sort each class and remember where its scores came from.
+"""Sort each class, and carry values back to the order of the batch.
 
-`np.argsort` would be most of the time of a loss. So we radix-sort integers that hold a sample's label, its score in
-single precision and its position, then mend the few pairs that single precision could not tell apart.
+`np.argsort` would be most of the time of a loss, and on a large batch so would following its indices all over memory.
+So we move in two steps, each of which stays in the cache. Scores are dealt, in order, into groups by their label and
+leading bits; a score's place among the groups is its slot. Each group is then radix-sorted on the score in single
+precision, and the few pairs that single precision cannot tell apart are mended afterwards.
 """
 
 from typing import NamedTuple
@@ -13,32 +15,34 @@ from ._batch import Batch, Floats
 from ._jit import helper, kernel
 from ._moments import exact_origin
 
-_Keys = NDArray[np.int64]  # from the top: the label, 32 bits of score, 31 bits of position
+Indices = NDArray[np.uint32]
 _FITS_CACHE = 2**17
 
 
 class SortedClass(NamedTuple):
-    """A class's scores in ascending order, and the position of each in the batch."""
+    """A class's scores in ascending order, and the slot of each."""
 
     scores: Floats
-    positions: NDArray[np.uint32]
+    slots: Indices
 
 
-def sort_classes(batch: Batch) -> tuple[SortedClass, SortedClass]:
+def sort_classes(batch: Batch) -> tuple[tuple[SortedClass, SortedClass], Indices]:
+    """The two classes, and each sample's slot in the order of the batch."""
     n, origin = batch.scores.size, exact_origin(batch.low, batch.high)
-    keys, spare, positions = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.uint32)
     scale = 1e38 / max(batch.high - origin, origin - batch.low, 1e-270)  # to use all of single precision's range
-    _round(batch.scores, origin, scale, positions.view(np.float32))
-    _radix_sort(positions, batch.positive, spare, keys, np.empty((2, 2**13), np.uint32))
-    scores = spare.view(np.float64)
-    _unpack(keys, batch.scores, positions, scores)
-    split = n - np.count_nonzero(batch.positive)
-    classes = SortedClass(scores[:split], positions[:split]), SortedClass(scores[split:], positions[split:])
+    leading, passes, digit = (0, 3, 11) if n <= _FITS_CACHE else (12, 2, 10)  # together they cover its 32 bits
+    scores, slots, sorted_slots = np.empty(n), np.empty(n, np.uint32), np.empty(n, np.uint32)
+    ends = np.empty(2 << leading, np.uint32)
+    largest = _deal(batch.scores, batch.positive, origin, scale, leading, ends, slots, scores)
+    scratch = np.empty((2, largest), np.int64)
+    _sort_groups(scores, sorted_slots, ends, origin, scale, passes, digit, scratch, scratch.view(np.float64))
+    split = ends[ends.size // 2 - 1]
+    classes = SortedClass(scores[:split], sorted_slots[:split]), SortedClass(scores[split:], sorted_slots[split:])
     for part in classes:
         if not _mend(*part):
             order = part.scores.argsort()
-            part.scores[:], part.positions[:] = part.scores[order], part.positions[order]
-    return classes
+            part.scores[:], part.slots[:] = part.scores[order], part.slots[order]
+    return classes, slots
 
 
 @kernel
@@ -49,66 +53,102 @@ def scatter_add(values: Floats, positions: NDArray[np.integer], factor: float, o
 
 
 @kernel
-def _round(scores: Floats, origin: float, scale: float, out: NDArray[np.float32]) -> None:
-    for i in range(scores.size):
-        out[i] = (scores[i] - origin) * scale
+def take(values: Floats, positions: Indices, out: Floats) -> Floats:
+    """values[positions], without the 64-bit copy of the positions that NumPy would make."""
+    for i in range(positions.size):
+        out[i] = values[positions[i]]
+    return out
 
 
 @kernel
-def _radix_sort(
-    bits: NDArray[np.uint32], positive: NDArray[np.bool_], spare: _Keys, out: _Keys, counts: NDArray[np.uint32]
+def _deal(
+    scores: Floats,
+    positive: NDArray[np.bool_],
+    origin: float,
+    scale: float,
+    leading: int,
+    ends: Indices,
+    slots: Indices,
+    grouped: Floats,
+) -> int:
+    """Fill in the last three arguments, and return the size of the largest group."""
+    for i in range(scores.size):
+        slots[i] = (np.int64(positive[i]) << leading) | (_key(scores[i], origin, scale) >> (32 - leading))
+    largest = _run_starts(slots, 0, ends)
+    for i in range(scores.size):
+        group = slots[i]
+        slots[i] = slot = ends[group]
+        grouped[slot], ends[group] = scores[i], slot + 1
+    return largest
+
+
+@kernel
+def _sort_groups(
+    scores: Floats,
+    slots: Indices,
+    ends: Indices,
+    origin: float,
+    scale: float,
+    passes: int,
+    digit: int,
+    keys: NDArray[np.int64],
+    spare: Floats,
 ) -> None:
-    for i in range(bits.size):
-        # Flip every bit of a negative float, and the sign of any other: integers then sort as the floats do.
-        ordered = np.int64(bits[i]) ^ (2**32 - 1 if bits[i] >> 31 else 2**31)
-        spare[i] = (np.int64(positive[i]) << 63) | (ordered << 31) | i
-    if bits.size <= _FITS_CACHE:
-        for shift, source, target in (31, spare, out), (42, out, spare), (53, spare, out):
-            _counting_sort(source, target, shift, counts[0, : 2**11])
-        return
-    # Split on the leading bits first, so that the other two passes stay in the cache.
-    _counting_sort(spare, out, 51, counts[0])
-    start = 0
-    for stop in counts[0]:
-        part = out[start:stop]
-        if part.size > 1:
-            _counting_sort(part, spare, 31, counts[1, : 2**10])
-            _counting_sort(spare[: part.size], part, 41, counts[1, : 2**10])
-        start = stop
+    """`keys` has two rows, which take turns as source and target. `spare` is the same memory."""
+    cursor, start = np.empty(1 << digit, np.uint32), 0
+    for end in ends:
+        group, size = scores[start:end], int(end) - start
+        if size == 0:
+            continue
+        source, target = keys[0, :size], keys[1, :size]
+        for j in range(size):
+            source[j] = (_key(group[j], origin, scale) << 31) | j
+        for shift in range(31, 31 + passes * digit, digit):
+            _run_starts(source, shift, cursor)
+            for key in source:
+                run = np.uint32((key >> shift) & (cursor.size - 1))
+                target[cursor[run]] = key
+                cursor[run] += 1
+            source, target = target, source
+        unsorted = spare[1 - passes % 2]
+        for j in range(size):
+            unsorted[j] = group[j]
+        for j in range(size):
+            was = source[j] & (2**31 - 1)
+            group[j], slots[start + j] = unsorted[was], start + was
+        start += size
 
 
 @helper
-def _counting_sort(source: _Keys, target: _Keys, shift: int, cursor: NDArray[np.uint32]) -> None:
-    """A stable sort on the digit at `shift`, in base len(cursor). Leaves in `cursor` where each digit's run ends."""
-    mask, total = cursor.size - 1, 0
-    for digit in range(cursor.size):
-        cursor[digit] = 0
-    for key in source:
-        cursor[np.uint32((key >> shift) & mask)] += 1
-    for digit in range(cursor.size):
-        cursor[digit], total = total, total + cursor[digit]
-    for key in source:
-        slot = np.uint32((key >> shift) & mask)
-        target[cursor[slot]] = key
-        cursor[slot] += 1
+def _key(score: float, origin: float, scale: float) -> int:
+    """32 bits that sort as the score does: those of a float32, all flipped if it is negative and else just the sign."""
+    bits = np.int64(np.float32((score - origin) * scale).view(np.uint32))
+    return bits ^ (2**32 - 1 if bits >> 31 else 2**31)  # type: ignore[return-value]
+
+
+@helper
+def _run_starts(keys: NDArray[np.integer], shift: int, starts: Indices) -> int:
+    """Where the run of each digit at `shift`, in base len(starts), would start. Returns the longest run."""
+    total = longest = 0
+    for run in range(starts.size):
+        starts[run] = 0
+    for key in keys:
+        starts[np.uint32((key >> shift) & (starts.size - 1))] += 1
+    for run in range(starts.size):
+        count, starts[run] = int(starts[run]), total
+        total, longest = total + count, max(longest, count)
+    return longest
 
 
 @kernel
-def _unpack(keys: _Keys, batch: Floats, positions: NDArray[np.uint32], scores: Floats) -> None:
-    for i in range(keys.size):
-        positions[i] = keys[i] & (2**31 - 1)
-        scores[i] = batch[positions[i]]
-
-
-@kernel
-def _mend(scores: Floats, positions: NDArray[np.uint32]) -> bool:
+def _mend(scores: Floats, slots: Indices) -> bool:
     """Insertion sort, abandoned (False) once it is clear that the scores were not nearly in order."""
     moves = 8 * scores.size
     for i in range(1, scores.size):
         j = i
         while j > 0 and scores[j - 1] > scores[j]:
             scores[j - 1], scores[j] = scores[j], scores[j - 1]
-            positions[j - 1], positions[j] = positions[j], positions[j - 1]
+            slots[j - 1], slots[j] = slots[j], slots[j - 1]
             j -= 1
             moves -= 1
             if moves < 0:
