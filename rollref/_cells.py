@@ -24,6 +24,7 @@ _POINTS = np.cos(_ODD * np.pi / (2 * _ORDER))
 # Row k takes values at the points to the coefficient of T_k. The angle is reduced in integers, where that is exact.
 _TO_SERIES = np.cos(np.outer(np.arange(_ORDER), _ODD) % (4 * _ORDER) * np.pi / (2 * _ORDER)) * (2 / _ORDER)
 _TO_SERIES[0] /= 2
+_TO_WEIGHTS = _TO_SERIES.T.copy()
 
 
 class Cells(NamedTuple):
@@ -86,19 +87,16 @@ def _place_nodes(cells: Cells, scratch: Floats, sums: Floats) -> None:
                 fall[node + j] = (scores[first] - scores[first + j]) / (2 * bandwidth)
         else:
             _chebyshev_sums(scores[first:stop], scratch, sums)
-            for j in range(_ORDER):
+            _multiply(_TO_WEIGHTS, sums, weights[node:])
+            for j in range(sums.size):
                 fall[node + j] = -(1 + _POINTS[j]) * span / (4 * bandwidth)
-                weight = 0.0
-                for k in range(_ORDER):
-                    weight += sums[k] * _TO_SERIES[k, j]
-                weights[node + j] = weight
 
 
 @helper
 def _chebyshev_sums(cell: Floats, scratch: Floats, sums: Floats) -> None:
     """Set sums[k] to the sum of T_k(x) over the cell's scores, mapped to x in [-1, 1]."""
     x, even, odd = scratch[0], scratch[1], scratch[2]
-    for k in range(_ORDER):
+    for k in range(sums.size):
         sums[k] = 0.0
     first, span = cell[0], cell[-1] - cell[0]
     for start in range(0, cell.size, _CHUNK):
@@ -106,7 +104,7 @@ def _chebyshev_sums(cell: Floats, scratch: Floats, sums: Floats) -> None:
         for i in range(chunk.size):
             x[i] = 2 * ((chunk[i] - first) / span) - 1
             even[i], odd[i] = 1.0, x[i]
-        for k in range(0, _ORDER, 2):
+        for k in range(0, sums.size, 2):
             even_sum, odd_sum = _sum_and_advance(chunk.size, x, even, odd)
             sums[k] += even_sum
             sums[k + 1] += odd_sum
@@ -137,17 +135,13 @@ def add_interpolated(cells: Cells, at_nodes: Floats, positions: NDArray[np.uint3
             for j in range(stop - first):
                 out[positions[first + j]] += sign * at_nodes[node + j if span else node]
             continue
-        for k in range(_ORDER):
-            coefficient = 0.0
-            for j in range(_ORDER):
-                coefficient += _TO_SERIES[k, j] * at_nodes[node + j]
-            series[k] = coefficient
+        _multiply(_TO_SERIES, at_nodes[node:], series)
         for start in range(first, stop, _CHUNK):
             chunk, targets = scores[start : min(start + _CHUNK, stop)], positions[start:]
             for i in range(chunk.size):
                 x[i] = 2 * ((chunk[i] - scores[first]) / span) - 1
                 ahead[i] = behind[i] = 0.0
-            for k in range(_ORDER - 1, 0, -2):  # Clenshaw's recurrence, two terms a pass
+            for k in range(series.size - 1, 0, -2):  # Clenshaw's recurrence, two terms a pass
                 odd, even = series[k], series[k - 1]
                 for i in range(chunk.size):
                     behind[i] = odd + 2 * x[i] * ahead[i] - behind[i]
@@ -155,3 +149,12 @@ def add_interpolated(cells: Cells, at_nodes: Floats, positions: NDArray[np.uint3
             for i in range(chunk.size):
                 # Among subnormal numbers rounding can dip below zero, which would break sign correctness.
                 out[targets[i]] += sign * max(ahead[i] - x[i] * behind[i], 0.0)
+
+
+@vector_helper
+def _multiply(matrix: Floats, vector: Floats, out: Floats) -> None:
+    for i in range(matrix.shape[0]):
+        total = 0.0
+        for j in range(matrix.shape[1]):
+            total += matrix[i, j] * vector[j]
+        out[i] = total

@@ -43,7 +43,7 @@ def fixed_point(scores: Floats, pad: float) -> FixedPoint | None:
     distinct = _bin(scores, pad, bins)
     spectrum = dct(bins, overwrite_x=True)
     work = np.empty((3, _RUN))
-    t = _root(spectrum * spectrum, distinct, work)
+    t = _root(_POWERS * spectrum**2, distinct, work)
     return FixedPoint(t, pad, spectrum, work[0]) if t < 1 else None
 
 
@@ -100,30 +100,30 @@ def _unbin(scores: Floats, pad: float, slopes: Floats) -> tuple[Floats, float, f
 
 
 @kernel
-def _root(power: Floats, distinct: int, work: Floats) -> float:
+def _root(terms: Floats, distinct: int, work: Floats) -> float:
     """The fixed point, or 1 for none. Ties can give several; this bracket and Brent's method pick KDEpy's.
 
     SciPy's `brentq` takes the same steps, but its calls through Python would be a fifth of a small batch's time.
     """
     best = 1e-11 + 1e-5 * (min(max(distinct, 50), 1050) - 50)
-    f_best = _residual(best, power, distinct, work)
+    f_best = _residual(best, terms, distinct, work)
     while f_best <= 0:
         xi = min(best - f_best, 1.0)
         while best <= xi:  # xi increases with t, so no bracket that ends below this value can change sign
             best *= 2
         if best >= 1:
             return 1.0
-        f_best = _residual(best, power, distinct, work)
+        f_best = _residual(best, terms, distinct, work)
 
     # The root lies between `best` and `other`; `last` is the estimate before `best`.
-    last, f_last = 0.0, _residual(0.0, power, distinct, work)
+    last, f_last = 0.0, _residual(0.0, terms, distinct, work)
     other, f_other, step, older_step = last, f_last, best, best
     while True:
         if abs(f_other) < abs(f_best):
             last, f_last, best, f_best, other, f_other = best, f_best, other, f_other, best, f_best
         half, tolerance = (other - best) / 2, 1e-14 * best
         if f_best == 0 or abs(half) <= tolerance:
-            _residual(best, power, distinct, work)  # leaves the stages' times for the derivative
+            _residual(best, terms, distinct, work)  # leaves the stages' times for the derivative
             return best
         trial = math.inf
         if abs(older_step) > tolerance and abs(f_best) < abs(f_last):
@@ -135,18 +135,18 @@ def _root(power: Floats, distinct: int, work: Floats) -> float:
         older_step, step = (step, trial) if trusted else (half, half)
         last, f_last = best, f_best
         best += step if abs(step) > tolerance else math.copysign(tolerance, half)
-        f_best = _residual(best, power, distinct, work)
+        f_best = _residual(best, terms, distinct, work)
         if (f_best > 0) == (f_other > 0):
             other, f_other, step, older_step = last, f_last, best - last, best - last
 
 
 @helper
-def _residual(t: float, power: Floats, distinct: int, work: Floats) -> float:
-    """t - xi(t), leaving t_s in work[0, s]."""
+def _residual(t: float, terms: Floats, distinct: int, work: Floats) -> float:
+    """t - xi(t), given each f_s's terms at t = 0. Leaves t_s in work[0, s]."""
     times = work[0]
     times[7] = t
     for s in range(7, 1, -1):
-        f = _roughness(s, times[s], power, work[1], work[2])
+        f = _roughness(s, times[s], terms[s], work[1], work[2])
         if f < 1e-290:
             return -math.inf
         times[s - 1] = (_NUMERATOR[s - 1] / (distinct * f)) ** (2 / (1 + 2 * s))
@@ -154,20 +154,21 @@ def _residual(t: float, power: Floats, distinct: int, work: Floats) -> float:
 
 
 @vector_helper
-def _roughness(s: int, t: float, power: Floats, decay: Floats, shrink: Floats) -> float:
+def _roughness(s: int, t: float, terms: Floats, decay: Floats, shrink: Floats) -> float:
     """f_s(t), in runs of terms. With k = start + j, exp(-c k^2) = exp(-c start^2) decay[j], so exp is rarely called."""
     c, total = math.pi**2 * t, 0.0
     ratio, step, leap = math.exp(-c), math.exp(-2 * c), math.exp(-2 * c * _RUN)
     decay[0] = shrink[0] = 1.0
-    for j in range(1, _RUN):
+    for j in range(1, decay.size):
         decay[j], shrink[j], ratio = decay[j - 1] * ratio, shrink[j - 1] * leap, ratio * step
-    for start in range(0, _BINS, _RUN):
+    for start in range(0, terms.size, decay.size):
         head, run = math.exp(-c * start * start), 0.0
-        if c * start * start > s and 4 * _POWERS[s, start] * head <= 1e-18 * total:  # past the peak, and a_k^2 <= 4
+        # Well past the peak, which is at c k^2 = s, terms stay below this bound, where a_k^2 has its maximum, 4.
+        if c * start * start > 30 and 2 * (math.pi * start) ** (2.0 * s) * head <= 1e-18 * total:
             break
-        weights, squares = _POWERS[s, start:], power[start:]
+        ahead = terms[start:]
         for j in range(decay.size):
-            run += weights[j] * squares[j] * decay[j]
+            run += ahead[j] * decay[j]
             decay[j] *= shrink[j]
         total += head * run
     return total

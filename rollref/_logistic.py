@@ -23,7 +23,7 @@ from ._jit import helper, kernel, vector_helper
 _FAR = 2000.0  # bandwidths; exp(-_FAR) is 0 even after division by the narrowest bandwidth
 _WHOLE = 1e-12  # a rate this close to k/n is k/n
 _NEGLIGIBLE = 1e-9  # over n: the `near` below which all n scores add less than rounding, even with t past the split
-_HALLEY_DONE = 1e-8  # the square of a step this small is below rounding
+_HALLEY_DONE = 5e-6  # the cube of a step this small is below rounding
 _HALLEY_TRIES = 20  # after this many, only halve, which is sure to end
 
 
@@ -50,6 +50,7 @@ def solve(cells: Cells, parts: Floats, whole: float, upper: bool, halley: bool, 
     scores, h, edges = cells.scores, cells.bandwidth, cells.edges
     n, last = scores.size, edges.size - 1
     anchors, offsets, near = np.empty(parts.size), np.empty(parts.size), np.empty(cells.weights.size)
+    reached = slope = 0.0
     for r in range(parts.size):
         count, excess = _target_count(n, parts[r], whole)
         if upper:
@@ -71,13 +72,18 @@ def solve(cells: Cells, parts: Floats, whole: float, upper: bool, halley: bool, 
             offset += move * (h - head)
             missing = missing * math.exp(depth / 2) * math.exp(depth / 2)
 
-        # The empirical quantile is the first guess.
-        lower, higher = scores[count - int(excess <= 0)], scores[count - int(excess < 0)]
-        guess = min(max(((lower - anchor) + (higher - anchor)) / (2 * h), -2.0), 2.0) if depth < 2 else 0.0
+        # Guess by a Newton step from the last threshold if that is near, and else by the empirical quantile.
+        if abs((count + excess) - reached) < slope:
+            guess = ((anchors[r - 1] - anchor) + offsets[r - 1]) / h + ((count + excess) - reached) / slope
+        else:
+            lower, higher = scores[count - 1 if excess <= 0 else count], scores[count - 1 if excess < 0 else count]
+            guess = ((lower - anchor) + (higher - anchor)) / (2 * h)
+        guess = min(max(guess, -3.0), 3.0) if depth < 2 else 0.0
         if r == 0 or split != out.split[r - 1]:
             sides = _gather(cells, split, 0, _NEGLIGIBLE / n, near), _gather(cells, split, 1, _NEGLIGIBLE / n, near)
         u, out.mass[r] = _balance(sides, depth, to_left, to_right, missing, guess, n, halley)
         anchors[r], offsets[r] = anchor, offset + u * h
+        reached, slope = count + excess, out.mass[r] * math.exp(-depth)
         out.split[r], out.depth[r], out.beyond[r, 0], out.beyond[r, 1] = split, depth, to_left + u, to_right - u
     return anchors, offsets
 
@@ -101,8 +107,8 @@ def _balance(
     high = 4 + math.log(2 * n)  # so far from the start, one score's tail outweighs all n on the other side
     low, unit, tries = -high, math.exp(-depth), _HALLEY_TRIES if halley else 0
     while True:
-        loss, loss_1, loss_2 = _tail_sums(sides[0], math.exp(-to_left - u), unit)
-        gain, gain_1, gain_2 = _tail_sums(sides[1], math.exp(u - to_right), unit)
+        loss, loss_1, loss_2, loss_3 = _tail_sums(sides[0], math.exp(-to_left - u), unit)
+        gain, gain_1, gain_2, gain_3 = _tail_sums(sides[1], math.exp(u - to_right), unit)
         loss, gain = loss + max(missing, 0.0), gain + max(-missing, 0.0)
         low, high = (u, high) if gain < loss else (low, u)
         if high - low < 2.3e-16 * max(abs(u), 0.5):
@@ -114,7 +120,7 @@ def _balance(
             curve = (gain_2 / gain - (gain_1 / gain) ** 2) - (loss_2 / loss - (loss_1 / loss) ** 2)
             step = -value / (slope - value * curve / (2 * slope))
         if abs(step) < _HALLEY_DONE:
-            return u + step, (gain_1 + loss_1) + step * (gain_2 - loss_2)
+            return u + step, (gain_1 + loss_1) + step * ((gain_2 - loss_2) + step * (gain_3 + loss_3) / 2)
         u = u + step if low < u + step < high else (low + high) / 2
 
 
@@ -137,8 +143,8 @@ def read(cells: Cells, anchors: Floats, offsets: Floats, out: Places) -> tuple[F
             sides = _gather(cells, split, 0, _NEGLIGIBLE / n, near), _gather(cells, split, 1, _NEGLIGIBLE / n, near)
         depth = min(to_left, to_right)
         half = math.exp(-depth / 2)  # in two halves, so that a narrow kernel's density outlives exp(-depth)
-        loss, loss_1, _ = _tail_sums(sides[0], math.exp(depth - to_left), half * half)
-        gain, gain_1, _ = _tail_sums(sides[1], math.exp(depth - to_right), half * half)
+        loss, loss_1, _, _ = _tail_sums(sides[0], math.exp(depth - to_left), half * half)
+        gain, gain_1, _, _ = _tail_sums(sides[1], math.exp(depth - to_right), half * half)
         tails, out.mass[r] = half * (gain - loss) * half, loss_1 + gain_1
         below[r], above[r] = (int(edges[split]) + tails) / n, ((n - int(edges[split])) - tails) / n
         density[r] = half / h * (out.mass[r] / n) * half
@@ -218,18 +224,20 @@ def _outweighed_at(cells: Cells, split: int, side: int, strongest: float, total:
 
 
 @vector_helper
-def _tail_sums(nodes: tuple[Floats, Floats], closeness: float, unit: float) -> tuple[float, float, float]:
-    """A side's tail mass and its first two derivatives as t approaches; like `closeness`, in units of `unit`."""
+def _tail_sums(nodes: tuple[Floats, Floats], closeness: float, unit: float) -> tuple[float, float, float, float]:
+    """A side's tail mass and its first three derivatives as t approaches; like `closeness`, in units of `unit`."""
     near, weights = nodes
-    tail = slope = cubic = 0.0
+    tail = slope = curve = squares = 0.0
     for j in range(near.size):
         e = closeness * near[j] * near[j]
         p = 1 / (1 + unit * e)
-        term = weights[j] * e * p
-        tail += term
-        slope += term * p
-        cubic += term * p * p
-    return tail, slope, 2 * cubic - slope
+        bell = (e * p) * p  # sigmoid'. Then sigmoid'' = sigmoid' (2p - 1), and sigmoid''' = sigmoid' (1 - 6 sigmoid').
+        weighted = weights[j] * bell
+        tail += weights[j] * (e * p)
+        slope += weighted
+        curve += weighted * p
+        squares += weighted * bell
+    return tail, slope, 2 * curve - slope, slope - 6 * unit * squares
 
 
 @vector_helper

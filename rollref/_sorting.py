@@ -16,6 +16,7 @@ from ._jit import helper, kernel
 from ._moments import exact_origin
 
 Indices = NDArray[np.uint32]
+_FEW = 2**11  # up to here NumPy's argsort costs little, and a first call has over a second less to compile
 _FITS_CACHE = 2**17
 
 
@@ -29,6 +30,10 @@ class SortedClass(NamedTuple):
 def sort_classes(batch: Batch) -> tuple[tuple[SortedClass, SortedClass], Indices]:
     """The two classes, and each sample's slot in the order of the batch."""
     n, origin = batch.scores.size, exact_origin(batch.low, batch.high)
+    if n <= _FEW:
+        slots = np.arange(n, dtype=np.uint32)
+        negative, positive = (_argsorted(batch.scores[mask], slots[mask]) for mask in (~batch.positive, batch.positive))
+        return (negative, positive), slots
     scale = 1e38 / max(batch.high - origin, origin - batch.low, 1e-270)  # to use all of single precision's range
     leading, passes, digit = (0, 3, 11) if n <= _FITS_CACHE else (12, 2, 10)  # together they cover its 32 bits
     scores, slots, sorted_slots = np.empty(n), np.empty(n, np.uint32), np.empty(n, np.uint32)
@@ -40,9 +45,13 @@ def sort_classes(batch: Batch) -> tuple[tuple[SortedClass, SortedClass], Indices
     classes = SortedClass(scores[:split], sorted_slots[:split]), SortedClass(scores[split:], sorted_slots[split:])
     for part in classes:
         if not _mend(*part):
-            order = part.scores.argsort()
-            part.scores[:], part.slots[:] = part.scores[order], part.slots[order]
+            part.scores[:], part.slots[:] = _argsorted(*part)
     return classes, slots
+
+
+def _argsorted(scores: Floats, slots: Indices) -> SortedClass:
+    order = scores.argsort()
+    return SortedClass(scores[order], slots[order])
 
 
 @kernel

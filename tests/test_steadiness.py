@@ -18,7 +18,7 @@ EVERY = [*FAMILIES.values(), KDE("kdepy"), KDE("isj-logistic", gradient="adaptiv
 
 
 def gradients(seed):
-    return np.array([loss(*normal(400, 60, seed=seed), family=family).grad for family in FAMILIES.values()])
+    return np.array([loss(*normal(2100, 60, seed=seed), family=family).grad for family in FAMILIES.values()])
 
 
 def test_threads_agree():
