@@ -63,7 +63,7 @@ def gradient_balance(
 ) -> Finding:
     """The class sums of the gradient cancel (prop:gradient-balance). The value is their total over its mass."""
     negative, positive = _by_class(_loss(scores, labels, family, fpr, tpr).grad, labels)
-    mass = np.abs(negative).sum() + np.abs(positive).sum()
+    mass = np.abs(negative).sum() + np.abs(positive).sum() + _cancelled(scores, labels, family, fpr, tpr)
     imbalance = float(abs(negative.sum() + positive.sum()) / (mass + _UNDERFLOW))
     evidence = f"negatives sum to {negative.sum():+.6g} and positives to {positive.sum():+.6g}"
     exemption = "a Beta fit does not move rigidly with its scores" if isinstance(family, rollref.Beta) else ""
@@ -98,20 +98,23 @@ def normalization_invariance(
     if np.ptp(values) <= np.abs(values).min():
         values = values - values[0]  # exact, and a shift changes no loss
     size = np.abs(values).max()
-    # With 8 bits in the divisor and 45 in the quotients, the two batches are exact multiples of each other.
-    std = float(_keep_bits(size * (values / size).std(), 8)) if size else 1.0
-    unit = _keep_bits(values / std, 45)
+    std = float(size * (values / size).std()) if size else 1.0
+    unit, rule = values / std, getattr(family, "bandwidth", None)
+    equivariant = not (rule in ("isj", "kdepy") or callable(rule))
+    if equivariant:  # make the two batches exact multiples of each other, so that rounding cannot raise an alarm
+        std = float(_keep_bits(std, 8))
+        unit = _keep_bits(values / std, 45)
     before = after = replace(family, normalize=False) if isinstance(family, rollref.KDE) else family
-    rule = getattr(family, "bandwidth", None)
     if isinstance(rule, float | tuple):
         after = replace(before, bandwidth=np.divide(rule, std))
     raw, normalised = _loss(unit * std, labels, before, fpr, tpr), _loss(unit, labels, after, fpr, tpr)
+    largest = std * (np.abs(raw.grad).max() + _cancelled(unit * std, labels, before, fpr, tpr) + _UNDERFLOW)
     change = max(
         abs(normalised.loss - raw.loss) / (raw.loss + _UNDERFLOW),
-        float(np.abs(normalised.grad - raw.grad * std).max() / (np.abs(raw.grad * std).max() + _UNDERFLOW)),
+        float(np.abs(normalised.grad - raw.grad * std).max() / (largest + _UNDERFLOW)),
     )
     exemption = ""
-    if rule in ("isj", "kdepy") or callable(rule):
+    if not equivariant:
         exemption = "the rule is not known to be scale-equivariant, and ISJ is not; that is why KDE normalises first"
     elif rule and any(fit.capped or fit.rule == "constant" for fit in raw.fits + normalised.fits):
         exemption = "the cap or the h = 1 fallback applied, and neither scales with the scores"
@@ -137,6 +140,13 @@ def _loss(scores: ArrayLike, labels: ArrayLike, family: Any, fpr: Any, tpr: Any)
     if tpr is not None:
         return rollref.fpr_at_tpr_loss(scores, labels, tpr, family=family)
     return rollref.aoc_loss(scores, labels, family=family)
+
+
+def _cancelled(scores: ArrayLike, labels: ArrayLike, family: Any, fpr: Any, tpr: Any) -> float:
+    """An adaptive gradient can cancel to rounding noise, which must be measured against the frozen term."""
+    if getattr(family, "gradient", None) != "adaptive":
+        return 0.0
+    return float(np.abs(_loss(scores, labels, replace(family, gradient="frozen"), fpr, tpr).grad).max())
 
 
 def _by_class(grad: np.ndarray, labels: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

@@ -45,3 +45,9 @@ def test_each_check_can_fail(cli, monkeypatch):
     monkeypatch.setattr(rollref, "aoc_loss", broken)
     status, out, _ = cli("verify", "--example", "--bandwidth", "silverman")
     assert (status, out.count("FAILS")) == (1, 4)
+
+
+def test_a_gradient_that_cancels_to_nothing_is_balanced():
+    batch, family = join([0.1] * 3, [-1.0] * 10), KDE(gradient="adaptive")
+    assert np.abs(rollref.aoc_loss(*batch, family=family).grad).max() < 1e-15
+    assert properties.gradient_balance(*batch, family=family).holds
