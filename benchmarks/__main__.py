@@ -85,24 +85,29 @@ def against_itself(seeds: int) -> None:
             for entry, target in targets.items():
                 found = judged(ratio(rows, entry, base), target, at_least=False)
                 print(f"| Time of {entry[0]} at {entry[1]:,} / default at {base[1]:,} | {found} |")
-            for entry in pools.keys() & {("rollref", 10**6), ("narrow-1e-6", 10**6)}:
+            for entry in sorted(pools.keys() & {("rollref", 10**6), ("narrow-1e-6", 10**6)}, reverse=True):
                 found = judged(pools[entry].submit(contenders.megabytes, *entry).result(), 60, at_least=False)
                 print(f"| MB beyond input and output, {entry[0]} at {entry[1]:,} | {found} |", flush=True)
 
-    with tempfile.TemporaryDirectory() as empty_cache:
-        environment = os.environ | {"NUMBA_CACHE_DIR": empty_cache}
-        for what, arguments, repeats, target in (
-            ("first ever", ["loss", "--example"], 1, 10),
-            ("later", ["loss", "--example"], 5, 2),
-            ("any", ["--help"], 5, 0.5),
+
+def start_up() -> None:
+    def seconds(*arguments: str) -> float:
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "rollref", *arguments], check=True, capture_output=True)
+        return time.perf_counter() - start
+
+    compiling = []
+    with tempfile.TemporaryDirectory() as folder:
+        for attempt in range(3):
+            os.environ["NUMBA_CACHE_DIR"] = f"{folder}/{attempt}"
+            with processes([entry := ("rollref", 4096)]) as pools:  # large enough to need every default kernel
+                compiling.append(pools[entry].submit(contenders.first_call, *entry).result())
+        for what, times, target in (
+            ("the first call ever, which compiles", compiling, 10),
+            ("`rollref loss --example` after that", [seconds("loss", "--example") for _ in range(5)], 2),
+            ("`rollref --help`", [seconds("--help") for _ in range(5)], 0.5),
         ):
-            times, command = [], [sys.executable, "-m", "rollref", *arguments]
-            for _ in range(repeats):
-                start = time.perf_counter()
-                subprocess.run(command, env=environment, check=True, capture_output=True)
-                times.append(time.perf_counter() - start)
-            found = judged(float(np.median(times)), target, at_least=False)
-            print(f"| Seconds for {what} `rollref {' '.join(arguments)}` | {found} |")
+            print(f"| Seconds for {what} | {judged(float(np.median(times)), target, at_least=False)} |")
 
 
 def plot(seconds: dict[Entry, float], sizes: Sequence[int], path: Path) -> None:
@@ -131,6 +136,7 @@ def main() -> None:
         plot(seconds, sizes, args.plot)
     if not args.sizes:
         against_itself(args.seeds)
+        start_up()
 
 
 if __name__ == "__main__":

@@ -80,3 +80,9 @@ def megabytes(name: str, n: int) -> float:
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return (peak - grad.nbytes) / 1e6
+
+
+def first_call(name: str, n: int) -> float:
+    arguments, start = batch(name, n, 0), time.perf_counter()
+    contender(name)(*arguments)
+    return time.perf_counter() - start

@@ -35,6 +35,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name in ("conformance", "exact", "plots", "properties"):
+            return import_module(f".{name}", __name__)
         for module, names in _HOMES.items():
             if name in names:
                 globals()[name] = getattr(import_module(f".{module}", __name__), name)

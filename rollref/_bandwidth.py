@@ -7,6 +7,7 @@ caps v = 1/h (sec:kde-bandwidth). Only the bandwidth can tell, so we leave the s
 """
 
 import math
+import threading
 import warnings
 from collections.abc import Callable
 from typing import NamedTuple
@@ -23,6 +24,7 @@ Rule = str | Callable[[Floats], float]
 _NARROWEST = 1e-4
 _KDEPY_PAD = 6.0  # in normalised units, whatever the class's spread: this is why KDEpy's ISJ depends on scale
 _LOGISTIC_FACTOR = (3 / math.pi**3.5) ** 0.2  # AMISE-optimal logistic scale over Gaussian bandwidth
+_WARNING_FILTERS = threading.Lock()  # they are global, and two threads could leave them changed
 
 
 class Choice(NamedTuple):
@@ -108,6 +110,6 @@ def _kdepy(scores: Floats, scale: float) -> Choice:
         try:
             return Choice(scale * float(improved_sheather_jones(column)), "kdepy")
         except ValueError:
-            with warnings.catch_warnings():
+            with _WARNING_FILTERS, warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # it warns of many ties; the fit records the fallback
                 return Choice(scale * float(silvermans_rule(column)), "kdepy-silverman", fallback=True)

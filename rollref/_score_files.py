@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._batch import MAX_SCORES
+
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 50  # lines
 _WORDS = {"true": 1.0, "false": 0.0}
@@ -30,7 +32,7 @@ def read_scores(
         return _read_table(path.read_text(encoding="utf-8-sig"), score, label, decimal_comma)
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8', or as .npz") from error
-    except (ValueError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
+    except (ValueError, EOFError, MemoryError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"{path}: {error}") from error
 
 
@@ -39,10 +41,14 @@ def _read_npz(path: Path, score: str, label: str) -> tuple[NDArray[Any], NDArray
         found = _find(archive.files, score, label)
         if found is None:
             raise ValueError(_missing(score, label, f"its arrays are {archive.files}"))
+        if any(archive.zip.infolist()[at].file_size > 8 * MAX_SCORES + 1024 for at in found):  # before inflating it
+            raise ValueError(f"an array is beyond the limit of {MAX_SCORES:,} scores")
         return archive[archive.files[found[0]]], archive[archive.files[found[1]]]
 
 
 def _read_table(text: str, score: str, label: str, decimal_comma: bool) -> tuple[NDArray[Any], NDArray[Any]]:
+    if text.count("\n") > MAX_SCORES + _HEADER_WITHIN:
+        raise ValueError(f"it is beyond the limit of {MAX_SCORES:,} rows")
     lines = io.StringIO(text)
     start, separator, header, (score_at, label_at) = _header(lines, score, label)
     scores, labels = [], []

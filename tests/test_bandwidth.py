@@ -92,3 +92,13 @@ def test_rho_and_dv_ds_rebuild_the_adaptive_gradient():
     assert_near(adaptive.grad, frozen.grad + positive.rho(tau) * positive.dv_ds() - through_tau, rel=1e-12)
     with pytest.raises(ValueError, match="no known derivative"):
         fit(scores, "kdepy").dv_ds()
+
+
+def test_derivatives_come_back_in_the_batchs_order_from_the_radix_sort():
+    rng, family = np.random.default_rng(0), KDE(gradient="adaptive")
+    labels, direction = rng.random(5000) < 0.3, rng.normal(size=5000)
+    scores = rng.normal(size=5000) + labels
+    result, up, down = (loss(scores + step * direction, labels, family=family) for step in (0, 1e-7, -1e-7))
+    assert result.grad @ direction == pytest.approx((up.loss - down.loss) / 2e-7, rel=1e-5)
+    numeric = (1 / up.bandwidths[0] - 1 / down.bandwidths[0]) / 2e-7
+    assert result.fits[0].dv_ds() @ direction == pytest.approx(numeric, rel=1e-5)

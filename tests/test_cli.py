@@ -69,3 +69,11 @@ def test_a_mistake_gives_one_line(cli, monkeypatch, arguments, cause):
     status, out, err = cli(*arguments.split())
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err
+
+
+def test_export_writes_through_a_link_and_leaves_nothing_else(cli, tmp_path):
+    (link := tmp_path / "link.json").symlink_to(tmp_path / "real.json")
+    assert cli("export", link)[0] == 0
+    assert link.is_symlink()
+    assert json.loads((tmp_path / "real.json").read_text())["version"] == 1
+    assert len(list(tmp_path.iterdir())) == 2

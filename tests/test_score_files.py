@@ -80,3 +80,12 @@ def test_npz(tmp_path):
     path.write_text(CLEAN)
     with pytest.raises(ValueError, match="not a zip file"):
         read_scores(path)
+
+
+def test_files_past_the_limit_are_refused_before_they_are_parsed(read, tmp_path, monkeypatch):
+    monkeypatch.setattr("rollref._score_files.MAX_SCORES", 10)
+    with pytest.raises(ValueError, match="limit of 10 rows"):
+        read("not even a header\n" * 100)
+    np.savez_compressed(path := tmp_path / "big.npz", score=np.zeros(1000), label=np.zeros(1000))
+    with pytest.raises(ValueError, match="limit of 10 scores"):
+        read_scores(path)

@@ -170,7 +170,7 @@ def main() -> None:
     with ProcessPoolExecutor() as pool:
         lines = [json.dumps(entry) for entry in tqdm(pool.map(certify, planned), total=len(planned))]
     head = json.dumps({"format": "rollref-cases", "version": VERSION, "credit": CREDIT})[:-1]
-    write_whole(STORED, head + ', "cases": [\n' + ",\n".join(lines) + "\n]}\n")
+    write_whole(STORED, (head + ', "cases": [\n' + ",\n".join(lines) + "\n]}\n").encode())
 
 
 if __name__ == "__main__":
