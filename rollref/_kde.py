@@ -67,9 +67,8 @@ class KDE(Family):
             pair = self.bandwidth if isinstance(self.bandwidth, tuple) else (self.bandwidth, self.bandwidth)
             choices = [_bandwidth.Choice(h, "given") for h in pair]
         shared = _Shared(classes, slots, whole)
-        return KDEFit(self, classes[0], own[0], choices[0], shared), KDEFit(
-            self, classes[1], own[1], choices[1], shared
-        )
+        negative, positive = (KDEFit(self, classes[k], own[k], choices[k], shared) for k in (0, 1))
+        return negative, positive
 
     def _bandwidths(self, negative: "KDEFit", positive: "KDEFit") -> tuple[float, float]:
         return negative.bandwidth, positive.bandwidth

@@ -41,7 +41,8 @@ def _read_npz(path: Path, score: str, label: str) -> tuple[NDArray[Any], NDArray
         found = _find(archive.files, score, label)
         if found is None:
             raise ValueError(_missing(score, label, f"its arrays are {archive.files}"))
-        if any(archive.zip.infolist()[at].file_size > 8 * MAX_SCORES + 1024 for at in found):  # before inflating it
+        sizes = [member.file_size for member in zipfile.ZipFile(file).infolist()]
+        if any(sizes[at] > 8 * MAX_SCORES + 1024 for at in found):  # before inflating it
             raise ValueError(f"an array is beyond the limit of {MAX_SCORES:,} scores")
         return archive[archive.files[found[0]]], archive[archive.files[found[1]]]
 
