@@ -2,8 +2,8 @@
 
 `np.argsort` would be most of the time of a loss, and on a large batch so would following its indices all over memory.
 So we move in two steps, each of which stays in the cache. Scores are dealt, in order, into groups by their label and
-leading bits; a score's place among the groups is its slot. Each group is then radix-sorted on the score in single
-precision, and the few pairs that single precision cannot tell apart are mended afterwards.
+leading bits; a score's place among the groups is its slot. Each group is then radix-sorted on the next bits, and
+the few pairs that those cannot tell apart are mended afterwards.
 """
 
 from typing import NamedTuple
@@ -35,12 +35,13 @@ def sort_classes(batch: Batch) -> tuple[tuple[SortedClass, SortedClass], Indices
         negative, positive = (_argsorted(batch.scores[mask], slots[mask]) for mask in (~batch.positive, batch.positive))
         return (negative, positive), slots
     scale = 1e38 / max(batch.high - origin, origin - batch.low, 1e-270)  # to use all of single precision's range
-    leading, passes, digit = (0, 3, 11) if n <= _FITS_CACHE else (12, 2, 10)  # together they cover its 32 bits
+    leading = 9 if n <= _FITS_CACHE else 12  # the sign and the exponent, and for more groups some of the fraction
     scores, slots, sorted_slots = np.empty(n), np.empty(n, np.uint32), np.empty(n, np.uint32)
     ends = np.empty(2 << leading, np.uint32)
     largest = _deal(batch.scores, batch.positive, origin, scale, leading, ends, slots, scores)
-    scratch = np.empty((2, largest), np.int64)
-    _sort_groups(scores, sorted_slots, ends, origin, scale, passes, digit, scratch, scratch.view(np.float64))
+    keys, spare = np.empty((2, largest), np.int64)
+    cursor = np.empty(2 ** ((32 - leading) // 2), np.uint32)
+    _sort_groups(scores, sorted_slots, ends, origin, scale, leading, cursor, keys, spare, spare.view(np.float64))
     split = ends[ends.size // 2 - 1]
     classes = SortedClass(scores[:split], sorted_slots[:split]), SortedClass(scores[split:], sorted_slots[split:])
     for part in classes:
@@ -98,32 +99,36 @@ def _sort_groups(
     ends: Indices,
     origin: float,
     scale: float,
-    passes: int,
-    digit: int,
+    leading: int,
+    cursor: Indices,
     keys: NDArray[np.int64],
-    spare: Floats,
+    spare: NDArray[np.int64],
+    unsorted: Floats,
 ) -> None:
-    """`keys` has two rows, which take turns as source and target. `spare` is the same memory."""
-    cursor, start = np.empty(1 << digit, np.uint32), 0
-    for end in ends:
-        group, size = scores[start:end], int(end) - start
+    """Sort each group on its next two digits. The last four arguments are scratch, and the last two share memory."""
+    start = 0
+    for g in range(ends.size):
+        size = int(ends[g]) - start
         if size == 0:
             continue
-        source, target = keys[0, :size], keys[1, :size]
+        digit = 1
+        while 4**digit < 32 * size and 2 << digit <= cursor.size:  # enough that few scores agree in both digits
+            digit += 1
+        group, runs, source, target = scores[start:], cursor[: 1 << digit], keys[:size], spare[:size]
         for j in range(size):
             source[j] = (_key(group[j], origin, scale) << 31) | j
-        for shift in range(31, 31 + passes * digit, digit):
-            _run_starts(source, shift, cursor)
-            for key in source:
-                run = np.uint32((key >> shift) & (cursor.size - 1))
-                target[cursor[run]] = key
-                cursor[run] += 1
+        for place in range(2):
+            shift = 63 - leading - (2 - place) * digit
+            _run_starts(source, shift, runs)
+            for j in range(size):
+                run = np.uint32((source[j] >> shift) & (runs.size - 1))
+                target[runs[run]] = source[j]
+                runs[run] += 1
             source, target = target, source
-        unsorted = spare[1 - passes % 2]
         for j in range(size):
             unsorted[j] = group[j]
         for j in range(size):
-            was = source[j] & (2**31 - 1)
+            was = keys[j] & (2**31 - 1)
             group[j], slots[start + j] = unsorted[was], start + was
         start += size
 
