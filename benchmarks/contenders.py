@@ -59,7 +59,7 @@ def seconds_and_faults(name: str, n: int, seed: int) -> tuple[float, float]:
     run, (scores, labels) = contender(name), batch(name, n, seed)
     times: list[float] = []
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    while sum(times) < 0.15 or len(times) < 3:  # the first call after a pause may have to win its memory back
+    while sum(times) < 0.15 or len(times) < 5:  # after a pause, a virtual machine is slow to supply fresh memory
         start = time.perf_counter()
         run(scores, labels)
         times.append(time.perf_counter() - start)
