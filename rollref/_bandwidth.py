@@ -102,7 +102,7 @@ def _sheather_jones(rule: str, scores: Floats, scale: float) -> Choice | None:
 
 
 def _kdepy(scores: Floats, scale: float) -> Choice:
-    from KDEpy.bw_selection import improved_sheather_jones, silvermans_rule
+    from KDEpy.bw_selection import improved_sheather_jones
 
     # KDEpy fails an assertion at a large offset. Removing it only where that is exact keeps distinct scores distinct.
     column = ((scores - exact_origin(scores[0], scores[-1])) / scale)[:, None]
@@ -110,6 +110,13 @@ def _kdepy(scores: Floats, scale: float) -> Choice:
         try:
             return Choice(scale * float(improved_sheather_jones(column)), "kdepy")
         except ValueError:
-            with _WARNING_FILTERS, warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # it warns of many ties; the fit records the fallback
-                return Choice(scale * float(silvermans_rule(column)), "kdepy-silverman", fallback=True)
+            return Choice(scale * kdepy_silverman(column[:, 0]), "kdepy-silverman", fallback=True)
+
+
+def kdepy_silverman(scores: Floats) -> float:
+    """KDEpy's own rule, min(sample std, IQR/1.349) (3n/4)^(-1/5), which is not the thesis's."""
+    from KDEpy.bw_selection import silvermans_rule
+
+    with _WARNING_FILTERS, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # it warns of many ties; a fit records the fallback
+        return float(silvermans_rule(scores[:, None]))

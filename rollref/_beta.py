@@ -12,7 +12,7 @@ from ._batch import Batch, Floats, check_choice, varying_classes
 from ._protocols import Family, Fit, Levels, Reading, Thresholds
 from ._sorting import scatter_add
 
-# Beyond these, rounding would cost more than 9 digits or overflow. The smaller shape sets the conditioning.
+# Beyond these, rounding would leave fewer than 9 digits, or overflow. The smaller shape sets the conditioning.
 _SMALLER_SHAPE = (1e-5, 1e12)
 _LARGEST_SHAPE = 1e200
 

@@ -12,6 +12,7 @@ import numpy as np
 
 import rollref
 
+from .._bandwidth import kdepy_silverman
 from ._judge import FAILED, PASSED, PROFILES, Answer, Precision, Verdict, judge
 from ._reference import KDEReference, Reference, reference
 
@@ -61,7 +62,7 @@ def _explains(trial: Trial) -> bool:
     model, answer, limits, telling = trial
     if not telling:
         return False
-    grad = model.at(model.thresholds(model.rates) if answer.thresholds is None else answer.thresholds)[1]
+    grad = model.at(answer.judged_at(model))[1]
     near = np.abs(answer.grad - grad).max() <= limits.sharpness * np.abs(grad).max()  # spares most full judgements
     return bool(near) and judge(model, answer, limits).status == PASSED
 
@@ -132,10 +133,7 @@ def _kdepy_silverman(model: KDEReference) -> Iterator[Reference]:
     if any(used := _by_silverman(model)):
         theirs = model.bandwidths.copy()
         for k in np.flatnonzero(used):
-            scores = model.classes[k]
-            iqr = np.ptp(np.percentile(scores, [25, 75])) / 1.3489795003921634
-            spread = min(scores.std(ddof=1), iqr) or np.ptp(np.percentile(scores, [1, 99])) / 4.6526957480816815
-            theirs[k] = model.case.family.widen * spread * (0.75 * scores.size) ** -0.2 or theirs[k]
+            theirs[k] = model.case.family.widen * kdepy_silverman(model.classes[k])
         yield replace(model, bandwidths=theirs)
 
 
@@ -189,7 +187,7 @@ def _through_bisection(failure: Failure) -> Iterator[Trial]:
     ends = np.isin(scores, [(part.min(), part.max()) for part in model.classes])
     inner = ~ends & ((model.case.labels == 1) == model.fixed)
     if failure.verdict.culprit == "grad" and not answer.grad[inner].any():
-        grad = model.at(model.thresholds(model.rates) if answer.thresholds is None else answer.thresholds)[1]
+        grad = model.at(answer.judged_at(model))[1]
         telling = np.abs(grad[inner]).sum() > 0.01 * np.abs(grad).max()
         mended = answer._replace(grad=np.where(ends | inner, grad, answer.grad))
         yield Trial(model, mended, failure.trial.limits, telling and answer.grad[~ends & ~inner].any())

@@ -39,6 +39,10 @@ class Answer(NamedTuple):
     grad: np.ndarray
     thresholds: np.ndarray | None
 
+    def judged_at(self, model: Reference) -> np.ndarray:
+        """Its own thresholds if it has them, and else the model's."""
+        return model.thresholds(model.rates) if self.thresholds is None else self.thresholds
+
 
 class Verdict(NamedTuple):
     status: str
@@ -72,7 +76,7 @@ def as_array(value: Any) -> np.ndarray:
 def judge(model: Reference, answer: Answer, limits: Precision, stored: dict[str, Any] | None = None) -> Verdict:
     """`stored` values stand in for the model's, unless the answer is judged at its own thresholds."""
     slack, stretch = limits.rate + limits.stop, 1 + _bandwidth_error(model, limits)
-    centre = model.thresholds(model.rates) if answer.thresholds is None else answer.thresholds
+    centre = answer.judged_at(model)
     ulps = _ULPS * float(np.finfo(limits.dtype).eps) * _magnitudes(model, centre)
     if answer.thresholds is None:
         low, high = model.thresholds(model.rates + slack), model.thresholds(model.rates - slack)

@@ -54,7 +54,8 @@ class Reference:
 
     def change(self, centre: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """How far the loss, and the gradient's worst entry, can move while each threshold stays in [low, high]."""
-        return np.max([distance(self.at(centre), self.at(end)) for end in (low, high)], axis=0)
+        middle = self.at(centre)
+        return np.max([distance(middle, self.at(end)) for end in (low, high)], axis=0)
 
     def _point_loss(self, rates: Any) -> rollref.Result:
         loss = rollref.fpr_at_tpr_loss if self.fixed else rollref.tpr_at_fpr_loss
@@ -109,10 +110,8 @@ class KDEReference(Reference):
     def _terms(self, thresholds: np.ndarray, stretch: float) -> np.ndarray:
         """A row per threshold: its share of the loss, then of the gradient."""
         z, measured = [self._z(k, thresholds, stretch) for k in (0, 1)], 1 - self.fixed
-        logs, grad = (
-            [self._log_kernel(distances) for distances in z],
-            np.zeros((thresholds.size, self.case.scores.size)),
-        )
+        logs = [self._log_kernel(distances) for distances in z]
+        grad = np.zeros((thresholds.size, self.case.scores.size))
         density = np.exp(logs[measured]).mean(axis=1) / (stretch * self.bandwidths[measured])
         for k, sign in (0, 1), (1, -1):
             shares = np.exp(logs[k] - logs[k].max(axis=1, keepdims=True))
