@@ -10,19 +10,25 @@ from rollref.conformance import Case
 def frozen_bandwidths(case: Case) -> tuple[float, float] | None:
     """(h0, h1), or None when the framework is to apply Silverman's rule itself."""
     family = case.family
-    if not isinstance(family, KDE) or family.bandwidth in ("kdepy", "isj-logistic"):
+    if not isinstance(family, KDE) or family.bandwidth in ("kdepy", "isj-logistic") or callable(family.bandwidth):
         raise NotImplementedError("only KDE, with given, Silverman or ISJ bandwidths")
-    if isinstance(family.bandwidth, tuple):
-        return family.widen * family.bandwidth[0], family.widen * family.bandwidth[1]
+    if not isinstance(family.bandwidth, str):
+        h0, h1 = family.widen * np.broadcast_to(family.bandwidth, 2)
+        return h0, h1
     if family.bandwidth == "silverman":
         return None
-    scale, found = case.scores.std(ddof=family.ddof) if family.normalize else 1.0, []
-    for label in 0, 1:
-        scores = case.scores[case.labels == label] / scale
-        try:
-            with np.errstate(all="ignore"):
-                h = improved_sheather_jones(scores[:, None])
-        except ValueError:
-            h = 1.06 * scores.std() * scores.size**-0.2 if np.ptp(scores) else 1.0
-        found.append(float(family.widen * scale * max(h, 1e-4)))
-    return found[0], found[1]
+    if family.gradient == "adaptive":
+        raise NotImplementedError("no gradient through ISJ")
+    scale = case.scores.std(ddof=family.ddof) if family.normalize and np.ptp(case.scores) else 1.0
+    h0, h1 = (family.widen * scale * max(isj(case.scores[case.labels == k] / scale), 1e-4) for k in (0, 1))
+    return h0, h1
+
+
+def isj(scores: np.ndarray) -> float:
+    if np.ptp(scores) == 0:
+        return 1.0
+    try:
+        with np.errstate(all="ignore"):
+            return float(improved_sheather_jones(scores[:, None]))
+    except ValueError:
+        return float(1.06 * scores.std() * scores.size**-0.2)

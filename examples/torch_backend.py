@@ -1,13 +1,14 @@
 """KDE-ROLL in PyTorch's own operations. Try `rollref check examples.torch_backend:backend`."""
 
-from functools import partial
+from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from rollref import KDE
-from rollref.conformance import Case
+from rollref.conformance import Case, from_torch
 
 from .host_bandwidths import frozen_bandwidths
 
@@ -26,7 +27,7 @@ def surplus(t: Tensor, scores: Tensor, h: Tensor, rates: Tensor) -> Tensor:
 def thresholds(scores: Tensor, h: Tensor, rates: Tensor) -> Tensor:
     with torch.no_grad():
         low, high = scores.min() - h * rates.logit(), scores.max() - h * rates.logit()
-        for _ in range(64):
+        for _ in range(40 if scores.dtype == torch.float32 else 64):
             t = (low + high) / 2
             below_root = surplus(t, scores, h, rates) > 0
             low, high = torch.where(below_root, t, low), torch.where(below_root, high, t)
@@ -37,18 +38,17 @@ def thresholds(scores: Tensor, h: Tensor, rates: Tensor) -> Tensor:
 
 
 def silverman(own: Tensor, batch: Tensor, family: KDE) -> Tensor:
-    scale = batch.std(correction=family.ddof) if family.normalize else batch.new_ones(())
+    scale = batch.std(correction=family.ddof) if family.normalize and batch.min() < batch.max() else batch.new_ones(())
     h = 1.06 * own.std(correction=0) * len(own) ** -0.2 if own.min() < own.max() else scale
     h = family.widen * torch.maximum(h, 1e-4 * scale)
     return h if family.gradient == "adaptive" else h.detach()
 
 
-def backend(case: Case, dtype: torch.dtype = torch.float32) -> tuple[Tensor, Tensor, Tensor]:
-    given = frozen_bandwidths(case)
-    scores = torch.tensor(case.scores, dtype=dtype, requires_grad=True)
+def loss(scores: Tensor, case: Case) -> tuple[Tensor, Tensor]:
+    given, scores = frozen_bandwidths(case), scores.to(torch.promote_types(scores.dtype, torch.float32))
     s0, s1 = scores[case.labels == 0], scores[case.labels == 1]
     h0, h1 = scores.new_tensor(given) if given else (silverman(s, scores, case.family) for s in (s0, s1))
-    rates = scores.new_tensor([case.rate] if case.rate else [r / 100 for r in range(1, 100)])
+    rates = scores.new_tensor(case.rate or [r / 100 for r in range(1, 100)]).ravel()
     if case.objective == "fpr_at_tpr":
         t = thresholds(s1, h1, rates)
         z = (s0 - t[:, None]) / h0
@@ -56,8 +56,11 @@ def backend(case: Case, dtype: torch.dtype = torch.float32) -> tuple[Tensor, Ten
         t = thresholds(s0, h0, rates)
         z = (t[:, None] - s1) / h1
     # sigmoid's own backward is y (1 - y), which is 0 once y rounds to 1.
-    loss = logsigmoid(z).exp().mean(1).sum() / (1 if case.rate else 100)
-    return loss, torch.autograd.grad(loss, scores)[0], t
+    return logsigmoid(z).exp().mean(1).sum() / (len(rates) if case.rate else 100), t
 
 
-backend64 = partial(backend, dtype=torch.float64)
+backend = from_torch(loss)
+
+
+def backend64(case: Case) -> Any:
+    return backend(replace(case, dtype="float64"))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 
+OBJECTIVES = ("aoc", "tpr_at_fpr", "fpr_at_tpr")
 MAX_SCORES = 10**8
 MAX_RATES = 10**4
 # Scores stay below this, and widths between its reciprocal and it, so thresholds and gradients cannot overflow.
@@ -73,6 +74,13 @@ def as_rates(name: str, rates: ArrayLike) -> Floats:
     if outside.any():
         raise ValueError(f"{name} must lie strictly between 0 and 1 (5% is 0.05); got {values[outside][0]:g}")
     return values
+
+
+def check_objective(objective: str, rate: Any) -> None:
+    if not isinstance(objective, str) or objective not in OBJECTIVES or (rate is None) != (objective == "aoc"):
+        raise ValueError(
+            f"objective must be 'aoc', or 'tpr_at_fpr' or 'fpr_at_tpr' with a rate; got {objective!r} and rate {rate!r}"
+        )
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:

@@ -30,8 +30,14 @@ class Beta(Family):
 
     logits: bool = False
 
+    _name, _own_scale = "beta", True
+
     def __post_init__(self) -> None:
         check_choice("logits", self.logits, (True, False))
+
+    @property
+    def _probabilities(self) -> bool:
+        return not self.logits
 
     def _fit(self, batch: Batch) -> tuple["BetaFit", "BetaFit"]:
         if not self.logits and not 1e-290 <= batch.low <= batch.high < 1:
@@ -97,6 +103,7 @@ class BetaFit(Fit[Floats]):
             )
         self.a, self.b = mean_s / self._covariance, mean_t / self._covariance
         self._shapes = incomplete.shapes(self.a, self.b)
+        self._width = min(1.0, math.sqrt(1 / self.a + 1 / self.b))
 
         # Per unit of y, n d mean(s) = s t and n dD = s t (y - mean y) + (s - mean s). Per unit of s, divide by s t.
         slope = np.multiply(s, t, out=t)

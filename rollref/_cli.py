@@ -56,15 +56,32 @@ def _parser() -> argparse.ArgumentParser:
 
     export = command("export", "write the conformance cases as JSON")
     export.add_argument("file", type=Path, metavar="FILE.json")
+    _add_declaration(export)
 
     check = command("check", "judge a backend against the conformance cases")
     source = check.add_mutually_exclusive_group(required=True)
     source.add_argument("backend", nargs="?", metavar="module:function", help="a Python backend")
     source.add_argument("--results", type=Path, metavar="FILE.json", help="another language's answers")
-    check.add_argument("--dtype", choices=("float32", "float64"), help="default: the results file's, or float32")
+    _add_declaration(check)
+    check.add_argument("--json", action="store_true", help="print the report as JSON")
     check.add_argument("--profile", choices=("strict", "bisection-1e-4"), default="strict")
     check.add_argument("--only", metavar="REGEX", help="judge only the cases whose id or a tag matches")
     return parser
+
+
+def _add_declaration(parser: argparse.ArgumentParser) -> None:
+    dtypes, objectives = ("float32", "float64", "float16", "bfloat16"), ("aoc", "tpr_at_fpr", "fpr_at_tpr")
+    parser.add_argument("--dtype", choices=dtypes, help="the backend's precision (default: float32)")
+    parser.add_argument(
+        "--family",
+        action="append",
+        dest="families",
+        metavar="F",
+        help="one that the backend implements, such as \"KDE('kdepy', ddof=1)\", gaussian or pinned; may repeat",
+    )
+    parser.add_argument("--objective", action="append", dest="objectives", choices=objectives, help="likewise")
+    parser.add_argument("--several-rates", action="store_true", default=None, help="a case may have a list of rates")
+    parser.add_argument("--seed", type=int, metavar="N", help="chooses the generated cases (default: 0)")
 
 
 def _add_batch_options(parser: argparse.ArgumentParser) -> None:

@@ -1,5 +1,6 @@
 """What each `rollref` subcommand does. Each returns the exit status."""
 
+import ast
 import io
 import json
 import os
@@ -72,21 +73,42 @@ def plot(args: Namespace) -> int:
 def export(args: Namespace) -> int:
     from . import conformance
 
-    conformance.export(args.file)
-    print(f"wrote {len(conformance.cases())} cases to {args.file}")
+    print(f"wrote {conformance.export(args.file, **_declaration(args))} cases to {args.file}")
     return 0
 
 
 def check(args: Namespace) -> int:
     from . import conformance
 
-    options = {"profile": args.profile, "only": args.only}
+    options = _declaration(args) | {"profile": args.profile, "only": args.only}
     if args.results:
-        report = conformance.check_results(args.results, dtype=args.dtype, **options)
+        report = conformance.check_results(args.results, **options)
     else:
-        report = conformance.check(_backend(args.backend), dtype=args.dtype or "float32", **options)
-    print(report)
+        report = conformance.check(_backend(args.backend), **options)
+    print(report.to_json() if args.json else report)
     return 0 if report.ok else 1
+
+
+def _declaration(args: Namespace) -> dict[str, Any]:
+    given = {name: getattr(args, name) for name in ("dtype", "objectives", "several_rates", "seed")}
+    given["families"] = args.families and [_declared_family(text) for text in args.families]
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _declared_family(text: str) -> Any:
+    """A name, or a call written as in Python with literal arguments."""
+    kinds = {"kde": rollref.KDE, "gaussian": rollref.Gaussian, "beta": rollref.Beta}
+    names = {name: kind() for name, kind in kinds.items()} | {"beta-logits": rollref.Beta(True), "pinned": "pinned"}
+    if text.lower() in names:
+        return names[text.lower()]
+    try:
+        call: Any = ast.parse(text.strip(), mode="eval").body
+        kind, arguments = kinds[call.func.id.lower()], [ast.literal_eval(node) for node in call.args]
+        return kind(*arguments, **{word.arg: ast.literal_eval(word.value) for word in call.keywords})
+    except (SyntaxError, AttributeError, KeyError, TypeError, ValueError) as error:
+        cause = f" ({error})" if isinstance(error, TypeError | ValueError) and "malformed" not in str(error) else ""
+        forms = f"{', '.join(names)} or a call such as \"KDE('kdepy', ddof=1)\""
+        raise ValueError(f"--family must be {forms}; got {text!r}{cause}") from error
 
 
 def _backend(name: str) -> Any:

@@ -24,6 +24,8 @@ class Gaussian(Family):
 
     ddof: int = 0
 
+    _name = "gaussian"
+
     def __post_init__(self) -> None:
         check_choice("ddof", self.ddof, (0, 1))
 
@@ -45,7 +47,7 @@ class GaussianFit(Fit[Floats]):
         self.mean, self.std = sample.low + sample.lift, sample.sample_std(ddof)
         if self.std < 1 / MAX_MAGNITUDE:
             raise ValueError(f"a class has standard deviation {self.std:g}, below the limit of 1e-300; rescale scores")
-        self._low, self._lift, self._positions = sample.low, sample.lift, positions
+        self._low, self._lift, self._positions, self._width = sample.low, sample.lift, positions, self.std
         self._dstd_ds = sample.deviations(scores)
         self._dstd_ds *= 1 / (scores.size - ddof) / self.std
 

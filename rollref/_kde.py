@@ -1,5 +1,6 @@
 """The KDE family: a logistic kernel on every score (sec:roll-kde)."""
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -38,6 +39,8 @@ class KDE(Family):
     gradient: str = "frozen"
     solver: str = "halley"
 
+    _name = "kde"
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "bandwidth", _checked_bandwidth(self.bandwidth))
         object.__setattr__(self, "widen", positive_number("widen", self.widen))
@@ -50,6 +53,16 @@ class KDE(Family):
                 "gradient='adaptive' needs the derivative of the bandwidth rule, which 'kdepy' and callables do not "
                 "have; use 'isj', 'isj-logistic' or 'silverman'"
             )
+
+    @property
+    def _rule(self) -> str:
+        if isinstance(self.bandwidth, str):
+            return self.bandwidth
+        return "callable" if callable(self.bandwidth) else "given"
+
+    @property
+    def _frozen(self) -> bool:
+        return self.gradient == "frozen"
 
     def _fit(self, batch: Batch) -> tuple["KDEFit", "KDEFit"]:
         classes, slots = sort_classes(batch)
@@ -121,7 +134,7 @@ class KDEFit(Fit[Places]):
     """
 
     def __init__(self, family: KDE, sample: SortedClass, own: Moments, choice: _bandwidth.Choice, shared: _Shared):
-        self.bandwidth = family.widen * choice.h
+        self.bandwidth = self._width = family.widen * choice.h
         self.rule, self.fallback, self.capped = choice.rule, choice.fallback, choice.capped
         if not 1 / MAX_MAGNITUDE <= self.bandwidth <= MAX_MAGNITUDE:
             raise ValueError(f"the bandwidth {self.bandwidth:g} is outside 1e-300 to 1e300; rescale the scores with it")
@@ -150,6 +163,15 @@ class KDEFit(Fit[Places]):
         result = np.zeros(self._shared.slots.size)
         self._add_log_bandwidth_gradient(-1 / self.bandwidth, result)
         return self._in_batch_order(result)
+
+    def _altered(self, bandwidth: float, *, adaptive: bool | None = None) -> "KDEFit":
+        """The same scores under another bandwidth, which responds to them as this one does."""
+        other = copy.copy(self)
+        other._adaptive = self._adaptive if adaptive is None else adaptive
+        if bandwidth != self.bandwidth:
+            other.bandwidth = other._width = float(bandwidth)
+            other._cells = condense(self._sample.scores, other.bandwidth)
+        return other
 
     def _quantiles(self, levels: Levels) -> tuple[Thresholds, Places]:
         places = _logistic.empty_places(levels.parts.size)

@@ -21,6 +21,7 @@ from ._cells import Cells
 from ._jit import helper, kernel, vector_helper
 
 _FAR = 2000.0  # bandwidths; exp(-_FAR) is 0 even after division by the narrowest bandwidth
+_REMOTE = 1e100  # bandwidths; a reading keeps distances up to this, as the nearer side of a gap takes the shares
 _WHOLE = 1e-12  # a rate this close to k/n is k/n
 _NEGLIGIBLE = 1e-9  # over n: the `near` below which all n scores add less than rounding, even with t past the split
 _HALLEY_DONE = 5e-6  # the cube of a step this small is below rounding
@@ -131,14 +132,14 @@ def read(cells: Cells, anchors: Floats, offsets: Floats, out: Places) -> tuple[F
     n, last, near = scores.size, edges.size - 1, np.empty(cells.weights.size)
     below, above, density = np.empty(anchors.size), np.empty(anchors.size), np.empty(anchors.size)
     for r in range(anchors.size):
-        split, high, to_left, to_right = 0, last, _FAR, _FAR
+        split, high, to_left, to_right = 0, last, 2 * _REMOTE, 2 * _REMOTE
         while split < high:  # count the origins at or below the threshold
             middle = (split + high) // 2
             past = (anchors[r] - scores[edges[middle]]) + offsets[r]
             if past >= 0:
-                split, to_left = middle + 1, min(past, _FAR * h) / h
+                split, to_left = middle + 1, min(past / h, _REMOTE)
             else:
-                high, to_right = middle, min(-past, _FAR * h) / h
+                high, to_right = middle, min(-past / h, _REMOTE)
         if r == 0 or split != out.split[r - 1]:
             sides = _gather(cells, split, 0, _NEGLIGIBLE / n, near), _gather(cells, split, 1, _NEGLIGIBLE / n, near)
         depth = min(to_left, to_right)

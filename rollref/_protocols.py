@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,6 +45,8 @@ class Reading(NamedTuple):
 
 class Fit(ABC, Generic[State]):
     """One class's fitted distribution. The public methods take a number or an array, in the units of the scores."""
+
+    _width: float  # a length along the axis over which the density changes
 
     def cdf(self, x: ArrayLike) -> Any:
         """F(x), the mass below x."""
@@ -104,6 +106,29 @@ class Fit(ABC, Generic[State]):
 
 class Family(ABC):
     """An immutable recipe for fitting a distribution to each class (sec:roll-formulation)."""
+
+    # What the tools need to know, so that none has to ask which family it has.
+    _name: ClassVar[str]  # in files and on the command line
+    _own_scale: ClassVar[bool] = False  # whether the scores mean something as they are, so that no shift is harmless
+
+    @property
+    def _rule(self) -> str | None:
+        """Where the bandwidths come from: a rule's name, "callable" or "given". None if there are none."""
+        return None
+
+    @property
+    def _frozen(self) -> bool:
+        """Whether the gradient is eq:kde-grad-combined, whose signs are promised."""
+        return False
+
+    @property
+    def _probabilities(self) -> bool:
+        """Whether scores must lie in (0, 1)."""
+        return False
+
+    def _translates(self, fits: tuple[Any, Any]) -> bool:
+        """Whether these fits move rigidly with their scores: the hypothesis of prop:gradient-balance."""
+        return not self._own_scale
 
     @abstractmethod
     def _fit(self, batch: Batch) -> tuple[Any, Any]:

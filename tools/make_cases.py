@@ -20,7 +20,7 @@ from tqdm import tqdm
 
 from rollref import KDE, Beta, Gaussian, exact
 from rollref._output import write_whole
-from rollref.conformance._cases import STORED, VERSION
+from rollref.conformance._suite import STORED
 
 ROOT = Path(__file__).parents[1]
 CREDIT = (
@@ -169,7 +169,7 @@ def main() -> None:
     planned = list(plan())
     with ProcessPoolExecutor() as pool:
         lines = [json.dumps(entry) for entry in tqdm(pool.map(certify, planned), total=len(planned))]
-    head = json.dumps({"format": "rollref-cases", "version": VERSION, "credit": CREDIT})[:-1]
+    head = json.dumps({"format": "rollref-cases", "version": 1, "credit": CREDIT})[:-1]
     write_whole(STORED, (head + ', "cases": [\n' + ",\n".join(lines) + "\n]}\n").encode())
 
 

@@ -1,0 +1,141 @@
+"""ROLL in plain NumPy, one method to a step. Try `rollref check examples.numpy_backend:backend`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit, ndtr, ndtri, softmax
+
+from rollref import KDE, Gaussian
+from rollref.conformance import Case
+
+from .host_bandwidths import frozen_bandwidths, isj
+
+Array = np.ndarray
+
+
+@dataclass
+class Port:
+    """KDE with given, Silverman or ISJ bandwidths, and the Gaussian. All arithmetic but ISJ's is in `dtype`."""
+
+    dtype: Any = np.float32
+    with_thresholds: bool = True
+
+    def __call__(self, case: Case) -> tuple[Any, ...]:
+        if not isinstance(case.family, KDE | Gaussian):
+            raise NotImplementedError("only KDE and the Gaussian")
+        self.case, self.family, self.scores = case, case.family, case.scores.astype(self.dtype)
+        self.held = int(case.objective == "fpr_at_tpr")  # the class whose rate is fixed
+        classes, rates = self.split(), self.rates()
+        solve = self.gaussian if isinstance(case.family, Gaussian) else self.kde
+        losses, grads, thresholds = solve(classes, rates)
+        weight = self.weight(rates)
+        return (weight * losses.sum(), weight * self.join(grads), thresholds)[: 2 + self.with_thresholds]
+
+    def split(self) -> list[Array]:
+        return [self.scores[self.case.labels == k] for k in (0, 1)]
+
+    def join(self, grads: list[Array]) -> Array:
+        grad = np.empty_like(self.scores)
+        grad[self.case.labels == 0], grad[self.case.labels == 1] = grads
+        return grad
+
+    def rates(self) -> Array:
+        return np.ravel(self.case.rate or np.arange(1, 100) / 100).astype(self.dtype)
+
+    def weight(self, rates: Array) -> float:
+        return 1 / (rates.size if self.case.rate else 100)
+
+    def kde(self, classes: list[Array], rates: Array) -> tuple[Array, list[Array], Array]:
+        held, measured = self.held, 1 - self.held
+        h, slopes = self.bandwidths(classes)
+        t = self.thresholds(classes[held], h[held], rates)
+        z = [(t[:, None] - classes[k]) / h[k] for k in (0, 1)]
+        density = self.density(z[measured], h[measured])
+        pulls = {measured: density, held: density.sum(axis=1, keepdims=True) * self.shares(z[held], h[held])}
+        grads = [pulls[0].sum(axis=0), -pulls[1].sum(axis=0)]
+        if self.family.gradient == "adaptive":
+            through_h = (pulls[0] * z[0]).sum() * slopes[0] - (pulls[1] * z[1]).sum() * slopes[1]
+            grads = [grad + part for grad, part in zip(grads, np.split(through_h, [classes[0].size]), strict=True)]
+        return self.mean(self.cdf(-z[0] if held else z[1])), grads, t
+
+    def bandwidths(self, classes: list[Array]) -> tuple[list[Any], list[Array]]:
+        """Each class's h, and its derivative in every score, negatives first."""
+        batch, widths, slopes = np.concatenate(classes), [], []
+        if self.family.bandwidth not in ("silverman", "isj") or (self.family.bandwidth, self.family.gradient) == (
+            "isj",
+            "adaptive",
+        ):
+            return [self.dtype(h) for h in frozen_bandwidths(self.case) or ()], [0 * batch] * 2
+        scale = self.scale(batch)
+        for k, own in enumerate(classes):
+            raw = self.rule(own / scale)
+            widths.append(self.dtype(self.widened(raw) * scale))
+            if raw > 1e-4 and np.ptp(own):
+                parts = [self.log_std_slope(part) if j == k else 0 * part for j, part in enumerate(classes)]
+                slopes.append(widths[k] * np.concatenate(parts))
+            else:  # the cap and the h = 1 fallback follow the batch's standard deviation
+                follows = self.family.normalize and np.ptp(batch)
+                slopes.append(widths[k] * self.log_std_slope(batch) if follows else 0 * batch)
+        return widths, slopes
+
+    def scale(self, batch: Array) -> Any:
+        return self.std(batch, self.family.ddof) if self.family.normalize and np.ptp(batch) else self.dtype(1)
+
+    def rule(self, scores: Array) -> Any:
+        if self.family.bandwidth == "isj":
+            return isj(scores.astype(float))
+        return 1.06 * self.std(scores, 0) * scores.size**-0.2 if np.ptp(scores) else 1.0
+
+    def widened(self, h: Any) -> Any:
+        return self.family.widen * max(h, 1e-4)
+
+    def std(self, scores: Array, ddof: int) -> Any:
+        return scores.std(ddof=ddof)
+
+    def log_std_slope(self, scores: Array) -> Array:
+        return (scores - scores.mean()) / scores.std() / (scores.size * scores.std())
+
+    def thresholds(self, scores: Array, h: Any, rates: Array) -> Array:
+        low, high = self.bracket(scores, h, rates)
+        for _ in range(40 if self.dtype == np.float32 else 64):
+            t = (low + high) / 2
+            too_low = self.mean(self.cdf((scores - t[:, None]) / h)) > rates
+            low, high = np.where(too_low, t, low), np.where(too_low, high, t)
+        return t
+
+    def bracket(self, scores: Array, h: Any, rates: Array) -> tuple[Array, Array]:
+        return scores.min() - h * logit(rates), scores.max() - h * logit(rates)
+
+    def cdf(self, z: Array) -> Array:
+        return expit(z)
+
+    def mean(self, terms: Array) -> Array:
+        return terms.mean(axis=1)
+
+    def log_kernel(self, z: Array) -> Array:
+        return -np.abs(z) - 2 * np.log1p(np.exp(-np.abs(z)))
+
+    def density(self, z: Array, h: Any) -> Array:
+        """Each score's part of the density at each threshold."""
+        return np.exp(self.log_kernel(z)) / (h * z.shape[1])
+
+    def shares(self, z: Array, h: Any) -> Array:
+        return softmax(self.log_kernel(z), axis=1)  # the kernels themselves underflow in a gap
+
+    def gaussian(self, classes: list[Array], rates: Array) -> tuple[Array, list[Array], Array]:
+        held, measured, ddof = self.held, 1 - self.held, self.family.ddof
+        means, stds = [part.mean() for part in classes], [self.std(part, ddof) for part in classes]
+        z = {held: -ndtri(rates)}
+        t = means[held] + stds[held] * z[held]
+        z[measured] = (t - means[measured]) / stds[measured]
+        density = np.exp(-(z[measured] ** 2) / 2) / (stds[measured] * self.dtype(np.sqrt(2 * np.pi)))
+        grads = [
+            sign * (density.sum() / s.size + density @ z[k] * ((s - means[k]) / stds[k]) / (s.size - ddof))
+            for k, (s, sign) in enumerate(zip(classes, (1, -1), strict=True))
+        ]
+        return ndtr(-z[0] if held else z[1]), grads, t
+
+
+def backend(case: Case) -> tuple[Any, ...]:
+    return Port(np.float64 if case.dtype == "float64" else np.float32)(case)
