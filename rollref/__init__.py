@@ -1,48 +1,45 @@
-"""ROLL, the Rate Optimized Likelihood Loss, with gradients derived by hand."""
+"""ROLL, the Rate Optimized Likelihood Loss, with gradients derived by hand.
+
+To read the mathematics, start with `rollref.equations`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ._beta import Beta
-    from ._gaussian import Gaussian
-    from ._kde import KDE
-    from ._objectives import Result, aoc_loss, exact_aoc, fpr_at_tpr_loss, tpr_at_fpr_loss
-    from ._training import StepSchedule, stratified_batches
-
-__all__ = [
-    "KDE",
-    "Beta",
-    "Gaussian",
-    "Result",
-    "StepSchedule",
-    "aoc_loss",
-    "exact_aoc",
-    "fpr_at_tpr_loss",
-    "stratified_batches",
-    "tpr_at_fpr_loss",
-]
+    from ._families.beta import Beta as Beta
+    from ._families.custom import Custom as Custom
+    from ._families.gaussian import Gaussian as Gaussian
+    from ._families.kde import KDE as KDE
+    from ._objectives import Result as Result
+    from ._objectives import aoc_loss as aoc_loss
+    from ._objectives import exact_aoc as exact_aoc
+    from ._objectives import fpr_at_tpr_loss as fpr_at_tpr_loss
+    from ._objectives import tpr_at_fpr_loss as tpr_at_fpr_loss
+    from ._training import StepSchedule as StepSchedule
+    from ._training import stratified_batches as stratified_batches
 
 # Names load on first use, so that `rollref --help` does not wait for Numba and SciPy.
 _HOMES = {
-    "_kde": ("KDE",),
-    "_gaussian": ("Gaussian",),
-    "_beta": ("Beta",),
-    "_objectives": ("Result", "aoc_loss", "exact_aoc", "fpr_at_tpr_loss", "tpr_at_fpr_loss"),
-    "_training": ("StepSchedule", "stratified_batches"),
+    "KDE": "_families.kde",
+    "Gaussian": "_families.gaussian",
+    "Beta": "_families.beta",
+    "Custom": "_families.custom",
+    **dict.fromkeys(("Result", "aoc_loss", "exact_aoc", "fpr_at_tpr_loss", "tpr_at_fpr_loss"), "_objectives"),
+    **dict.fromkeys(("StepSchedule", "stratified_batches"), "_training"),
 }
 
 if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> object:
-        if name in ("conformance", "exact", "plots", "properties"):
+        if name in ("conformance", "equations", "exact", "plots", "properties"):
             return import_module(f".{name}", __name__)
-        for module, names in _HOMES.items():
-            if name in names:
-                globals()[name] = getattr(import_module(f".{module}", __name__), name)
-                return globals()[name]
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return sorted(_HOMES)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+from ._numerics import Floats as Floats
 
 OBJECTIVES = ("aoc", "tpr_at_fpr", "fpr_at_tpr")
 MAX_SCORES = 10**8

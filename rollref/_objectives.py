@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._batch import Batch, Floats, as_batch, as_rates
-from ._kde import KDE
-from ._protocols import Family, Levels
+from ._families.kde import KDE
+from ._families.protocol import Family, Levels, Sweep
 
 _DEFAULT = KDE()
 _AOC_LEVELS = Levels(np.arange(1.0, 100.0), 100.0, upper=True)
@@ -56,7 +56,8 @@ def fpr_at_tpr_loss(scores: ArrayLike, labels: ArrayLike, tpr: ArrayLike, *, fam
 def exact_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT) -> float:
     """The integral of F_1(F_0^-1(1 - alpha)) over alpha (sec:roll-aoc), which exceeds `aoc_loss` by at most 0.01."""
     fits = _fit(as_batch(scores, labels), family)
-    return min(family._exact_aoc(*fits), 1.0)  # a sum of rounded terms can end one unit above 1
+    total = sum(family._exact_aoc(fits, sweep) for sweep in family._integral(fits))
+    return min(total, 1.0)  # a sum of rounded terms can end one unit above 1
 
 
 def _fit(batch: Batch, family: Family) -> tuple[Any, Any]:
@@ -66,24 +67,16 @@ def _fit(batch: Batch, family: Family) -> tuple[Any, Any]:
 
 
 def _evaluate(batch: Batch, family: Family, levels: Levels, divisor: int, *, fixed: int) -> Result:
-    """Put thresholds at the rates of class `fixed`, and measure the other class's errors there.
-
-    Moving a score of the measured class changes F(t) by -f(t) dt/ds, where t is thought of as its own quantile. So with
-    u = f(t)/divisor, both cases of eq:roll-gradient, for both objectives, are
-
-        grad = sum_r u_r (dt_r/ds through the negatives' fit - dt_r/ds through the positives' fit)
-    """
+    """Put thresholds at the rates of class `fixed`, and measure the other class's errors there."""
     fits = _fit(batch, family)
     thresholds, fixed_state = fits[fixed]._quantiles(levels)
     reading, measured_state = fits[1 - fixed]._read(thresholds)
-    weights, sign = reading.density / divisor, (1.0, -1.0)[fixed]
-    grad = np.zeros(batch.scores.size)
-    fits[fixed]._add_quantile_vjp(fixed_state, weights, sign, grad)
-    fits[1 - fixed]._add_quantile_vjp(measured_state, weights, -sign, grad)
+    states = (measured_state, fixed_state) if fixed else (fixed_state, measured_state)
+    sweep = Sweep(fixed, np.full(levels.parts.size, 1 / divisor), reading, states)
     fpr, tpr = (reading.above, levels.rates) if fixed else (levels.rates, reading.above)
     return Result(
-        loss=float((reading.above if fixed else reading.below).sum()) / divisor,
-        grad=fits[0]._in_batch_order(grad).reshape(batch.shape),
+        loss=float(sweep.errors.sum()) / divisor,
+        grad=family._gradient(fits, sweep, batch.scores.size).reshape(batch.shape),
         thresholds=fits[fixed]._from_axis(thresholds),
         fpr=fpr,
         tpr=tpr,

@@ -31,6 +31,8 @@ def loss_and_grad(
     digits: the working precision. Differencing costs 25 digits, so a gradient entry g is resolved to about
         10^(25 - digits) loss / (g width) of itself, where the width is the bandwidth or standard deviation.
     """
+    if getattr(family, "_name", None) not in ("kde", "gaussian", "beta") or isinstance(family, type):
+        raise ValueError(f"the twin knows instances of KDE, Gaussian and Beta; got {family!r}")
     mp = mpmath.mp.clone()  # the caller's precision stays as it is
     mp.dps = digits
     values = [mp.mpf(float(score)) for score in scores]
@@ -86,12 +88,12 @@ def _fitter(mp: Any, family: Any, start: list[Real], members: list[list[int]]) -
         return [family.widen * mp.mpf(h) for h in pair]
 
     def fit(values: list[Real]) -> list[Any]:
-        if hasattr(family, "bandwidth"):
+        if family._name == "kde":
             widths = bandwidths(values if family.gradient == "adaptive" else start)
             return [_KDE(mp, part, h) for part, h in zip(classes(values), widths, strict=True)]
         if any(min(part) == max(part) for part in classes(values)):
             raise ValueError("scores is constant in one class; use KDE")
-        if hasattr(family, "logits"):
+        if family._name == "beta":
             return [_Beta.fitted(mp, part, family.logits) for part in classes(values)]
         return [_Gaussian(mp, part, family.ddof) for part in classes(values)]
 

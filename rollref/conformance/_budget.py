@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from .._batch import Floats
-from .._moments import moments
+from .._numerics.moments import moments
 from ._precision import Precision
 from ._recipes import ISJ_RULES, uniforms
 from ._reference import Reference, reference
@@ -49,13 +49,19 @@ class Rounding:
         if rule in ISJ_RULES:
             # KDEpy finds t = (h/range)^2 to 2e-12, absolutely. And ISJ can jump between roots, so try it nearby.
             error += 2e-12 * (self._family.widen * np.array([np.ptp(s) for s in model.classes]) / model.bandwidths) ** 2
-            noise = (
-                2 * uniforms("rounding", 1021)[model.case.scores.view(np.uint64) % np.uint64(1021)] - 1
-            )  # keeps ties
-            for sign in 1, -1:
-                nearby = replace(model.case, scores=model.case.scores * (1 + sign * self._limits.eps * noise))
-                error += np.abs(reference(nearby).bandwidths / model.bandwidths - 1)
+            error += self._isj_jumps()
         return error
+
+    def _isj_jumps(self) -> Floats:
+        case, ours = self._model.case, self._family._rule == "kdepy"  # the same roots as KDEpy's, much sooner
+        case = replace(case, family=replace(case.family, bandwidth="isj")) if ours else case
+        noise = 2 * uniforms("rounding", 1021)[case.scores.view(np.uint64) % np.uint64(1021)] - 1  # keeps ties
+        nearby = [case.scores * (1 + sign * self._limits.eps * noise) for sign in (1, -1)]
+        if case.tags and "generated" not in case.tags:  # a stored batch can hold scores that normalising merges
+            fraction, exponent = np.frexp(case.scores)
+            nearby.append(np.ldexp(np.round(fraction / (2 * self._limits.eps)) * 2 * self._limits.eps, exponent))
+        widths = (reference(case) if ours else self._model).bandwidths
+        return np.sum([np.abs(reference(replace(case, scores=s)).bandwidths / widths - 1) for s in nearby], axis=0)
 
     @cached_property
     def underflow(self) -> float:

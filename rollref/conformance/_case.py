@@ -7,7 +7,7 @@ import numpy as np
 
 import rollref
 
-from .._protocols import Family
+from .._families.protocol import Family
 
 _FAMILIES = {family._name: family for family in (rollref.KDE, rollref.Gaussian, rollref.Beta)}
 Rate = float | tuple[float, ...] | None
@@ -66,8 +66,8 @@ def answered(case: Case) -> Case | None:
     try:
         result = evaluate(case.scores, case.labels, case.objective, case.rate, case.family)
     except ValueError:
-        if case.family._name not in ("gaussian", "beta") and np.isfinite(case.scores).all():
-            raise  # a user's own rule or fit is at fault
+        if case.family._rule and np.isfinite(case.scores).all():
+            raise  # KDE takes any batch, so a user's own rule is at fault
         return None
     if case.dtype == "float16" and np.abs(result.grad).max() > 1e4:  # times an upstream gradient, it could overflow
         return None

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 import rollref
 
 from .._batch import check_objective
-from .._protocols import Family
+from .._families.protocol import Family
 from ._case import Case, evaluate
 from ._files import AnyPath, declaration, read_entries
 from ._judge import as_array

@@ -80,7 +80,7 @@ def _support(story: Story, failures: list[Trial], passes: dict[str, Trial], name
     )
     in_scope = _spread((trial for trial in passes.values() if _scope(trial) in scopes), _WITNESSES)
     cleared = sum(bool(retrial := _retried(trial, story)) and judge(retrial).status == FAILED for trial in in_scope)
-    convincing = len(proofs) >= (3 if by_form else 0.5) * unexplained and len(proofs) > 10 * cleared
+    convincing = len(proofs) >= (3 if by_form else 1) * unexplained and len(proofs) > 10 * cleared
     return len(proofs) if convincing else 0
 
 

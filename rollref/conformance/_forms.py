@@ -71,7 +71,17 @@ def fitted(trial: Trial) -> Iterator[Suspect]:
 
 
 def _absent(who: str, trial: Trial) -> Trial | None:
-    return trial.answering(grad=trial.answer.grad + trial.wanted()[1] * _members(trial, who))
+    members = _members(trial, who)
+    if trial.model.case.family._frozen and trial.answer.grad.any() and not trial.answer.grad[members].any():
+        return _rebalanced(trial, members)
+    return trial.answering(grad=trial.answer.grad + trial.wanted()[1] * members)
+
+
+def _rebalanced(trial: Trial, members: np.ndarray) -> Trial:
+    """With the reference's shares for one class, sized to cancel the other. That suits any threshold in a gap."""
+    want, seen = trial.wanted()[1], trial.answer.grad
+    shares = want / want[members].sum() if want[members].any() else 1 / members.sum()
+    return trial.answering(grad=np.where(members, -seen[~members].sum() * shares, seen))
 
 
 def _no_gradient(trial: Trial) -> Trial:
@@ -113,9 +123,7 @@ def _floored(trial: Trial) -> Trial | None:
     density = fit.pdf(trial.thresholds).min() * min(1, fit.bandwidth, trial.rounding.batch.std or 1)
     if density * shortfall > 1e-6:
         return trial
-    want = trial.wanted()[1]
-    mended = np.where(held, np.nan_to_num(want / want[held].sum(), nan=1 / held.sum()) * -seen[~held].sum(), seen)
-    return trial.answering(grad=mended)._replace(proof=(PASSED, UNDECIDED) * bool(shortfall > 0.01))
+    return _rebalanced(trial, held)._replace(proof=(PASSED, UNDECIDED) * bool(shortfall > 1e-4 and density < 1e-5))
 
 
 def _single(trial: Trial) -> Trial | None:

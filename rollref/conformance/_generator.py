@@ -96,7 +96,8 @@ def _sizes(seed: int) -> list[tuple[int, int]]:
     small = [(between(4, 32), between(4, 32)) for _ in range(2)] + [(some, few), (between(65, 127), between(9, 40))]
     # 99 is the number of the AOC's thresholds, 100 makes all of its counts whole, and 128 fills its blocks exactly.
     special = [(few, 1), (few, 2), (some, 3), (99, few), (100, 20), (128, 64), (between(257, 600), between(17, 90))]
-    one_way = 3 * small + special + [(between(1025, 1400), between(129, 255))]
+    on_blocks = [(225, 31), (513, 511), (1024, 256)]
+    one_way = 3 * small + special + on_blocks + [(between(1025, 1400), between(129, 255))]
     return [*one_way, *(pair[::-1] for pair in one_way), (1, 1), (2, 2), (few, few), (32, 32)]
 
 
@@ -124,15 +125,15 @@ def _large(key: str, objectives: Sequence[str]) -> list[dict[str, Any]]:
     points = [name for name in objectives if name != "aoc"]
     first, second, way = points[:1], points[-1:], 1 if u[3] < 0.5 else -1
     plan = [
-        ((huge, middle)[::way], first),
-        ((middle, huge)[::way], first),
+        ((huge, huge + 30)[::way], first),
         ((big, 1031)[::way], ["aoc"]),
-        ((huge, huge + 30), second),
+        ((huge, middle)[::way], second),
+        ((middle, huge)[::way], second),
         ((1031, big)[::way], ["aoc"]),
-        ((middle, huge), second),
+        ((3, huge)[::way], first),
     ]
     if not points:  # a backend with only the AOC must meet a large batch too
-        plan[:2] = [(sizes, ["aoc"]) for sizes, _ in plan[:2]]
+        plan[2:4] = [(sizes, ["aoc"]) for sizes, _ in plan[2:4]]
     return [{"sizes": s, "objective": o[0], "rate": rate} for s, o in plan if o and o[0] in objectives]
 
 

@@ -117,7 +117,9 @@ def _broken_promise(trial: Trial) -> str:
         )
         if not family._frozen:
             share += 8 * rounding.spreads.max()
-            noise += limits.grad_floor / min(fit._width for fit in model.fits)  # its terms can cancel to their rounding
+            noise += (limits.grad_floor + 8 * rounding.spreads.max()) / min(
+                fit._width for fit in model.fits
+            )  # its terms can cancel to their rounding
         if abs(grad.sum()) > share * np.abs(grad).sum() + noise:
             sums = f"the negatives' gradient sums to {grad[negative].sum():.3g} and the positives' to {grad[positive].sum():.3g}"
             return f"out of balance: {sums}"

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, ndtr
 
-from .._bandwidth import kdepy_silverman
 from .._batch import Floats
-from ._judge import Trial
+from .._families.bandwidth import kdepy_silverman
+from ._judge import PASSED, UNDECIDED, Trial
 from ._reference import Reference, reference
 
 _DENSE = 2 * 10**6  # thresholds times scores, beyond which a dense reference is not tried
@@ -21,7 +21,7 @@ class Suspect(NamedTuple):
     advice: str
     undo: Callable[[Trial], Trial | None]  # None where the mistake cannot arise
     variant: str = ""
-    by_form: bool = False  # recognised in the answer, not predicted, so cases that pass cannot clear it
+    by_form: bool = False  # fits many errors now and then, so it must explain nearly all failures of a kind
     last: bool = False  # reads the answer against the reference, so any other suspect must come first
     factor: bool = False  # rescales the answer; two such could fit anything
 
@@ -33,7 +33,7 @@ class Suspect(NamedTuple):
 MISTAKES: list[Suspect] = []
 
 
-def _mistake(name: str, advice: str, *variants: Any, kde: bool = False, factor: bool = False) -> Callable[[Any], Any]:
+def _mistake(name: str, advice: str, *variants: Any, kde: bool = False, **kind: bool) -> Callable[[Any], Any]:
     """Record a function of a trial, and of each variant. It returns a trial, a reference or None."""
 
     def record(function: Any) -> Any:
@@ -42,7 +42,7 @@ def _mistake(name: str, advice: str, *variants: Any, kde: bool = False, factor: 
             return trial._replace(model=found) if isinstance(found, Reference) else found
 
         for arguments in [(variant,) for variant in variants] or [()]:
-            MISTAKES.append(Suspect(name, advice, partial(undo, arguments), repr(arguments), factor=factor))
+            MISTAKES.append(Suspect(name, advice, partial(undo, arguments), repr(arguments), **kind))
         return function
 
     return record
@@ -185,7 +185,6 @@ def _complement(trial: Trial) -> Reference | None:
 @_mistake(
     "divisor 99",
     "The AOC sums 99 point losses and divides by 100, so do not take their mean (eq:roll-aoc).",
-    factor=True,
 )
 def _divisor(trial: Trial) -> Reference | None:
     return replace(trial.model, divisor=99) if trial.model.case.rate is None else None
@@ -225,7 +224,7 @@ def _grid(rates: Floats, trial: Trial, divisor: int) -> Trial | None:
 
 for _name, _rates in (_GRIDS | _FROM_ZERO).items():
     _advice = "The AOC's rates are r/100 for r = 1 to 99, and their losses are divided by 100 (eq:roll-aoc)."
-    _mistake(f"another AOC grid: {_name}", _advice, *sorted({100, _rates.size}), factor=True)(partial(_grid, _rates))
+    _mistake(f"another AOC grid: {_name}", _advice, *sorted({100, _rates.size}))(partial(_grid, _rates))
 
 
 @_mistake(
@@ -275,15 +274,18 @@ class _Bracketed(Reference):
     "The thresholds stop at the bracket's end. Add h * logit(1 - rate) to the least and the greatest score.",
     *(0, 1, 2, 3, 4, 5, 6, 8, 10),
     kde=True,
+    by_form=True,  # any poor solver lands on a class's end now and then
 )
 def _bracket(trial: Trial, margin: float) -> Trial | None:
     if type(trial.model) is not Reference:
         return None
     model = _Bracketed(trial.model.case, trial.model.fits, trial.model.rates, trial.model.divisor, margin)
     if not (stuck := model.exact_thresholds != trial.model.exact_thresholds).any():
-        return None
+        return trial
     if trial.answer.thresholds is None:
-        return trial._replace(model=model)
+        if not stuck.all():
+            return trial._replace(model=model)
+        trial = trial.answering(thresholds=model.exact_thresholds)
     return trial._replace(
         model=replace(trial.model, rates=np.where(stuck, model.rates_at(model.exact_thresholds), model.rates))
     )
@@ -339,8 +341,9 @@ def _dense(kind: type[_OtherKernel], model: Reference, log_kernel: Any, most: in
     "That product is 0 once the sigmoid rounds to 1, as is sigmoid's own autodiff. Use sigmoid(z) * sigmoid(-z).",
     *[(which, mirrored) for which in ("both", "held", "measured") for mirrored in (False, True)],
     kde=True,
+    by_form=True,
 )
-def _saturating(trial: Trial, variant: tuple[str, bool]) -> Reference | None:
+def _saturating(trial: Trial, variant: tuple[str, bool]) -> Trial | None:
     (which, mirrored), fixed = variant, trial.model.fixed
 
     def log_kernel(k: int, z: Floats) -> Floats:
@@ -351,7 +354,10 @@ def _saturating(trial: Trial, variant: tuple[str, bool]) -> Reference | None:
         y = expit(z.astype(trial.limits.work))
         return np.where(z > 0, np.log((y * (1 - y)).astype(float)), right)
 
-    return _dense(_OtherKernel, trial.model, log_kernel, _DENSE)
+    model = _dense(_OtherKernel, trial.model, log_kernel, _DENSE)
+    # Far enough out, the whole gradient is 0. No case can pass on that, but it speaks as clearly.
+    vanished = model and not trial.answer.grad.any() and not model.gradient(trial.thresholds).any()
+    return model and trial._replace(model=model, proof=(PASSED, UNDECIDED) if vanished else trial.proof)
 
 
 @_mistake(

@@ -10,10 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from .._batch import Floats, as_batch
-from .._protocols import Levels, Thresholds
+from .._families.protocol import Levels, Sweep, Thresholds
 from ._case import Case
-
-_GROUPS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +70,8 @@ class Reference:
 
     def gradient(self, thresholds: Floats) -> Floats:
         readings, states = zip(*(fit._read(_points(thresholds)) for fit in self.fits), strict=True)
-        grad, weights = np.zeros(self.case.scores.size), readings[1 - self.fixed].density / self.divisor
-        for fit, state, sign in zip(self.fits, states, (1.0, -1.0), strict=True):
-            fit._add_quantile_vjp(state, weights, sign, grad)
-        return self.fits[0]._in_batch_order(grad)
+        sweep = Sweep(self.fixed, np.full(thresholds.size, 1 / self.divisor), readings[1 - self.fixed], states)
+        return self.case.family._gradient(self.fits, sweep, self.case.scores.size)
 
     def at(self, thresholds: Floats) -> tuple[float, Floats]:
         return float(self.losses(thresholds).sum()), self.gradient(thresholds)
@@ -83,12 +79,14 @@ class Reference:
     def change(self, centre: Floats, low: Floats, high: Floats) -> Floats:
         """How far the loss, and the gradient's worst entry, can move while each threshold stays in [low, high].
 
-        Thresholds err on their own, so their effects must not cancel. Moving them in runs is enough for that: a score
-        between two runs feels the worst case, and only the worst entry counts.
+        Thresholds err on their own, so their effects must not cancel. Nine groups are enough for that: three runs,
+        which part thresholds that are close together, times every third, which parts those that are not.
         """
         moves = np.maximum(*(np.abs(self.losses(end) - self.losses(centre)) for end in (low, high)))
         total = np.zeros(self.case.scores.size)
-        for run in np.array_split(np.arange(centre.size), min(_GROUPS, centre.size)):
+        index = np.arange(centre.size)
+        groups = 3 * (3 * index // index.size) + index % 3
+        for run in (index[groups == group] for group in np.unique(groups)):
             middle = self.gradient(centre[run])
             total += np.maximum(*(np.abs(self.gradient(end[run]) - middle) for end in (low, high)))
         # An interval wider than the measured fit's features can hide a peak, which is about its mass over their width.

@@ -68,7 +68,9 @@ class Report:
         blunt = set(self.undecided)
         if reasons := Counter(self.messages[id_] for id_ in self.skipped if id_ not in blunt):
             lines += ["", f"Skipped by the backend: {reasons.total()}."]
-            lines += [f"  {count} times: {reason}" for reason, count in reasons.most_common()]
+            lines += [
+                f"  {f'{count} times' if count > 1 else 'once'}: {reason}" for reason, count in reasons.most_common()
+            ]
         if self.undecided:
             lines += ["", f"Too blunt to pass, though nothing was found wrong: {len(blunt)}."]
             lines += self._listed(self.undecided, 1)

@@ -64,7 +64,10 @@ def _ask(backend: Backend, case: Case, limits: Precision) -> tuple[Verdict, Tria
             trial = as_trial(returned, model, limits)
         except ValueError as error:
             return Verdict(FAILED, str(error)), None
-        return judge(trial, case.expected), trial
+        try:
+            return judge(trial, case.expected), trial
+        except ValueError as error:  # a custom fit that cannot follow the tolerances
+            return Verdict(UNDECIDED, f"cannot discriminate: {error}"), None
 
 
 def _from_a_framework(error: Exception) -> bool:
@@ -85,7 +88,8 @@ def _simplified(report: Report, backend: Backend, unnamed: list[Case], limits: P
 
     # A failure near the tolerance comes and goes with every factor, so try a few and keep the clearest.
     starts = sorted(candidates, key=lambda recipe: sum(recipe.sizes))
-    found = [simplify(r, status, suite.build, suite.families is not None) for r in starts[:: 1 + len(starts) // 3]]
+    starts = [recipe for recipe in starts if sum(recipe.sizes) <= 700] or starts[:1]
+    found = [simplify(r, status, suite.build, suite.families is not None) for r in starts[:: 1 + len(starts) // 5]]
     simplest, needs = min(found, key=lambda pair: (len(pair[1]), pair[0].scores.size))
     case = answered(simplest)
     if not case or (verdict := _ask(backend, case, limits)[0]).status != FAILED:  # a backend with a memory

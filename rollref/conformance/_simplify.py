@@ -121,7 +121,7 @@ def _resize(recipe: Recipe, k: int, status: Callable[[Recipe], str]) -> tuple[Re
         middle = (failing + passing) // 2
         failing, passing = (middle, passing) if status(sized(middle)) == FAILED else (failing, middle)
     if failing < passing:
-        return sized(failing), f"fewer than {passing} {_CLASSES[k]}"
+        return sized(failing), f"fewer than {passing} {_CLASSES[k]}" if failing > 1 else f"a single {_CLASSES[k][:-1]}"
     # The first few scores past a buffer's end may matter too little to show.
     power = 2 ** int(np.log2(passing))
     return sized(failing), f"more than {power if passing < 1.05 * power else passing:,} {_CLASSES[k]}"

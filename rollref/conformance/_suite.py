@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._batch import OBJECTIVES, check_choice, whole_number
-from .._protocols import Family
+from .._families.protocol import Family
 from ._case import Case, answered, case_from, case_id, family_tags
 from ._generator import TIERS, Tier, recipes
 from ._precision import precision, rounded

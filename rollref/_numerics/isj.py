@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.fft import dct
 
-from ._batch import Floats
-from ._jit import helper, kernel, vector_helper
+from . import Floats
+from .jit import helper, kernel, vector_helper
 
 _BINS = 1024
 _RUN = 32

@@ -1,8 +1,7 @@
 """How kernels are compiled.
 
-A kernel calls only helpers of its own file, because Numba's cache does not notice when a callee in another file
-changes. Kernels release the GIL and never use `parallel=True`, which kills forked data loaders. They have no explicit
-signatures, so nothing compiles until it is needed.
+Kernels release the GIL and never use `parallel=True`, which kills forked data loaders. They have no explicit
+signatures, so nothing compiles until it is needed. They must stay in this folder, whose source keys their cache.
 """
 
 from collections.abc import Callable
@@ -11,16 +10,17 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
+from .cache import KernelCache
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel(function: F) -> F:
     """Compile an entry point from Python, with strict IEEE arithmetic."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(F, numba.njit(function, cache=True, **options))
-    except RuntimeError:  # no cache folder is writable: compile in each process
-        return cast(F, numba.njit(function, **options))
+    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
+        compiled._cache = KernelCache(f"{function.__module__.rpartition('.')[2]}.{function.__name__}")
+    return cast(F, compiled)
 
 
 def helper(function: F, fastmath: Any = False) -> F:

@@ -13,10 +13,10 @@ from typing import Any
 
 import rollref
 
-from ._output import write_whole
-from ._score_files import read_scores
+from .._output import write_whole
+from .score_files import read_scores
 
-_EXAMPLE = Path(__file__).parent / "data" / "yeast3_logits.csv"
+_EXAMPLE = Path(__file__).parents[1] / "data" / "yeast3_logits.csv"
 _CREDIT = "Yeast (K. Nakai 1991, doi:10.24432/C5KG68, CC BY 4.0), KEEL's yeast3, logistic regression"
 
 
@@ -37,14 +37,14 @@ def loss(args: Namespace) -> int:
         return 0
     print(f"{title} loss: {result.loss:.6g}")
     for name, members, fit in zip(("negatives", "positives"), (~positive, positive), result.fits, strict=True):
-        print(f"{name}: {members.sum()} scores, {_describe(fit)}, gradient sum {grad[members].sum():+.6g}")
+        print(f"{name}: {members.sum()} scores, {fit._summary()}, gradient sum {grad[members].sum():+.6g}")
     if args.example:
         print("data:", _CREDIT)
     return 0
 
 
 def verify(args: Namespace) -> int:
-    from . import properties
+    from .. import properties
 
     findings = properties.verify(*_batch(args), family=_family(args), fpr=args.fpr, tpr=args.tpr)
     print(*findings, sep="\n")
@@ -54,7 +54,7 @@ def verify(args: Namespace) -> int:
 def plot(args: Namespace) -> int:
     from matplotlib.figure import Figure
 
-    from . import plots
+    from .. import plots
 
     family, (scores, labels) = _family(args), _batch(args)
     principle, roc, locality = (Figure(size, layout="constrained") for size in ((7, 6), (5, 5), (7, 6)))
@@ -71,14 +71,14 @@ def plot(args: Namespace) -> int:
 
 
 def export(args: Namespace) -> int:
-    from . import conformance
+    from .. import conformance
 
     print(f"wrote {conformance.export(args.file, **_declaration(args))} cases to {args.file}")
     return 0
 
 
 def check(args: Namespace) -> int:
-    from . import conformance
+    from .. import conformance
 
     options = _declaration(args) | {"profile": args.profile, "only": args.only}
     if args.results:
@@ -136,10 +136,3 @@ def _family(args: Namespace) -> Any:
     with suppress(ValueError):  # what is no number is a rule's name, which KDE checks
         bandwidth = tuple(map(float, bandwidth.split(","))) if "," in bandwidth else float(bandwidth)
     return rollref.KDE(bandwidth=bandwidth, gradient=args.gradient or "frozen")
-
-
-def _describe(fit: Any) -> str:
-    if not hasattr(fit, "bandwidth"):
-        return ", ".join(f"{name} {value:.6g}" for name, value in vars(fit).items() if not name.startswith("_"))
-    notes = [f"fallback to {fit.rule}" if fit.fallback else fit.rule] + ["capped"] * fit.capped
-    return f"bandwidth {fit.bandwidth:.6g} ({', '.join(notes)})"

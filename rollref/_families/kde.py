@@ -2,19 +2,21 @@
 
 import copy
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _bandwidth, _logistic
-from ._batch import MAX_MAGNITUDE, Batch, Floats, check_choice, positive_number
-from ._cells import add_interpolated, condense
-from ._logistic import Places
-from ._moments import Moments, moments, pooled
-from ._protocols import Family, Fit, Levels, Reading, Thresholds, elementwise
-from ._sorting import Indices, SortedClass, scatter_add, sort_classes, take
+from .._batch import MAX_MAGNITUDE, Batch, Floats, check_choice, positive_number
+from .._numerics import kernel_sums
+from .._numerics.cells import add_interpolated, condense
+from .._numerics.kernel_sums import Places
+from .._numerics.moments import Moments, moments, pooled
+from .._numerics.sorting import Indices, SortedClass, scatter_add, sort_classes, take
+from . import bandwidth as rules
+from .protocol import Family, Fit, Levels, Reading, Sweep, Thresholds, elementwise
 
 _POINTS_AT_ONCE = 2**16
 
@@ -32,7 +34,7 @@ class KDE(Family):
     solver: "bisection" as in the thesis, or "halley", which finds the same thresholds sooner.
     """
 
-    bandwidth: _bandwidth.Rule | float | tuple[float, float] = "isj"
+    bandwidth: rules.Rule | float | tuple[float, float] = "isj"
     widen: float = 1.0
     normalize: bool = True
     ddof: int = 0
@@ -64,21 +66,25 @@ class KDE(Family):
     def _frozen(self) -> bool:
         return self.gradient == "frozen"
 
+    @property
+    def _equivariant(self) -> bool:
+        return self._rule in ("given", "silverman", "isj-logistic")
+
     def _fit(self, batch: Batch) -> tuple["KDEFit", "KDEFit"]:
-        classes, slots = sort_classes(batch)
+        classes, slots = sort_classes(batch.scores, batch.positive, batch.low, batch.high)
         own = [moments(part.scores, float(part.scores[0]), float(part.scores[-1])) for part in classes]
         whole = pooled(*own) if self.normalize and batch.low < batch.high else None
         scale = whole.sample_std(self.ddof) if whole else 1.0
         if scale < 1 / MAX_MAGNITUDE:
             raise ValueError(f"scores has standard deviation {scale:g}, below the limit of 1e-300; rescale them")
         if isinstance(self.bandwidth, str):
-            choices = [_bandwidth.choose(self.bandwidth, classes[k].scores, own[k], scale) for k in (0, 1)]
+            choices = [rules.choose(self.bandwidth, classes[k].scores, own[k], scale) for k in (0, 1)]
         elif callable(self.bandwidth):
             in_order = batch.scores[~batch.positive], batch.scores[batch.positive]
-            choices = [_bandwidth.choose(self.bandwidth, in_order[k], own[k], scale) for k in (0, 1)]
+            choices = [rules.choose(self.bandwidth, in_order[k], own[k], scale) for k in (0, 1)]
         else:
             pair = self.bandwidth if isinstance(self.bandwidth, tuple) else (self.bandwidth, self.bandwidth)
-            choices = [_bandwidth.Choice(h, "given") for h in pair]
+            choices = [rules.Choice(h, "given") for h in pair]
         shared = _Shared(classes, slots, whole)
         negative, positive = (KDEFit(self, classes[k], own[k], choices[k], shared) for k in (0, 1))
         return negative, positive
@@ -86,34 +92,43 @@ class KDE(Family):
     def _bandwidths(self, negative: "KDEFit", positive: "KDEFit") -> tuple[float, float]:
         return negative.bandwidth, positive.bandwidth
 
-    def _exact_aoc(self, negative: "KDEFit", positive: "KDEFit") -> float:
+    def _gradient(self, fits: tuple["KDEFit", "KDEFit"], sweep: Sweep, size: int) -> Floats:
+        """The fits add by slot, which keeps a large batch's scattering in the cache."""
+        return fits[0]._shared.by_sample(super()._gradient(fits, sweep, size))
+
+    def _integral(self, fits: tuple["KDEFit", "KDEFit"]) -> Iterator[Sweep]:
         """The integral of f_0 F_1, or of f_1 (1 - F_0), whichever has the narrower density, by the trapezoid rule.
 
         The integrand is analytic within pi h of the axis, so a step of at most 0.4 h is exact to rounding. Only islands
         around the narrower class's scores are visited, which keeps a narrow bandwidth affordable.
         """
-        flip = positive.bandwidth < negative.bandwidth
-        narrow, other = (positive, negative) if flip else (negative, positive)
+        fixed = int(fits[1].bandwidth < fits[0].bandwidth)
+        narrow, other = fits[fixed], fits[1 - fixed]
         h, scores = narrow.bandwidth, narrow._sample.scores
-        step = 2.0 ** math.floor(math.log2(0.4 * h))  # a power of two, so that its multiples are exact
-        reach = h * (32 + math.log(scores.size * other._sample.scores.size))
+        fraction, exponent = math.frexp(0.4 * h)
+        step = math.ldexp(math.floor(32 * fraction), exponent - 5)  # of five bits, so that its multiples are exact
+        # Between classes that keep apart the integrand is tiny, yet it is all of the gradient, or of the loss too.
+        bridge = min(_least_distance(scores, other._sample.scores), 800 * h)
+        reach = h * (32 + math.log(scores.size * other._sample.scores.size)) + bridge
         breaks = np.flatnonzero(np.diff(scores) > 2 * (reach + step))
-        first, last = scores[np.r_[0, breaks + 1]], scores[np.r_[breaks, -1]]
-        before, after = np.full(first.size, reach), last - first + reach
-        # Between separated classes the integrand is tiny, yet it is all of the answer.
-        bridge = min(max(positive._sample.scores[0] - negative._sample.scores[-1], 0.0), 800 * h)
-        before[0] += bridge * flip
-        after[-1] += bridge * (not flip)
-        lead = np.ceil(before / step)
-        ends = np.r_[0.0, np.cumsum(lead + np.ceil(after / step))]
-        total = 0.0
+        first, last = scores[np.append(0, breaks + 1)], scores[np.append(breaks, -1)]
+        lead = math.ceil(reach / step)
+        ends = np.append(0.0, np.cumsum(lead + np.ceil((last - first + reach) / step)))
         for start in range(0, int(ends[-1]), _POINTS_AT_ONCE):
             index = np.arange(start, min(start + _POINTS_AT_ONCE, ends[-1]))
             island = ends.searchsorted(index, "right") - 1
-            points = Thresholds(first[island], (index - ends[island] - lead[island]) * step)
-            tails = other._read(points)[0]
-            total += float(np.sum(step * narrow._read(points)[0].density * (tails.above if flip else tails.below)))
-        return total
+            points = Thresholds(first[island], (index - ends[island] - lead) * step)
+            places, (reading, state) = narrow._read(points)[1], other._read(points)
+            # step * density, without passing through the density, which can underflow when h is huge.
+            weights = step / h / scores.size * places.mass * np.exp(-places.depth)
+            yield Sweep(fixed, weights, reading, (state, places) if fixed else (places, state))
+
+
+def _least_distance(first: Floats, second: Floats) -> float:
+    """Between two sorted samples."""
+    few, many = sorted((first, second), key=len)
+    after = many.searchsorted(few)
+    return float(min(np.abs(many.take(after - side, mode="clip") - few).min() for side in (0, 1)))
 
 
 class _Shared(NamedTuple):
@@ -122,6 +137,9 @@ class _Shared(NamedTuple):
     classes: tuple[SortedClass, SortedClass]
     slots: Indices
     whole: Moments | None
+
+    def by_sample(self, by_slot: Floats) -> Floats:
+        return take(by_slot, self.slots, np.empty_like(by_slot))
 
 
 class KDEFit(Fit[Places]):
@@ -133,7 +151,7 @@ class KDEFit(Fit[Places]):
     capped: whether the cap v <= 10,000 then replaced it.
     """
 
-    def __init__(self, family: KDE, sample: SortedClass, own: Moments, choice: _bandwidth.Choice, shared: _Shared):
+    def __init__(self, family: KDE, sample: SortedClass, own: Moments, choice: rules.Choice, shared: _Shared):
         self.bandwidth = self._width = family.widen * choice.h
         self.rule, self.fallback, self.capped = choice.rule, choice.fallback, choice.capped
         if not 1 / MAX_MAGNITUDE <= self.bandwidth <= MAX_MAGNITUDE:
@@ -150,7 +168,7 @@ class KDEFit(Fit[Places]):
 
         def at(points: Floats) -> Floats:
             reading, places = self._read(self._to_axis(points))
-            return reading.density * self.bandwidth * _logistic.mean_z(self._cells, places) * self.bandwidth
+            return reading.density * self.bandwidth * kernel_sums.mean_z(self._cells, places) * self.bandwidth
 
         return elementwise("threshold", threshold, at)
 
@@ -162,7 +180,11 @@ class KDEFit(Fit[Places]):
         """
         result = np.zeros(self._shared.slots.size)
         self._add_log_bandwidth_gradient(-1 / self.bandwidth, result)
-        return self._in_batch_order(result)
+        return self._shared.by_sample(result)
+
+    def _summary(self) -> str:
+        notes = [f"fallback to {self.rule}" if self.fallback else self.rule] + ["capped"] * self.capped
+        return f"bandwidth {self.bandwidth:.6g} ({', '.join(notes)})"
 
     def _altered(self, bandwidth: float, *, adaptive: bool | None = None) -> "KDEFit":
         """The same scores under another bandwidth, which responds to them as this one does."""
@@ -174,38 +196,35 @@ class KDEFit(Fit[Places]):
         return other
 
     def _quantiles(self, levels: Levels) -> tuple[Thresholds, Places]:
-        places = _logistic.empty_places(levels.parts.size)
-        return Thresholds(*_logistic.solve(self._cells, *levels, self._halley, places)), places
+        places = kernel_sums.empty_places(levels.parts.size)
+        return Thresholds(*kernel_sums.solve(self._cells, *levels, self._halley, places)), places
 
     def _read(self, thresholds: Thresholds) -> tuple[Reading, Places]:
-        places = _logistic.empty_places(thresholds.anchor.size)
-        return Reading(*_logistic.read(self._cells, *thresholds, places)), places
+        places = kernel_sums.empty_places(thresholds.anchor.size)
+        return Reading(*kernel_sums.read(self._cells, *thresholds, places)), places
 
     def _add_quantile_vjp(self, state: Places, weights: Floats, sign: float, grad: Floats) -> None:
         """dt/ds = share + (share . z) dh/ds (eq:bandwidth-freeze-tau). The frozen gradient drops the last term."""
-        shares = _logistic.weighted_shares(self._cells, state, weights)
+        shares = kernel_sums.weighted_shares(self._cells, state, weights)
         add_interpolated(self._cells, shares, self._sample.slots, sign, grad)
         if self._adaptive:
-            by_log_h = float((weights * self.bandwidth) @ _logistic.mean_z(self._cells, state))
+            by_log_h = float((weights * self.bandwidth) @ kernel_sums.mean_z(self._cells, state))
             self._add_log_bandwidth_gradient(sign * by_log_h, grad)
 
-    def _in_batch_order(self, grad: Floats) -> Floats:
-        return take(grad, self._shared.slots, np.empty_like(grad))
-
     def _add_log_bandwidth_gradient(self, factor: float, out: Floats) -> None:
-        by_score, by_log_scale = _bandwidth.log_gradient(self._choice, self._sample.scores, self._own)
+        by_score, by_log_scale = rules.log_gradient(self._choice, self._sample.scores, self._own)
         scatter_add(by_score, self._sample.slots, factor, out)
         if by_log_scale and self._shared.whole:
             for scores, slots in self._shared.classes:
-                by_score = _bandwidth.log_std_gradient(scores, self._shared.whole)
+                by_score = rules.log_std_gradient(scores, self._shared.whole)
                 scatter_add(by_score, slots, factor * by_log_scale, out)
 
 
 def _checked_bandwidth(value: Any) -> Any:
     if isinstance(value, str):
-        if value not in _bandwidth.RULES:
-            rules = ", ".join(map(repr, _bandwidth.RULES))
-            raise ValueError(f"bandwidth must be one of {rules}, a number, a pair or a callable; got {value!r}")
+        if value not in rules.RULES:
+            names = ", ".join(map(repr, rules.RULES))
+            raise ValueError(f"bandwidth must be one of {names}, a number, a pair or a callable; got {value!r}")
         return value
     if callable(value):
         return value

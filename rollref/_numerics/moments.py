@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._batch import Floats
+from . import Floats
 
 
 class Moments(NamedTuple):

@@ -1,16 +1,17 @@
 """The Gaussian family (appendix:gauss-grad, reconstructed from the method chapter)."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-from ._batch import MAX_MAGNITUDE, Batch, Floats, check_choice, varying_classes
-from ._moments import moments
-from ._protocols import Family, Fit, Levels, Reading, Thresholds
-from ._sorting import scatter_add
+from .._batch import MAX_MAGNITUDE, Batch, Floats, check_choice, varying_classes
+from .._numerics.moments import moments
+from .._numerics.sorting import scatter_add
+from .protocol import Family, Fit, Levels, Reading, Sweep, Thresholds
 
 _FAR = 100.0  # standard deviations; the tail and the density are 0 well before this
 
@@ -24,7 +25,7 @@ class Gaussian(Family):
 
     ddof: int = 0
 
-    _name = "gaussian"
+    _name, _equivariant = "gaussian", True
 
     def __post_init__(self) -> None:
         check_choice("ddof", self.ddof, (0, 1))
@@ -33,10 +34,17 @@ class Gaussian(Family):
         negative, positive = (GaussianFit(*part, self.ddof) for part in varying_classes(batch, "Gaussian"))
         return negative, positive
 
-    def _exact_aoc(self, negative: "GaussianFit", positive: "GaussianFit") -> float:
+    def _exact_aoc(self, fits: tuple["GaussianFit", "GaussianFit"], sweep: Sweep) -> float:
         """Phi((mean_0 - mean_1) / sqrt(std_0^2 + std_1^2)) (sec:roll-aoc)."""
-        apart = (negative._low - positive._low) + (negative._lift - positive._lift)
-        return float(ndtr(apart / math.hypot(negative.std, positive.std)))
+        return float(ndtr(fits[0]._lead_over(fits[1]) / math.hypot(fits[0].std, fits[1].std)))
+
+    def _integral(self, fits: tuple["GaussianFit", "GaussianFit"]) -> Iterator[Sweep]:
+        """For the gradient alone: f_0 f_1 is a Gaussian and dt/ds is linear in t, so one node at its mean is exact."""
+        fixed = int(fits[1].std < fits[0].std)
+        narrow, wide, both = fits[fixed], fits[1 - fixed], math.hypot(fits[0].std, fits[1].std)
+        z = np.array([min(max(wide._lead_over(narrow) / both * (narrow.std / both), -_FAR), _FAR)])
+        reading, state = wide._read(Thresholds(np.array([narrow._low]), narrow._lift + z * narrow.std))
+        yield Sweep(fixed, np.exp(-z * z / 2) * (wide.std / both), reading, (state, z) if fixed else (z, state))
 
 
 class GaussianFit(Fit[Floats]):
@@ -53,6 +61,9 @@ class GaussianFit(Fit[Floats]):
 
     def __repr__(self) -> str:
         return f"GaussianFit(mean={self.mean}, std={self.std})"
+
+    def _lead_over(self, other: "GaussianFit") -> float:
+        return (self._low - other._low) + (self._lift - other._lift)
 
     def _quantiles(self, levels: Levels) -> tuple[Thresholds, Floats]:
         z = -ndtri(levels.rates) if levels.upper else ndtri(levels.rates)

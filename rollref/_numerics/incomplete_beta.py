@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma
 
-from ._batch import Floats
-from ._jit import helper, kernel
+from . import Floats
+from .jit import helper, kernel
 
 # Rules are rows of nodes and of weights. The double-exponential one, on (0, inf), runs far enough for a tail as slow as
 # exp(-1e-5 w), and is left early otherwise. Gauss-Legendre, on (0, 1), bridges two nearby points.

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import _isj
-from ._batch import Floats, positive_number
-from ._moments import Moments, exact_origin
+from .._batch import Floats, positive_number
+from .._numerics import isj
+from .._numerics.moments import Moments, exact_origin
 
 RULES = ("isj", "silverman", "kdepy", "isj-logistic")
 Rule = str | Callable[[Floats], float]
@@ -34,7 +34,7 @@ class Choice(NamedTuple):
     rule: str
     fallback: bool = False
     capped: bool = False
-    root: _isj.FixedPoint | None = None
+    root: isj.FixedPoint | None = None
 
 
 def choose(rule: Rule, scores: Floats, own: Moments, scale: float) -> Choice:
@@ -65,7 +65,7 @@ def log_gradient(choice: Choice, scores: Floats, own: Moments) -> tuple[Floats, 
 
     # H is a constant times sqrt(t) times the range, on a grid from (least - pad) to (greatest + pad).
     span, pad = scores[-1] - scores[0], choice.root.pad
-    by_score, by_bottom, by_top = _isj.log_root_gradient(scores, choice.root)
+    by_score, by_bottom, by_top = isj.log_root_gradient(scores, choice.root)
     half = 0.5 / (span + 2 * pad)
     by_score *= half
     by_pad = half * (by_top - by_bottom)
@@ -97,7 +97,7 @@ def _sheather_jones(rule: str, scores: Floats, scale: float) -> Choice | None:
     pad, unit = (max(span / 2, _KDEPY_PAD * scale), span) if rule == "isj" else (span / 2, 2 * span * _LOGISTIC_FACTOR)
     if pad < 1e-304:  # the grid's step would underflow
         return None
-    root = _isj.fixed_point(scores, pad)
+    root = isj.fixed_point(scores, pad)
     return None if root is None else Choice(math.sqrt(root.t) * unit, rule, root=root)
 
 

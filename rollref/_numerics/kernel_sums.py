@@ -1,4 +1,4 @@
-"""Sums of logistic kernels at thresholds, and the solver that finds the thresholds (sec:roll-kde-forward).
+"""Sums of sigmoid kernels at thresholds, and the solver that finds the thresholds (sec:roll-kde-forward).
 
 With z = (t - s)/h, the thesis's F(t) is the mean of sigmoid(z). Summed as written it is flat across a gap between
 scores, and 1 - F has no digits in a far tail. So we split the cells near t and count the scores on the left whole:
@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._batch import Floats
-from ._cells import Cells
-from ._jit import helper, kernel, vector_helper
+from . import Floats
+from .cells import Cells
+from .jit import helper, kernel, vector_helper
 
 _FAR = 2000.0  # bandwidths; exp(-_FAR) is 0 even after division by the narrowest bandwidth
 _REMOTE = 1e100  # bandwidths; a reading keeps distances up to this, as the nearer side of a gap takes the shares

@@ -1,13 +1,13 @@
 """What the objectives ask of a family. A new family implements `Family` and `Fit`, and nothing else changes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._batch import Batch, Floats, as_floats
+from .._batch import Batch, Floats, as_floats
 
 # Whatever a fit wants to remember about some thresholds, to differentiate them later.
 State = TypeVar("State")
@@ -41,6 +41,24 @@ class Reading(NamedTuple):
     below: Floats
     above: Floats
     density: Floats
+
+
+class Sweep(NamedTuple):
+    """Both fits at some thresholds. The loss is the weighted sum of the measured class's errors there."""
+
+    fixed: int  # the class whose rate each threshold stands for; the other is measured
+    weights: Floats
+    reading: Reading  # of the measured class
+    states: tuple[Any, Any]
+
+    @property
+    def errors(self) -> Floats:
+        return self.reading.above if self.fixed else self.reading.below
+
+    @property
+    def pulls(self) -> Floats:
+        """The size of dL/dt."""
+        return self.weights * self.reading.density
 
 
 class Fit(ABC, Generic[State]):
@@ -78,11 +96,10 @@ class Fit(ABC, Generic[State]):
 
     @abstractmethod
     def _add_quantile_vjp(self, state: State, weights: Floats, sign: float, grad: Floats) -> None:
-        """Add sign * sum_r weights[r] * dt_r/ds to the batch's `grad`, each t_r moving so that F(t_r) stays put."""
+        """Add sign * sum_r weights[r] * dt_r/ds to `grad`, each t_r moving so that F(t_r) stays put."""
 
-    def _in_batch_order(self, grad: Floats) -> Floats:
-        """A family's two fits may agree to fill in `grad` in an order of their own, which this undoes."""
-        return grad
+    def _summary(self) -> str:
+        return ", ".join(f"{name} {value:.6g}" for name, value in vars(self).items() if not name.startswith("_"))
 
     def _to_axis(self, x: Floats) -> Thresholds:
         """The axis is the score itself, unless a family overrides this, `_from_axis` and `_pdf`."""
@@ -122,6 +139,11 @@ class Family(ABC):
         return False
 
     @property
+    def _equivariant(self) -> bool:
+        """Whether the fit is known to scale with its scores: the hypothesis of prop:normalization-invariance."""
+        return False
+
+    @property
     def _probabilities(self) -> bool:
         """Whether scores must lie in (0, 1)."""
         return False
@@ -135,11 +157,34 @@ class Family(ABC):
         """The negatives' `Fit`, and the positives'."""
 
     @abstractmethod
-    def _exact_aoc(self, negative: Any, positive: Any) -> float:
-        """The integral of F_1 dF_0."""
+    def _integral(self, fits: Any) -> Iterator[Sweep]:
+        """A quadrature of the exact AOC, in one or more parts. A weight is a step times the fixed class's density."""
+
+    def _exact_aoc(self, fits: Any, sweep: Sweep) -> float:
+        """One part's share of the integral."""
+        return float((sweep.weights * sweep.errors).sum())
+
+    def _gradient(self, fits: Any, sweep: Sweep, size: int) -> Floats:
+        """dL/ds for the batch's `size` scores, in their order.
+
+        Moving a score of the measured class changes F(t) by -f(t) dt/ds, where t is thought of as its own quantile. So
+        with u = weight * f(t), both cases of eq:roll-gradient, for every objective, are
+
+            grad = sum_r u_r (dt_r/ds through the negatives' fit - dt_r/ds through the positives' fit)
+        """
+        grad, pulls = np.zeros(size), sweep.pulls
+        fits[0]._add_quantile_vjp(sweep.states[0], pulls, 1.0, grad)
+        fits[1]._add_quantile_vjp(sweep.states[1], pulls, -1.0, grad)
+        return grad
 
     def _bandwidths(self, negative: Any, positive: Any) -> tuple[float, float] | None:
         return None
+
+
+def sweep_at(fits: Any, thresholds: Thresholds, fixed: int, steps: Floats) -> Sweep:
+    """For quadrature nodes, each of which stands for a step along the axis."""
+    readings, states = zip(*(fit._read(thresholds) for fit in fits), strict=True)
+    return Sweep(fixed, steps * readings[fixed].density, readings[1 - fixed], states)
 
 
 def elementwise(name: str, values: ArrayLike, function: Callable[[Floats], Floats]) -> Any:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._batch import Floats
-from ._jit import helper, kernel, vector_helper
+from . import Floats
+from .jit import helper, kernel, vector_helper
 
 WIDTH = 2.0
 _ORDER = 20

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._batch import Batch, Floats
-from ._jit import helper, kernel
-from ._moments import exact_origin
+from . import Floats
+from .jit import helper, kernel
+from .moments import exact_origin
 
 Indices = NDArray[np.uint32]
 _FEW = 2**11  # up to here NumPy's argsort costs little, and a first call has over a second less to compile
@@ -27,18 +27,20 @@ class SortedClass(NamedTuple):
     slots: Indices
 
 
-def sort_classes(batch: Batch) -> tuple[tuple[SortedClass, SortedClass], Indices]:
+def sort_classes(
+    given: Floats, positive: NDArray[np.bool_], low: float, high: float
+) -> tuple[tuple[SortedClass, SortedClass], Indices]:
     """The two classes, and each sample's slot in the order of the batch."""
-    n, origin = batch.scores.size, exact_origin(batch.low, batch.high)
+    n, origin = given.size, exact_origin(low, high)
     if n <= _FEW:
         slots = np.arange(n, dtype=np.uint32)
-        negative, positive = (_argsorted(batch.scores[mask], slots[mask]) for mask in (~batch.positive, batch.positive))
-        return (negative, positive), slots
-    scale = 1e38 / max(batch.high - origin, origin - batch.low, 1e-270)  # to use all of single precision's range
+        first, second = (_argsorted(given[mask], slots[mask]) for mask in (~positive, positive))
+        return (first, second), slots
+    scale = 1e38 / max(high - origin, origin - low, 1e-270)  # to use all of single precision's range
     leading = 9 if n <= _FITS_CACHE else 12  # the sign and the exponent, and for more groups some of the fraction
     scores, slots, sorted_slots = np.empty(n), np.empty(n, np.uint32), np.empty(n, np.uint32)
     ends = np.empty(2 << leading, np.uint32)
-    largest = _deal(batch.scores, batch.positive, origin, scale, leading, ends, slots, scores)
+    largest = _deal(given, positive, origin, scale, leading, ends, slots, scores)
     keys, spare = np.empty((2, largest), np.int64)
     cursor = np.empty(2 ** ((32 - leading) // 2), np.uint32)
     _sort_groups(scores, sorted_slots, ends, origin, scale, leading, cursor, keys, spare, spare.view(np.float64))

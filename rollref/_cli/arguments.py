@@ -1,9 +1,6 @@
-"""The `rollref` command's arguments. The work is in `_commands`, imported late so that `--help` is quick."""
+"""The `rollref` command's arguments."""
 
 import argparse
-import os
-import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,26 +10,7 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"rollref: {message} (see '{self.prog} --help')\n")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Returns 0 on success, 1 when a check fails and 2 for a mistake in the input."""
-    args = _parser().parse_args(argv)
-    from . import _commands
-
-    try:
-        status: int = getattr(_commands, args.command)(args)
-        sys.stdout.flush()
-    except BrokenPipeError:  # as in `rollref loss --json | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except (ValueError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else str(error)
-        print("rollref:", " ".join(message.splitlines()), file=sys.stderr)
-        return 2
-    return status
-
-
-def _parser() -> argparse.ArgumentParser:
+def parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="rollref", description="The reference implementation of ROLL.", allow_abbrev=False)
     commands = parser.add_subparsers(dest="command", required=True)
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._batch import MAX_SCORES
+from .._batch import MAX_SCORES
 
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 50  # lines

@@ -1,16 +1,18 @@
 """The Beta family (appendix:beta-roll, reconstructed from the method chapter). Its axis is the logit."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from . import _incomplete_beta as incomplete
-from ._batch import Batch, Floats, check_choice, varying_classes
-from ._protocols import Family, Fit, Levels, Reading, Thresholds
-from ._sorting import scatter_add
+from .._batch import Batch, Floats, check_choice, varying_classes
+from .._numerics import incomplete_beta as incomplete
+from .._numerics.quadrature import gauss_legendre
+from .._numerics.sorting import scatter_add
+from .protocol import Family, Fit, Levels, Reading, Sweep, Thresholds, sweep_at
 
 # Beyond these, rounding would leave fewer than 9 digits, or overflow. The smaller shape sets the conditioning.
 _SMALLER_SHAPE = (1e-5, 1e12)
@@ -49,15 +51,11 @@ class Beta(Family):
         negative, positive = (BetaFit(*part, self.logits) for part in varying_classes(batch, "Beta"))
         return negative, positive
 
-    def _exact_aoc(self, negative: "BetaFit", positive: "BetaFit") -> float:
+    def _integral(self, fits: tuple["BetaFit", "BetaFit"]) -> Iterator[Sweep]:
         """The integral of f_0 F_1 along the logit, by Gauss-Legendre panels, short wherever either fit bends."""
-        origin = negative._mode[0]
-        knots = np.unique(np.concatenate([fit._knots().minus(origin, 0.0) for fit in (negative, positive)]))
-        nodes, weights = np.polynomial.legendre.leggauss(12)
-        half = np.diff(knots)[:, None] / 2
-        offsets = (knots[:-1, None] + half * (1 + nodes)).ravel()
-        points = Thresholds(np.full(offsets.size, origin), offsets)
-        return float((half * weights).ravel() @ (negative._read(points)[0].density * positive._read(points)[0].below))
+        origin = fits[0]._mode[0]
+        offsets, steps = gauss_legendre(np.unique(np.concatenate([fit._knots().minus(origin, 0.0) for fit in fits])))
+        yield sweep_at(fits, Thresholds(np.full(offsets.size, origin), offsets), 0, steps)
 
 
 class BetaFit(Fit[Floats]):

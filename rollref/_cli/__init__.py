@@ -1,0 +1,26 @@
+"""The `rollref` command. Its work is in `commands`, imported late so that `--help` is quick."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from .arguments import parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0 on success, 1 when a check fails and 2 for a mistake in the input."""
+    args = parser().parse_args(argv)
+    from . import commands
+
+    try:
+        status: int = getattr(commands, args.command)(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `rollref loss --json | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ValueError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else str(error)
+        print("rollref:", " ".join(message.splitlines()), file=sys.stderr)
+        return 2
+    return status
