@@ -1,6 +1,7 @@
 """Check the thesis's properties on your own batch.
 
-The first three checks use the AOC loss, or a point loss if given `fpr` or `tpr`.
+The checks use the AOC loss, or a point loss if given `fpr` or `tpr`. A loss or a gradient that is not finite fails
+every one of them.
 """
 
 from dataclasses import dataclass, replace
@@ -11,20 +12,37 @@ from numpy.typing import ArrayLike
 
 import rollref
 
-__all__ = ["Finding", "gradient_balance", "normalization_invariance", "quadrature_bound", "sign_correctness", "verify"]
+from ._families.protocol import Family
+from ._numerics.differences import directional_derivative
+
+__all__ = [
+    "Finding",
+    "gradient_balance",
+    "gradient_is_derivative",
+    "normalization_invariance",
+    "quadrature_bound",
+    "sign_correctness",
+    "verify",
+]
 
 _DEFAULT = rollref.KDE()
 _TOLERANCE = 1e-9  # relative; far above rounding, and far below any real departure
 _UNDERFLOW = 1e-280
+_EVERY_SCORE = 40  # up to this many scores, each is moved on its own
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One property on one batch.
+    """One property on one batch. Print it to read it.
 
-    holds: whether it does here; None if it cannot be tested for this family.
+    holds: whether it does here; None if it cannot be tested.
     value: the measured figure that `evidence` reports.
-    exemption: why the thesis does not promise it for this family; empty if it does.
+    exemption: why the thesis does not promise it for this family and batch; empty if it does.
+
+    >>> from rollref import Gaussian, properties
+    >>> finding = properties.sign_correctness([-1, 1, 2, 4], [0, 0, 1, 1], family=Gaussian(), fpr=0.05)
+    >>> finding.holds, finding.promised, finding.ok
+    (False, False, True)
     """
 
     name: str
@@ -50,89 +68,196 @@ class Finding:
 
 
 def verify(
-    scores: ArrayLike, labels: ArrayLike, *, family: Any = _DEFAULT, fpr: Any = None, tpr: Any = None
+    scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, fpr: Any = None, tpr: Any = None
 ) -> list[Finding]:
-    """All four checks."""
+    """The thesis's four properties: balance, signs, normalisation invariance and the quadrature bound.
+
+    >>> from rollref import KDE, properties
+    >>> [finding.holds for finding in properties.verify([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1], family=KDE("silverman"))]
+    [True, True, True, True]
+    """
     checks = gradient_balance, sign_correctness, normalization_invariance
     findings = [check(scores, labels, family=family, fpr=fpr, tpr=tpr) for check in checks]
     return [*findings, quadrature_bound(scores, labels, family=family)]
 
 
 def gradient_balance(
-    scores: ArrayLike, labels: ArrayLike, *, family: Any = _DEFAULT, fpr: Any = None, tpr: Any = None
+    scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, fpr: Any = None, tpr: Any = None
 ) -> Finding:
-    """The class sums of the gradient cancel (prop:gradient-balance). The value is their total over its mass."""
-    negative, positive = _by_class(_loss(scores, labels, family, fpr, tpr).grad, labels)
-    mass = np.abs(negative).sum() + np.abs(positive).sum() + _cancelled(scores, labels, family, fpr, tpr)
-    imbalance = float(abs(negative.sum() + positive.sum()) / (mass + _UNDERFLOW))
+    """The class sums of the gradient cancel, and each is as large as the density at tau (prop:gradient-balance).
+
+    It is promised when the fit is translation-invariant, which for a `Custom` family is measured. The value is the
+    sums' total over the gradient's mass.
+
+    >>> from rollref import properties
+    >>> properties.gradient_balance([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1], fpr=0.25).holds
+    True
+    """
+    result = _loss(scores, labels, family, fpr, tpr)
+    negative, positive = _by_class(result.grad, labels)
+    mass = np.abs(result.grad).sum() + _cancelled(scores, labels, family, fpr, tpr) + _UNDERFLOW
+    imbalance = float(abs(negative.sum() + positive.sum()) / mass)
+    holds, translates = imbalance <= _TOLERANCE, family._translates(result.fits)
     evidence = f"negatives sum to {negative.sum():+.6g} and positives to {positive.sum():+.6g}"
-    exemption = "a Beta fit does not move rigidly with its scores" if isinstance(family, rollref.Beta) else ""
-    return Finding("gradient balance", "prop:gradient-balance", imbalance <= _TOLERANCE, imbalance, evidence, exemption)
+    if translates and not _adaptive(family):  # which can pass through the batch's std, and so through both classes
+        measured, tau = result.fits[tpr is None], result.thresholds
+        divisor = 100 if fpr is None and tpr is None else tau.size
+        size = measured.pdf(tau).sum() / divisor
+        blur = 50 * np.spacing(np.abs(tau).max()) / measured._width  # a returned threshold is rounded
+        if blur < 0.1 and not abs(negative.sum() - size) <= (_TOLERANCE + 2 * blur) * mass:
+            holds, evidence = False, f"{evidence}, but the density at the threshold is {size:.6g}"
+    exemption = "" if translates else "this fit does not move rigidly with its scores"
+    return _finding("gradient balance", "prop:gradient-balance", holds, imbalance, evidence, exemption, result)
 
 
 def sign_correctness(
-    scores: ArrayLike, labels: ArrayLike, *, family: Any = _DEFAULT, fpr: Any = None, tpr: Any = None
+    scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, fpr: Any = None, tpr: Any = None
 ) -> Finding:
-    """No negative is pushed up, nor positive down (obs:gradient-sign-correctness). The value counts those that are."""
-    negative, positive = _by_class(_loss(scores, labels, family, fpr, tpr).grad, labels)
+    """No negative is pushed up, nor positive down (obs:gradient-sign-correctness). The value counts those that are.
+
+    >>> from rollref import properties
+    >>> properties.sign_correctness([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1]).value
+    0
+    """
+    result = _loss(scores, labels, family, fpr, tpr)
+    negative, positive = _by_class(result.grad, labels)
     up, down = int((negative < 0).sum()), int((positive > 0).sum())
     evidence = f"{up} of {negative.size} negatives and {down} of {positive.size} positives have the wrong sign"
-    frozen = isinstance(family, rollref.KDE) and family.gradient == "frozen"
-    exemption = "" if frozen else "only KDE's frozen-bandwidth gradient guarantees the signs"
-    return Finding("sign correctness", "obs:gradient-sign-correctness", up + down == 0, up + down, evidence, exemption)
+    exemption = "" if family._frozen else "only KDE's frozen-bandwidth gradient guarantees the signs"
+    label = "obs:gradient-sign-correctness"
+    return _finding("sign correctness", label, up + down == 0, up + down, evidence, exemption, result)
 
 
 def normalization_invariance(
-    scores: ArrayLike, labels: ArrayLike, *, family: Any = _DEFAULT, fpr: Any = None, tpr: Any = None
+    scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, fpr: Any = None, tpr: Any = None
 ) -> Finding:
     """Dividing the scores by their standard deviation changes nothing (prop:normalization-invariance).
 
-    Both runs have `normalize` off, and given bandwidths are divided along with the scores. The value is the larger
-    change: of the loss, or of the gradient relative to its largest entry.
+    The raw scores, with `normalize` off, are compared with scores divided by hand, and for KDE with `normalize=True`.
+    Given bandwidths are divided along with the scores. The value is the largest change: of the loss, or of the
+    gradient relative to its largest entry.
+
+    >>> from rollref import KDE, properties
+    >>> properties.normalization_invariance([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1], family=KDE("silverman")).holds
+    True
     """
     name, label = "normalisation invariance", "prop:normalization-invariance"
-    _loss(scores, labels, family, fpr, tpr)  # refuses bad input
-    if isinstance(family, rollref.Beta):
-        return Finding(name, label, None, None, "Beta's scores are never normalised", "Beta is tied to its own scale")
+    given, rule = _loss(scores, labels, family, fpr, tpr), family._rule
+    if family._own_scale or not family._translates(given.fits):
+        return _finding(
+            name, label, None, None, "its scores are never normalised", "the fit is tied to its own scale", given
+        )
     values = np.asarray(scores, dtype=float).ravel()
     if np.ptp(values) <= np.abs(values).min():
         values = values - values[0]  # exact, and a shift changes no loss
     size = np.abs(values).max()
     std = float(size * (values / size).std()) if size else 1.0
-    unit, rule = values / std, getattr(family, "bandwidth", None)
-    equivariant = not (rule in ("isj", "kdepy") or callable(rule))
-    if equivariant:  # make the two batches exact multiples of each other, so that rounding cannot raise an alarm
+    unit = values / std
+    if family._equivariant:  # make the two batches exact multiples of each other, so that rounding raises no alarm
         std = float(_keep_bits(std, 8))
         unit = _keep_bits(values / std, 45)
-    before = after = replace(family, normalize=False) if isinstance(family, rollref.KDE) else family
-    if isinstance(rule, float | tuple):
-        after = replace(before, bandwidth=np.divide(rule, std))
+    before = after = _with(family, normalize=False) if rule else family
+    if rule == "given":
+        after = _with(before, bandwidth=np.divide(given.bandwidths, std), widen=1)
     raw, normalised = _loss(unit * std, labels, before, fpr, tpr), _loss(unit, labels, after, fpr, tpr)
-    largest = std * (np.abs(raw.grad).max() + _cancelled(unit * std, labels, before, fpr, tpr) + _UNDERFLOW)
-    change = max(
-        abs(normalised.loss - raw.loss) / (raw.loss + _UNDERFLOW),
-        float(np.abs(normalised.grad - raw.grad * std).max() / (largest + _UNDERFLOW)),
-    )
-    exemption = ""
-    if not equivariant:
-        exemption = "the rule is not known to be scale-equivariant, and ISJ is not; that is why KDE normalises first"
-    elif rule and any(fit.capped or fit.rule == "constant" for fit in raw.fits + normalised.fits):
+    others = [replace(normalised, grad=normalised.grad / std)]
+    others += [_loss(unit * std, labels, _with(family, normalize=True), fpr, tpr)] if rule else []
+    largest = np.abs(raw.grad).max() + _cancelled(unit * std, labels, before, fpr, tpr) + _UNDERFLOW / min(std, 1)
+    changes = [
+        (abs(o.loss - raw.loss) / (raw.loss + _UNDERFLOW), np.abs(o.grad - raw.grad).max() / largest) for o in others
+    ]
+    change, exemption = float(np.max(changes)), ""
+    if not family._equivariant:
+        exemption = (
+            "the fit is not known to be scale-equivariant"
+            + ", and ISJ is not; that is why KDE normalises first" * bool(rule)
+        )
+    elif rule and any(fit.capped or fit.rule == "constant" for result in (raw, *others) for fit in result.fits):
         exemption = "the cap or the h = 1 fallback applied, and neither scales with the scores"
-    evidence = f"the loss is {raw.loss:.6g} raw and {normalised.loss:.6g} normalised; largest change {change:.1e}"
-    return Finding(name, label, change <= _TOLERANCE, change, evidence, exemption)
+    evidence = f"the loss is {raw.loss:.6g} raw and {others[-1].loss:.6g} normalised; largest change {change:.1e}"
+    return _finding(name, label, change <= _TOLERANCE, change, evidence, exemption, given, raw, *others)
 
 
-def quadrature_bound(scores: ArrayLike, labels: ArrayLike, *, family: Any = _DEFAULT) -> Finding:
-    """0 <= exact_aoc - aoc_loss <= 0.01 (eq:roll-aoc). The value is that difference."""
-    exact, rule = rollref.exact_aoc(scores, labels, family=family), rollref.aoc_loss(scores, labels, family=family).loss
-    evidence = (
-        f"the exact AOC is {exact:.6g} and the 99-point rule gives {rule:.6g}: a difference of {exact - rule:.3g}"
+def quadrature_bound(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT) -> Finding:
+    """0 <= exact_aoc - aoc_loss <= 0.01 (eq:roll-aoc). The value is that difference.
+
+    >>> from rollref import properties
+    >>> round(properties.quadrature_bound([0, 1, 0, 1], [0, 0, 1, 1]).value, 6)
+    0.005
+    """
+    exact, rule = rollref.exact_aoc(scores, labels, family=family), rollref.aoc_loss(scores, labels, family=family)
+    error = exact - rule.loss
+    evidence = f"the exact AOC is {exact:.6g} and the 99-point rule gives {rule.loss:.6g}: a difference of {error:.3g}"
+    holds = -_TOLERANCE * exact - _UNDERFLOW <= error <= 0.01 + _TOLERANCE
+    return _finding("quadrature bound", "eq:roll-aoc", holds, error, evidence, "", rule)
+
+
+def gradient_is_derivative(
+    scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, fpr: Any = None, tpr: Any = None
+) -> Finding:
+    """The gradient matches central differences of the loss (eq:roll-gradient). A frozen KDE's bandwidths are pinned.
+
+    Up to 40 scores are each moved alone. In a larger batch, a few are, and then all together in 12 directions. The
+    value is the worst miss, as a share of the gradient's length; 1e-6 is allowed, beyond the differences' own error.
+
+    >>> from rollref import properties
+    >>> properties.gradient_is_derivative([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1]).holds
+    True
+    """
+    name, label, result = "gradient is the derivative", "eq:roll-gradient", _loss(scores, labels, family, fpr, tpr)
+    values, grad, marks = np.asarray(scores, dtype=float).ravel(), result.grad.ravel(), np.asarray(labels).ravel() == 1
+    if _adaptive(family) and any(_on_a_jump(fit, values[marks == k]) for k, fit in enumerate(result.fits)):
+        return _finding(name, label, None, None, "a class has ties", "its bandwidth jumps when they part", result)
+    held = rollref.KDE(result.bandwidths) if family._frozen and result.bandwidths else family
+    units = np.where(marks, result.fits[1]._width, result.fits[0]._width)
+    units = units * values * (1 - values) if family._probabilities else units
+
+    def loss(moved: np.ndarray) -> float:
+        return _loss(moved, marks, held, fpr, tpr).loss
+
+    found = np.array(
+        [directional_derivative(loss, values, units * d, grad) for d in _directions(grad * units, values, marks)]
     )
-    holds = -_TOLERANCE * exact - _UNDERFLOW <= exact - rule <= 0.01 + _TOLERANCE
-    return Finding("quadrature bound", "eq:roll-aoc", holds, exact - rule, evidence)
+    predicted, measured, doubt = found.T
+    length = max(
+        np.hypot.reduce(grad * units),
+        np.abs(measured).max(),
+        _cancelled(scores, labels, family, fpr, tpr) * units.min(),
+    )
+    misses = np.abs(predicted - measured)
+    wrong, value = bool((misses > 1e-6 * length + 3 * doubt).any()), float(misses.max() / (length + _UNDERFLOW))
+    if not wrong and not doubt.max() < 1e-3 * length:
+        return _finding(
+            name, label, None, None, "the loss is too flat or too rough here", "differences cannot resolve it", result
+        )
+    evidence = f"in {misses.size} directions, differences miss the gradient by at most {value:.1e} of its length"
+    return _finding(name, label, not wrong, value, evidence, "", result)
 
 
-def _loss(scores: ArrayLike, labels: ArrayLike, family: Any, fpr: Any, tpr: Any) -> rollref.Result:
+def _directions(grad: np.ndarray, scores: np.ndarray, positive: np.ndarray) -> Any:
+    ends = [np.flatnonzero(m)[pick(scores[m])] for m in (positive, ~positive) for pick in (np.argmin, np.argmax)]
+    alone = range(grad.size) if grad.size <= _EVERY_SCORE else {*np.abs(grad).argsort()[-6:], *ends, 0, grad.size - 1}
+    yield from (np.arange(grad.size) == i for i in alone)
+    if grad.size > _EVERY_SCORE:
+        rng = np.random.default_rng(0)
+        yield from (members / np.sqrt(members.sum()) for members in (positive, ~positive))
+        yield from (rng.choice([-1, 1], grad.size) for _ in range(10))
+
+
+def _on_a_jump(fit: Any, scores: np.ndarray) -> bool:
+    counts_ties = fit.rule != "given" and (fit.rule != "silverman" or fit.fallback)
+    return counts_ties and np.unique(scores).size < scores.size
+
+
+def _finding(
+    name: str, label: str, holds: Any, value: Any, evidence: str, exemption: str, *results: rollref.Result
+) -> Finding:
+    if not all(np.isfinite(result.loss) and np.isfinite(result.grad).all() for result in results):
+        return Finding(name, label, False, np.nan, "the loss or its gradient is not finite")
+    return Finding(name, label, holds if holds is None else bool(holds), value, evidence, exemption)
+
+
+def _loss(scores: ArrayLike, labels: ArrayLike, family: Family, fpr: Any, tpr: Any) -> rollref.Result:
     if fpr is not None and tpr is not None:
         raise ValueError("give fpr or tpr, not both")
     if fpr is not None:
@@ -142,11 +267,19 @@ def _loss(scores: ArrayLike, labels: ArrayLike, family: Any, fpr: Any, tpr: Any)
     return rollref.aoc_loss(scores, labels, family=family)
 
 
-def _cancelled(scores: ArrayLike, labels: ArrayLike, family: Any, fpr: Any, tpr: Any) -> float:
+def _adaptive(family: Family) -> bool:
+    return bool(family._rule) and not family._frozen
+
+
+def _with(family: Family, **settings: Any) -> Family:
+    return replace(family, **settings)  # type: ignore[type-var]
+
+
+def _cancelled(scores: ArrayLike, labels: ArrayLike, family: Family, fpr: Any, tpr: Any) -> float:
     """An adaptive gradient can cancel to rounding noise, which must be measured against the frozen term."""
-    if getattr(family, "gradient", None) != "adaptive":
+    if not _adaptive(family):
         return 0.0
-    return float(np.abs(_loss(scores, labels, replace(family, gradient="frozen"), fpr, tpr).grad).max())
+    return float(np.abs(_loss(scores, labels, _with(family, gradient="frozen"), fpr, tpr).grad).max())
 
 
 def _by_class(grad: np.ndarray, labels: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

@@ -58,8 +58,12 @@ def test_fallbacks_and_the_cap_are_shown(cli, tmp_path):
         ("loss --example --family gaussian --bandwidth 1", "belong to --family kde"),
         ("loss --example --family beta", "beta-logits"),
         ("plot --example --out README.md", "README.md"),
-        ("export absent/cases.json", "absent/cases.json: No such file"),
+        ("export absent/cases.json --family beta --objective aoc", "absent/cases.json: No such file"),
         ("check nowhere:backend", "No module named 'nowhere'"),
+        ("check json:loads --family scott", "--family must be kde, gaussian"),
+        ("check json:loads --family KDE(ddof=3)", "ddof must be"),
+        ("check json:loads --family KDE(open('x'))", "--family must be"),
+        ("check json:loads --seed -1", "seed must be"),
         ("check results.json", "--results"),
         ("check json:loads --only nothing", "no case"),
     ],
@@ -73,7 +77,7 @@ def test_a_mistake_gives_one_line(cli, monkeypatch, arguments, cause):
 
 def test_export_writes_through_a_link_and_leaves_nothing_else(cli, tmp_path):
     (link := tmp_path / "link.json").symlink_to(tmp_path / "real.json")
-    assert cli("export", link)[0] == 0
+    assert cli("export", link, "--family", "gaussian", "--objective", "aoc")[0] == 0
     assert link.is_symlink()
-    assert json.loads((tmp_path / "real.json").read_text())["version"] == 1
+    assert json.loads((tmp_path / "real.json").read_text())["version"] == 2
     assert len(list(tmp_path.iterdir())) == 2

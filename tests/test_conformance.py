@@ -1,37 +1,37 @@
+"""The cases, the judge and the files. Diagnoses are in test_diagnosis."""
+
 import hashlib
 import json
 from functools import partial
 from unittest import SkipTest
 
 import numpy as np
-import plain_backend
 import pytest
+import thesis_lookalike
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import EXAMPLE, ROOT, assert_near, loss
 
-from rollref import KDE, conformance
+from examples.numpy_backend import Port
+from rollref import KDE, Gaussian, conformance
 from rollref.conformance._reference import reference
+from rollref.conformance._suite import STORED
 from tools import make_cases
 
-CASES = {case.id: case for case in conformance.cases()}
-MISTAKES = [
-    "divisor 99",
-    "rate not complemented",
-    "wrong ddof",
-    "KDEpy's Silverman",
-    "v used as h",
-    "bandwidths swapped",
-    "gradient through the bandwidth",
-    "gradient through the batch std",
-    "frozen where adaptive",
-    "1/std factor left out",
-    "bisection stopped early",
-    "autodiff through bisection",
-    "Gaussian kernel",
-]
-PRECISIONS = pytest.mark.parametrize(
-    ("dtype", "with_thresholds"), [(np.float32, False), (np.float32, True), (np.float64, False), (np.float64, True)]
-)
+CASES = {case.id: case for case in conformance.cases(STORED)}
+THESIS = {"families": [KDE("kdepy", ddof=1)], "profile": "bisection-1e-4"}
+
+
+@pytest.fixture(scope="module")
+def generated():
+    return [case for case in conformance.cases() if "generated" in case.tags]
+
+
+def digest(cases):
+    found = hashlib.sha256()
+    for case in cases:
+        found.update(repr((case.id, case.objective, case.rate, case.family)).encode())
+        found.update((case.scores + 0.0).astype("<f8").tobytes() + case.labels.astype("u1").tobytes())
+    return found.hexdigest()[:16]
 
 
 def ours(case):
@@ -70,64 +70,131 @@ def test_version_1_keeps_its_inputs():
     assert hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16] == "b7d3715d2ee58921"
 
 
+def test_version_2_keeps_its_inputs(generated):
+    declared = conformance.cases(
+        families=["pinned", KDE(0.5), Gaussian()], several_rates=True, seed=7, dtype="bfloat16"
+    )
+    assert (digest(generated), digest(declared)) == ("3426decf15b8794b", "5e76d4e8973585ce")
+
+
+def test_generated_cases_keep_what_older_backends_rely_on(generated):
+    for case in generated:
+        given = isinstance(getattr(case.family, "bandwidth", None), tuple | float)
+        assert given == ("pinned" in case.tags)
+        assert not given or (len(case.family.bandwidth), case.family.widen) == (2, 1)
+        assert case.rate is None if case.objective == "aoc" else type(case.rate) is float
+        assert getattr(case.family, "gradient", "frozen") == "frozen" or case.family.bandwidth == "silverman"
+        inputs = np.r_[case.scores, case.rate or 0, case.family.bandwidth if given else 0]
+        assert_array_equal(inputs.astype(np.float32), inputs)
+    large = [case for case in generated if case.scores.size > 6500]
+    assert len(large) < 20
+    assert all(case.rate for case in large)
+    assert np.max([np.bincount(case.labels) for case in large], axis=0).min() > 65536
+
+
 def test_the_stored_cases_are_what_the_generator_makes():
     planned = list(make_cases.plan())
     assert [(entry["id"], entry["scores"]) for entry in planned] == [(c.id, c.scores.tolist()) for c in CASES.values()]
     for entry in [entry for entry in planned if entry["rate"] and len(entry["scores"]) < 30][::7]:
-        assert_allclose(make_cases.certify(entry)["expected"]["grad"], CASES[entry["id"]].expected["grad"], rtol=1e-8)
+        assert_allclose(
+            make_cases.with_answer(entry)["expected"]["grad"], CASES[entry["id"]].expected["grad"], rtol=1e-8
+        )
 
 
-def test_rollref_and_the_dense_reference_match_the_certified_values():
+def test_rollref_and_the_kits_reference_match_the_stored_values():
     for case in CASES.values():
         rel = 1e-6 if "isj" in case.id or "kdepy" in case.id else 1e-11
-        for value, grad in ours(case)[:2], reference(case).at(np.array(case.expected["thresholds"])):
+        for value, grad in ours(case)[:2], reference(case).exact:
             assert_allclose(value, case.expected["loss"], rtol=rel, err_msg=case.id)
             assert_near(grad, case.expected["grad"], rel=rel)
 
 
-def test_rollref_passes_every_case():
-    assert conformance.check(ours, "float64").passed == list(CASES)
+def test_rollref_passes():
+    report = conformance.check(ours, "float64", several_rates=True, seed=1)
+    assert (report.failed, report.untested) == ([], [])
+    assert set(CASES) < set(report.passed)
 
 
-@PRECISIONS
-def test_a_plain_backend_raises_no_false_alarm(dtype, with_thresholds):
-    report = conformance.check(partial(plain_backend.backend, dtype=dtype, with_thresholds=with_thresholds), dtype)
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in (11, 12))])
+@pytest.mark.parametrize(("dtype", "with_thresholds"), [(np.float32, False), (np.float32, True), (np.float64, False)])
+def test_a_plain_port_raises_no_false_alarm(dtype, with_thresholds, seed):
+    report = conformance.check(Port(dtype, with_thresholds), dtype, seed=seed)
     assert report.ok, str(report)
-    assert len(report.passed) > 135
+    assert len(report.passed) > 480
 
 
-@PRECISIONS
-@pytest.mark.parametrize("mistake", MISTAKES)
-def test_each_mistake_fails_and_is_named(mistake, dtype, with_thresholds):
-    backend = partial(plain_backend.backend, dtype=dtype, mistake=mistake, with_thresholds=with_thresholds)
-    report = conformance.check(backend, dtype)
-    assert not report.ok
-    assert report.diagnoses == {mistake: report.failed}
-    assert f"Diagnosis: {mistake}." in str(report)
-
-
-def test_two_mistakes_are_both_named():
-    def backend(case):
-        return plain_backend.backend(case, mistake="rate not complemented" if case.rate else "divisor 99")
-
-    assert set(conformance.check(backend).diagnoses) == {"rate not complemented", "divisor 99"}
-
-
-@PRECISIONS
-def test_the_loose_profile_accepts_early_stopping(dtype, with_thresholds):
-    backend = partial(
-        plain_backend.backend, dtype=dtype, mistake="bisection stopped early", with_thresholds=with_thresholds
-    )
-    assert conformance.check(backend, dtype, profile="bisection-1e-4").ok
-    assert not conformance.check(partial(backend, mistake="divisor 99"), dtype, profile="bisection-1e-4").ok
-
-
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("bfloat16", marks=pytest.mark.exhaustive)])
 def test_no_case_passes_a_gradient_that_is_one_percent_off(dtype):
     report = conformance.check(scaled(1.01), dtype)
-    assert (report.passed, report.diagnoses) == ([], {})
-    assert "No known mistake" in str(report)
+    assert (report.passed, list(report.diagnoses)) == ([], ["constant factor 1.01 on the gradient"])
     assert all(word in report.messages[report.failed[0]] for word in ("grad[", "seen", "wanted"))
+
+
+@pytest.mark.parametrize(
+    ("grad", "message"),
+    [([0, 0, -0.25], "out of balance"), ([0.3, -0.05, -0.25], "wrong sign"), ([0.25, 0, -0.25], "cannot discriminate")],
+)
+def test_a_blunt_case_is_still_held_to_balance_and_signs(grad, message):
+    with pytest.raises(AssertionError, match=message):
+        conformance.assert_matches(
+            [-1, 1, 0], [0, 0, 1], 0.5, grad, objective="tpr_at_fpr", rate=0.5, family=KDE((0.01, 1))
+        )
+
+
+def test_in_a_vast_gap_an_answer_is_judged_at_its_own_threshold():
+    compare = partial(conformance.assert_matches, [-1, 1, 0.5], [0, 0, 1], 0.5, objective="tpr_at_fpr", rate=0.5)
+    compare([0, 0.25, -0.25], family=KDE((1e-6, 1)), thresholds=[0.5])
+    with pytest.raises(AssertionError, match="seen"):
+        compare([0.125, 0.125, -0.25], family=KDE((1e-6, 1)), thresholds=[0.5])
+
+
+def test_a_declaration_is_all_that_is_asked_and_may_not_be_declined():
+    family, seen = KDE("silverman", widen=2), []
+
+    def backend(case):
+        seen.append(case)
+        if "all-equal" in case.tags:
+            raise NotImplementedError("too hard")
+        return ours(case)
+
+    report = conformance.check(backend, families=[family], objectives=["fpr_at_tpr"], several_rates=True)
+    assert {(case.family, case.objective) for case in seen} == {(family, "fpr_at_tpr")}
+    assert {type(case.rate) for case in seen} == {float, tuple}
+    assert {case.id.split("/")[1] for case in seen} > {id_.split("/")[1] for id_ in CASES}
+    assert "declared this family" in report.messages[report.failed[0]]
+    assert report.needs == ["all scores equal"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"families": [KDE]}, "instances"),
+        ({"families": []}, "empty"),
+        ({"objectives": ["auc"]}, "each of objectives"),
+        ({"seed": 0.5}, "seed"),
+        ({"several_rates": "yes"}, "several_rates"),
+    ],
+)
+def test_a_bad_declaration_is_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        conformance.check(ours, **options)
+
+
+@pytest.mark.exhaustive
+def test_the_thesiss_code_passes_without_its_floors():
+    report = conformance.check(thesis_lookalike.backend, **THESIS)
+    assert report.ok, str(report)
+    assert len(report.passed) > 200
+
+
+@pytest.mark.parametrize(
+    ("floor", "only", "name"),
+    [("std_floor", "/seed0-0[0-5]", "epsilon in the std"), ("sum_floor", "/clusters/", "floor under the kernel sum")],
+)
+def test_the_thesiss_code_fails_with_either_floor(floor, only, name):
+    assert conformance.check(thesis_lookalike.backend, only=only, **THESIS).ok
+    report = conformance.check(partial(thesis_lookalike.backend, **{floor: True}), only=only, **THESIS)
+    assert list(report.diagnoses) == [name]
 
 
 def test_a_gap_is_undecided_unless_thresholds_are_returned():
@@ -168,16 +235,26 @@ def decline(case):
     raise NotImplementedError
 
 
-def test_a_report_in_which_nothing_ran_is_not_ok():
-    report = conformance.check(decline)
-    assert (report.ok, report.failed, report.skipped) == (False, [], list(CASES))
+def test_a_report_says_why_it_skipped_and_what_it_never_tested():
+    def backend(case):
+        if case.objective == "aoc" or "pinned" not in case.tags:
+            raise NotImplementedError("no AOC" if "pinned" in case.tags else "no rules")
+        return ours(case)
+
+    report = conformance.check(backend, only="^kde(-silverman)?/skewed/")
+    assert "  2 times: the backend skips it: no rules\n  once: the backend skips it: no AOC" in str(report)
+    assert {"aoc", "the rule silverman", "all scores equal"} < set(report.untested)
+    assert not {"given bandwidths", "tpr_at_fpr"} & set(report.untested)
+    assert json.loads(report.to_json())["untested"] == report.untested
+    nothing = conformance.check(decline, only="^kde/skewed/")
+    assert (nothing.ok, nothing.failed, len(nothing.skipped)) == (False, [], 4)
 
 
 def test_assert_case():
     case = CASES["kde/overlap/aoc"]
     conformance.assert_case(ours, case)
     with pytest.raises(AssertionError, match="divisor 99"):
-        conformance.assert_case(partial(plain_backend.backend, mistake="divisor 99"), case)
+        conformance.assert_case(lambda c: [x / 0.99 for x in ours(c)[:2]], case)
     with pytest.raises(SkipTest):
         conformance.assert_case(decline, case)
 
@@ -188,7 +265,7 @@ def test_assert_matches():
     compare = partial(conformance.assert_matches, scores[:, None], labels, objective="fpr_at_tpr", rate=[0.8, 0.9])
     compare(result.loss, result.grad[:, None].astype(np.float32))
     with pytest.raises(AssertionError, match=r"(?s)seen.*wanted.*ISJ counts"):
-        compare(result.loss, 1.01 * result.grad)
+        compare(result.loss, result.grad * (1 + scores / 100))
     with pytest.raises(AssertionError, match="1/std factor left out"):
         compare(result.loss, result.grad * scores.std())
     with pytest.raises(AssertionError, match="cannot discriminate"):
@@ -198,13 +275,37 @@ def test_assert_matches():
         conformance.assert_matches(scores, labels, result.loss, result.grad, rate=0.1)
 
 
+def test_another_language_gets_the_same_cases(cli, tmp_path):
+    path, declared = (
+        tmp_path / "cases.json",
+        ["--family", "KDE('silverman', ddof=1)", "--objective", "aoc", "--seed", 3],
+    )
+    assert cli("export", path, *declared)[0] == 0
+    wanted = conformance.cases(families=[KDE("silverman", ddof=1)], objectives=["aoc"], seed=3)
+    assert digest(conformance.cases(path)) == digest(wanted)
+    exported = json.loads(path.read_text())
+    entries = [{"id": case["id"], **case["expected"]} for case in exported["cases"]]
+    entries[-1]["grad"][-1] = 1.0
+    path.write_text(
+        json.dumps({"format": "rollref-results", "version": 2, "suite": exported["suite"], "results": entries})
+    )
+    status, out, _ = cli("check", "--results", path, "--json")
+    assert (status, json.loads(out)["failed"]) == (1, [wanted[-1].id])
+
+
+def test_a_program_that_writes_version_1_over_a_new_export_is_judged_on_all_of_it(tmp_path, generated):
+    entries = [{"id": case.id, "skip": "no"} for case in [*CASES.values(), *generated]]
+    (path := tmp_path / "r.json").write_text(
+        json.dumps({"format": "rollref-results", "version": 1, "results": entries})
+    )
+    assert len(conformance.check_results(path).skipped) == len(entries)
+
+
 @pytest.fixture
 def results(cli, tmp_path):
-    """Answers made from the exported file alone, as another language would, and a way to check them."""
-    path = tmp_path / "cases.json"
-    assert cli("export", path)[0] == 0
-    assert [case.id for case in conformance.cases(path)] == list(CASES)
-    entries = [{"id": case["id"], **case["expected"]} for case in json.loads(path.read_text())["cases"]]
+    """A version 1 file of right answers, and a way to check it."""
+    path = tmp_path / "results.json"
+    entries = [{"id": case["id"], **case["expected"]} for case in json.loads(STORED.read_text())["cases"]]
     document = {"format": "rollref-results", "version": 1, "dtype": "float64", "results": entries}
 
     def check(*options):
@@ -217,10 +318,9 @@ def results(cli, tmp_path):
 def test_results_files_set_the_exit_status(results):
     document, check = results
     document["results"][0] = {"id": "kde/overlap/aoc", "skip": "no AOC yet"}
-    assert check()[:2] == (
-        0,
-        f"OK (float64, strict): {len(CASES) - 1} passed, 0 failed, 1 skipped\n\nSkipped by the backend: 1.\n",
-    )
+    status, out, _ = check()
+    assert (status, out.splitlines()[0]) == (0, "OK (float64, strict): 220 passed, 0 failed, 1 skipped")
+    assert "no AOC yet" in out
     document["results"][1]["grad"][0] = None
     document["results"][2]["error"] = "kernel launch failed"
     status, out, _ = check()
@@ -232,13 +332,15 @@ def test_results_files_set_the_exit_status(results):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda d: d.update(version=2), "version 2, newer"),
+        (lambda d: d.update(version=3), "version 3, newer"),
+        (lambda d: d.update(version=2), "lacks cases"),
+        (lambda d: d.update(suite={"families": [{"name": "t"}]}), 'malformed "suite"'),
         (lambda d: d.pop("version"), "version None"),
         (lambda d: d.update(format="rollref-cases"), "has format 'rollref-cases'"),
         (lambda d: d.update(dtype="half"), "'half'"),
         (lambda d: d.update(results={}), "no list 'results'"),
         (lambda d: d["results"].pop(0), "lacks cases; to pass one over, give it a \"skip\": 'kde/overlap/aoc'"),
-        (lambda d: d["results"].append({"id": "mine"}), "unknown cases; export them afresh: 'mine'"),
+        (lambda d: d["results"].append({"id": "mine"}), "from the exported file: 'mine'"),
         (lambda d: d["results"].append(d["results"][0]), "'kde/overlap/aoc' 2 times"),
         (lambda d: d["results"][0].pop("grad"), "\"error\": 'kde/overlap/aoc'"),
         (lambda d: d["results"].insert(1, 7), "results[1] must be an object"),
@@ -262,5 +364,5 @@ def test_a_results_file_of_version_1_still_opens():
 
 
 def test_the_command_runs_a_python_backend(cli):
-    assert cli("check", "plain_backend:backend", "--dtype", "float64", "--only", "ties")[0] == 0
-    assert cli("check", "test_conformance:decline")[0] == 1
+    assert cli("check", "examples.numpy_backend:backend", "--dtype", "float64", "--only", "ties")[0] == 0
+    assert cli("check", "test_conformance:decline", "--only", "wide")[0] == 1

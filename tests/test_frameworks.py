@@ -2,21 +2,106 @@
 
 from importlib import import_module
 
+import numpy as np
 import pytest
 from samples import assert_near, loss, normal
 
-from rollref import conformance
+from rollref import KDE, conformance
+
+EITHER = pytest.mark.parametrize("framework", ["torch", "jax"])
 
 
-@pytest.mark.parametrize(("name", "dtype"), [("backend", "float32"), ("backend64", "float64")])
-@pytest.mark.parametrize("framework", ["torch", "jax"])
-def test_the_examples_pass(framework, name, dtype):
+def example(framework):
     pytest.importorskip(framework)
-    backend = getattr(import_module(f"examples.{framework}_backend"), name)
-    report = conformance.check(backend, dtype)
+    return import_module(f"examples.{framework}_backend")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@EITHER
+def test_the_examples_pass(framework, dtype):
+    report = conformance.check(example(framework).backend, dtype, several_rates=True)
     assert report.ok, str(report)
-    assert len(report.passed) > 160
-    assert str(backend(conformance.cases()[0])[0].dtype).endswith(dtype)
+    assert len(report.passed) > 430
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "bfloat16"])
+@EITHER
+def test_the_examples_in_each_precision(framework, dtype):
+    module = example(framework)
+
+    def loss(scores, case):
+        assert str(scores.dtype).endswith(dtype)
+        value = module.loss(scores, case)[0]
+        return value.astype(scores.dtype) if framework == "jax" else value.to(scores.dtype)
+
+    report = conformance.check(
+        getattr(conformance, f"from_{framework}")(loss), dtype, only="silverman/overlap/t|^kde/skewed/t"
+    )
+    assert (report.failed, len(report.passed)) == ([], 3)
+
+
+@EITHER
+@pytest.mark.parametrize("gradient", ["frozen", "adaptive"])
+def test_the_examples_take_an_all_equal_batch(framework, gradient):
+    case = conformance.Case(
+        "zeros", (), np.zeros(3), np.array([0, 0, 1]), "tpr_at_fpr", 0.5, KDE("silverman", gradient=gradient), {}
+    )
+    value, grad, _ = example(framework).backend(case)
+    assert_near([value.item(), *grad], [0.5, 0.125, 0.125, -0.25], rel=1e-6)
+
+
+def torch_function(backward):
+    torch = pytest.importorskip("torch")
+
+    class Loss(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, scores, case):
+            ctx.grad = scores.new_tensor(case.expected["grad"])
+            return scores.new_tensor(case.expected["loss"])
+
+    if backward:
+        Loss.backward = staticmethod(lambda ctx, upstream: (backward(ctx.grad, upstream), None))
+    return Loss.apply
+
+
+def test_ignoring_the_upstream_gradient_fails():
+    right, wrong = (conformance.from_torch(torch_function(b)) for b in (lambda g, up: g * up, lambda g, up: g))
+    assert conformance.check(right, only="^kde/over").ok
+    (name,) = conformance.check(wrong, only="^kde/over").diagnoses
+    assert "upstream" in name
+
+    jax = pytest.importorskip("jax")
+
+    def deaf(scores, case):
+        function = jax.custom_vjp(lambda s: s.sum() * 0 + case.expected["loss"])
+        function.defvjp(lambda s: (function(s), None), lambda _, upstream: (np.float32(case.expected["grad"]),))
+        return function(scores)
+
+    assert list(conformance.check(conformance.from_jax(deaf), only="^kde/over").diagnoses) == [name]
+
+
+def test_a_missing_derivative_is_a_failure_and_not_a_skip():
+    torch, no_backward = pytest.importorskip("torch"), torch_function(None)
+
+    def by_hand(case):
+        no_backward(torch.tensor(case.scores, requires_grad=True), case).backward()
+
+    for backend in by_hand, conformance.from_torch(no_backward):
+        report = conformance.check(backend, only="^kde/wide")
+        assert (len(report.failed), report.skipped) == (4, [])
+
+
+def test_assert_matches_takes_16_bit_tensors():
+    torch = pytest.importorskip("torch")
+    scores, labels = normal(200, 50)
+    for dtype in torch.float16, torch.bfloat16:
+        narrow = torch.tensor(scores).to(dtype)
+        want = loss(narrow.double(), labels)
+        value, grad = torch.tensor(want.loss).to(dtype), torch.tensor(want.grad).to(dtype)
+        conformance.assert_matches(narrow, labels, value, grad)
+        with pytest.raises(AssertionError, match="seen"):
+            conformance.assert_matches(narrow, labels, value, 1.02 * grad)
 
 
 @pytest.mark.parametrize(("framework", "rel"), [("torch", 2e-3), ("jax", 1e-7)])
@@ -30,7 +115,6 @@ def test_the_benchmarks_peers_compute_the_same_loss(framework, rel):
 
 def test_autodiff_through_real_bisection_is_named(monkeypatch):
     torch = pytest.importorskip("torch")
-    example = import_module("examples.torch_backend")
 
     def naive(scores, h, rates):
         low, high = scores.min() - 20 * h + 0 * rates, scores.max() + 20 * h + 0 * rates
@@ -40,8 +124,8 @@ def test_autodiff_through_real_bisection_is_named(monkeypatch):
             low, high = torch.where(below, t, low), torch.where(below, high, t)
         return t
 
-    monkeypatch.setattr(example, "thresholds", naive)
-    assert list(conformance.check(example.backend, only="^kde/").diagnoses) == ["autodiff through bisection"]
+    monkeypatch.setattr(example("torch"), "thresholds", naive)
+    assert list(conformance.check(example("torch").backend, only="^kde/").diagnoses) == ["autodiff through bisection"]
 
 
 def test_tensors_are_scores_unless_they_need_detaching():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from rollref import _incomplete_beta as incomplete
+from rollref._numerics import incomplete_beta as incomplete
 from rollref.exact import _Beta
 
 SHAPES = [1e-3, 0.03, 1.0, 7.0, 1e3, 1e6, 1e9]

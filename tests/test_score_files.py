@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from rollref._score_files import read_scores
+from rollref._cli.score_files import read_scores
 
 CLEAN = "score,label\n-0.5,0\n1.25,1\n2,0\n"
 
@@ -83,7 +83,7 @@ def test_npz(tmp_path):
 
 
 def test_files_past_the_limit_are_refused_before_they_are_parsed(read, tmp_path, monkeypatch):
-    monkeypatch.setattr("rollref._score_files.MAX_SCORES", 10)
+    monkeypatch.setattr("rollref._cli.score_files.MAX_SCORES", 10)
     with pytest.raises(ValueError, match="limit of 10 rows"):
         read("not even a header\n" * 100)
     np.savez_compressed(path := tmp_path / "big.npz", score=np.zeros(1000), label=np.zeros(1000))

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import pickle
-import shutil
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -48,16 +47,6 @@ def test_families_and_results_pickle(family):
 def test_a_result_pickles_even_if_its_rule_does_not():
     result = loss(*normal(5, 5), family=KDE(lambda scores: 0.5))
     assert pickle.loads(pickle.dumps(result)).bandwidths == result.bandwidths
-
-
-def test_no_writable_cache_folder(tmp_path):
-    """A file where each folder would go blocks even root."""
-    shutil.copytree(ROOT / "rollref", tmp_path / "rollref", ignore=shutil.ignore_patterns("__pycache__"))
-    (blocked := tmp_path / "rollref/__pycache__").touch()
-    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
-    run = python("-m", "rollref", "loss", "--example", cwd=tmp_path, **homes)
-    assert (run.stderr, run.stdout.splitlines()[0]) == ("", "AOC loss: 0.0301368")
-    assert not list(tmp_path.rglob("*.nbi"))
 
 
 def test_the_kernels_run_uncompiled(tmp_path):

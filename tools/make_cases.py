@@ -152,7 +152,7 @@ def rule_bandwidths(scores: np.ndarray, labels: np.ndarray, family: KDE) -> list
     return found
 
 
-def certify(entry: dict[str, Any]) -> dict[str, Any]:
+def with_answer(entry: dict[str, Any]) -> dict[str, Any]:
     settings = dict(entry["family"])
     family = {"kde": KDE, "gaussian": Gaussian, "beta": Beta}[settings.pop("name")](**settings)
     bandwidths = settings.get("bandwidth")
@@ -168,7 +168,7 @@ def certify(entry: dict[str, Any]) -> dict[str, Any]:
 def main() -> None:
     planned = list(plan())
     with ProcessPoolExecutor() as pool:
-        lines = [json.dumps(entry) for entry in tqdm(pool.map(certify, planned), total=len(planned))]
+        lines = [json.dumps(entry) for entry in tqdm(pool.map(with_answer, planned), total=len(planned))]
     head = json.dumps({"format": "rollref-cases", "version": 1, "credit": CREDIT})[:-1]
     write_whole(STORED, (head + ', "cases": [\n' + ",\n".join(lines) + "\n]}\n").encode())
 

@@ -1,0 +1,161 @@
+import pickle
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from samples import FAMILIES, assert_near, differences, join, loss, normal
+from scipy import integrate, stats
+from scipy.special import expit, logit
+
+import rollref
+from examples.logistic_family import LOGISTIC, Logistic
+from rollref import KDE, Beta, Custom, conformance, exact, plots, properties
+
+BATCH = normal(30, 12)
+
+
+def altered(**methods):
+    return Custom(type("Altered", (Logistic,), methods))
+
+
+class Sigmoids:
+    """The built-in KDE, with none of the optional methods."""
+
+    def __init__(self, scores, h=0.2):
+        self.kernels = stats.logistic(scores, h)
+
+    def cdf(self, t):
+        return self.kernels.cdf(t[:, None]).mean(axis=1)
+
+    def pdf(self, t):
+        return self.kernels.pdf(t[:, None]).mean(axis=1)
+
+    def cdf_gradient(self, t):
+        return -(found := self.kernels.pdf(t[:, None])) / found.shape[1]
+
+
+@pytest.mark.parametrize("family", [LOGISTIC, altered(ppf=None), altered(ppf=None, sf=None), altered(sf=None)])
+def test_a_logistic_family_matches_its_closed_form_and_differences(family):
+    scores, labels = BATCH
+    (m0, b0), (m1, b1) = ((s.mean(), s.std() * 3**0.5 / np.pi) for s in (scores[:30], scores[30:]))
+
+    def missed(fpr):
+        return expit((m0 - b0 * logit(fpr) - m1) / b1)
+
+    for objective, wanted in (
+        (("aoc",), missed(np.arange(1, 100) / 100).sum() / 100),
+        (("tpr_at_fpr", 0.05), missed(0.05)),
+        (("fpr_at_tpr", [0.9, 0.6]), expit((m0 - m1 + b1 * logit([0.9, 0.6])) / b0).mean()),
+    ):
+        result = loss(*BATCH, *objective, family=family)
+        assert result.loss == pytest.approx(wanted, rel=1e-12)
+        assert_near(
+            result.grad,
+            differences(lambda s, o=objective: loss(s, labels, *o, family=LOGISTIC).loss, scores, 1e-5),
+            rel=1e-7,
+        )
+    assert rollref.exact_aoc(*BATCH, family=family) == pytest.approx(
+        integrate.quad(missed, 0, 1, epsabs=1e-13)[0], rel=1e-10
+    )
+
+
+def test_with_sf_a_tiny_rate_keeps_its_digits():
+    result = loss(*BATCH, "tpr_at_fpr", 1e-40, family=LOGISTIC)
+    assert result.fits[0].fitted.sf(result.thresholds) == pytest.approx(1e-40, rel=1e-11, abs=0)
+    with pytest.raises(ValueError, match="needs an sf"):
+        loss(*BATCH, "tpr_at_fpr", 1e-40, family=altered(sf=None, ppf=None))
+
+
+@pytest.mark.parametrize("batch", [BATCH, join([-3, -2.9, 2.9, 3.1], [0, 0.3]), normal(8, 5, gap=9)])
+def test_a_custom_kde_is_the_built_in_one(batch):
+    ours, theirs = (loss(*batch, family=family) for family in (KDE(0.2), Custom(Sigmoids)))
+    assert_allclose(theirs.loss, ours.loss, rtol=1e-8)
+    assert_near(theirs.grad, ours.grad, rel=1e-7)
+    assert_allclose(*(rollref.exact_aoc(*batch, family=family) for family in (KDE(0.2), Custom(Sigmoids))), rtol=1e-10)
+
+
+def test_the_tools_take_it():
+    result = loss(*BATCH, family=LOGISTIC)
+    assert [finding.holds for finding in properties.verify(*BATCH, family=LOGISTIC, fpr=0.02)] == [
+        True,
+        False,
+        True,
+        True,
+    ]
+    conformance.assert_matches(*BATCH, result.loss, result.grad.astype(np.float32), family=LOGISTIC)
+    with pytest.raises(AssertionError, match="constant factor 2 "):
+        conformance.assert_matches(*BATCH, result.loss, 2 * result.grad, family=LOGISTIC)
+    upper, _ = plots.roll_principle(*BATCH, family=LOGISTIC, axes=Figure().subplots(2))
+    x, y = upper.lines[0].get_data()
+    assert_allclose(y, result.fits[0].fitted.pdf(x))
+    plots.roc_aoc(*BATCH, family=LOGISTIC, ax=Figure().subplots())
+    plots.gradient_locality(*BATCH, family=LOGISTIC, axes=Figure().subplots(2))
+    assert pickle.loads(pickle.dumps(result)).fits[1].isf(0.3) == result.fits[1].isf(0.3)
+    with pytest.raises(ValueError, match="twin knows"):
+        exact.loss_and_grad(*BATCH, family=LOGISTIC)
+
+
+@pytest.mark.parametrize(
+    ("methods", "message"),
+    [
+        ({"pdf": None}, "no method pdf"),
+        ({"cdf_gradient": 3}, "no method cdf_gradient"),
+        (
+            {"cdf_gradient": lambda f, t: Logistic.cdf_gradient(f, t).T},
+            r"cdf_gradient returned shape \(30, 99\).*\(99, 30\)",
+        ),
+        ({"cdf": lambda f, t: 0.5}, r"cdf returned shape \(\)"),
+        ({"pdf": lambda f, t: t * np.nan}, "pdf returned NaN"),
+        ({"cdf_gradient": lambda f, t: Logistic.cdf_gradient(f, t) * np.nan}, "cdf_gradient returned NaN"),
+        ({"pdf": lambda f, t: -Logistic.pdf(f, t)}, "pdf is -.*impossible"),
+        ({"pdf": lambda f, t: None}, "custom fit's pdf"),
+        ({"ppf": lambda f, q: Logistic.ppf(f, 1 - q)}, "ppf is not the inverse"),
+        ({"sf": Logistic.cdf}, "sf is not 1 - cdf"),
+        ({"cdf": lambda f, t: Logistic.cdf(f, t) / 2, "sf": None, "ppf": None}, "does not rise from 0 to 1"),
+    ],
+)
+def test_a_faulty_fit_is_named(methods, message):
+    with pytest.raises(ValueError, match=message):
+        loss(*BATCH, family=altered(**methods))
+
+
+def test_a_density_that_is_not_the_cdfs_is_refused_by_the_exact_aoc():
+    with pytest.raises(ValueError, match="does not integrate"):
+        rollref.exact_aoc(*BATCH, family=altered(pdf=lambda f, t: 1.001 * Logistic.pdf(f, t)))
+
+
+@pytest.mark.parametrize("batch", [normal(9, 5), normal(300, 90)])
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda g: 1.001 * g,
+        lambda g: g[:, ::-1],
+        lambda g: 0 * g,
+        lambda g: g * (np.arange(g.shape[1]) != 3),
+        lambda g: g.mean(axis=1, keepdims=True) + 0 * g,  # the scale's part is left out, which keeps the balance
+    ],
+)
+def test_a_wrong_cdf_gradient_is_caught(batch, spoil):
+    family = altered(cdf_gradient=lambda fit, t: spoil(Logistic.cdf_gradient(fit, t)))
+    assert not properties.gradient_is_derivative(*batch, family=family, fpr=0.1).ok
+
+
+@pytest.mark.parametrize("family", [*FAMILIES.values(), LOGISTIC, Beta(), KDE("kdepy")], ids=str)
+@pytest.mark.parametrize("size", [8, 200])
+def test_a_right_gradient_is_the_derivative(family, size):
+    scores, labels = normal(size, size // 2)
+    assert properties.gradient_is_derivative(expit(scores), labels, family=family, tpr=0.8).holds
+
+
+def test_where_differences_cannot_tell_nothing_is_claimed():
+    ties = properties.gradient_is_derivative(BATCH[0].round(), BATCH[1], family=FAMILIES["isj-adaptive"])
+    flat = properties.gradient_is_derivative(*join([90, 91], [0, 1]), family=KDE(1.0))
+    assert (ties.holds, ties.ok, flat.holds, flat.ok) == (None, True, None, True)
+
+
+def test_balance_is_promised_by_measured_invariance_and_not_by_the_gradient():
+    wrong = altered(cdf_gradient=lambda fit, t: Logistic.cdf_gradient(fit, t) * fit.dmean.size / 30)
+    assert not properties.gradient_balance(*BATCH, family=wrong).ok
+    stretched = properties.gradient_balance(*BATCH, family=Custom(lambda scores: Sigmoids(2 * scores)))
+    assert not stretched.promised
