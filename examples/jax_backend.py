@@ -34,7 +34,7 @@ def thresholds(own: Padded, h: Array, rates: Array, counts: Array) -> Array:
 
     def threshold(rate: Array, count: Array) -> Array:
         def surplus(t: Array) -> Array:
-            """Falls through zero where sf(t) = rate. Comparing the two tails in logs works in gaps, where sf is flat."""
+            """Falls through zero where sf(t) = rate. Comparing the tails in logs works in gaps, where sf is flat."""
             z = (t - own.scores) / h
             missing = count - (own.real & (z < 0)).sum(dtype=z.dtype)
             tails = jnp.where(own.real, log_sigmoid(jnp.where(z < 0, z, -z)), -jnp.inf)

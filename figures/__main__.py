@@ -1,11 +1,12 @@
 """Save every figure as PDF and PNG."""
 
 import argparse
-import logging
 from pathlib import Path
 from typing import Any
 
 from matplotlib import rc_context
+
+from rollref._output import save_figure
 
 from . import evidence, thesis
 
@@ -15,24 +16,31 @@ FIGURES = (
     thesis.threshold_weighting,
     evidence.counterexample_1,
     evidence.counterexample_2,
+    evidence.counterexample_descent,
     evidence.quadrature_error,
     evidence.isj_scale_dependence,
 )
-PRINT: Any = {"font.family": "serif", "mathtext.fontset": "dejavuserif", "pdf.fonttype": 42, "savefig.dpi": 300}
+# Figures are drawn at the width at which they are printed, so these are the sizes on the page. Legends are 8.3pt.
+PRINT: Any = {"font.family": "serif", "mathtext.fontset": "dejavuserif", "font.size": 10, "axes.labelsize": 9}
+PRINT |= {
+    "xtick.labelsize": 8.5,
+    "ytick.labelsize": 8.5,
+    "legend.fontsize": 8.5,
+    "axes.titlesize": 9,
+    "hatch.linewidth": 0.5,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m figures", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("out/figures"), metavar="DIR", help="default: out/figures")
     out = parser.parse_args().out
-    logging.getLogger("fontTools").setLevel(logging.ERROR)  # it frets over dates in Matplotlib's own fonts
     try:
         out.mkdir(parents=True, exist_ok=True)
         with rc_context(PRINT):
             for draw in FIGURES:
-                figure = draw()
-                figure.savefig(out / f"{draw.__name__}.pdf", metadata={"CreationDate": None})  # same bytes each run
-                figure.savefig(out / f"{draw.__name__}.png")
+                for suffix in ".pdf", ".png":
+                    save_figure(out / (draw.__name__ + suffix), draw(), dpi=300)
                 print(out / f"{draw.__name__}.pdf", "and .png")
     except OSError as error:
         parser.exit(2, f"figures: {error}\n")

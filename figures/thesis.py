@@ -1,5 +1,7 @@
 """The method chapter's three figures, each named after its file. The scores are simulated, from a fixed seed."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -7,26 +9,35 @@ import rollref
 from rollref import plots
 
 SMOOTH = rollref.KDE(bandwidth="silverman")
+TEXT_WIDTH = 390 / 72.27  # inches. The thesis includes each figure at a share of this.
+# The caption has a tenth of the negatives above tau. That takes a narrow kernel, and this seed.
+PRINCIPLE: dict[str, Any] = {"fpr": 0.1, "family": rollref.KDE((0.17, 0.25))}
 
 
-def _scores(negatives: int, positives: int, gap: float) -> tuple[np.ndarray, np.ndarray]:
+def scores(negatives: int, positives: int, gap: float, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     labels = np.repeat([0, 1], [negatives, positives])
-    return np.random.default_rng(0).normal(size=labels.size) + gap * labels, labels
+    return np.random.RandomState(seed).normal(size=labels.size) + gap * labels, labels  # whose stream is frozen
+
+
+def principle_scores() -> tuple[np.ndarray, np.ndarray]:
+    return scores(300, 80, 2.2, seed=0)
 
 
 def roll_principle() -> Figure:
-    figure = Figure((6.4, 5.6), layout="constrained")
-    plots.roll_principle(*_scores(300, 80, 2.4), 0.1, family=SMOOTH, axes=figure.subplots(2, sharex=True))
+    figure = Figure((0.85 * TEXT_WIDTH, 4.7), layout="constrained")
+    plots.roll_principle(*principle_scores(), axes=figure.subplots(2, sharex=True), **PRINCIPLE)
     return figure
 
 
 def roll_aoc_roc() -> Figure:
-    figure = Figure((4.6, 4.6), layout="constrained")
-    plots.roc_aoc(*_scores(300, 300, 1.2), family=SMOOTH, ax=figure.subplots())
+    figure = Figure((0.62 * TEXT_WIDTH, 0.62 * TEXT_WIDTH), layout="constrained")
+    ax = plots.roc_aoc(*scores(300, 300, 1.2), family=SMOOTH, ax=figure.subplots())
+    ax.text(0.64, 0.66, "AUC", ha="center")
+    ax.text(0.2, 0.88, "AOC", ha="center", bbox={"facecolor": "white", "edgecolor": "none", "pad": 1.5})
     return figure
 
 
 def threshold_weighting() -> Figure:
-    figure = Figure((6.4, 5.6), layout="constrained")
-    plots.gradient_locality(*_scores(200, 75, 1.4), 0.2, family=SMOOTH, axes=figure.subplots(2, sharex=True))
+    figure = Figure((0.82 * TEXT_WIDTH, 4.5), layout="constrained")
+    plots.gradient_locality(*scores(200, 75, 1.4), 0.2, family=SMOOTH, axes=figure.subplots(2, sharex=True))
     return figure

@@ -8,10 +8,14 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from . import report
-from .ledger import CLAIMS, Outcome, run
+from rollref._output import write_whole
 
-CHAPTERS = ("formulation", "kde", "structure", "implementation", "empirical", "appendix", "stronger")
+from . import report
+from .labels import COVERED_BY
+from .latex import latex_table
+from .ledger import CLAIMS, run
+
+CHAPTERS = ("formulation", "kde", "structure", "implementation", "empirical", "appendix", "rigorous", "stronger")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,21 +27,25 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_intermixed_args(argv)
     for chapter in CHAPTERS:
         import_module(f"{__package__}.{chapter}")
-    known = {name for item in CLAIMS for name in (item.id, item.label)}
+    known = {name for item in CLAIMS for name in (item.id, item.label)} | COVERED_BY.keys()
     for label in args.labels:
         if label not in known:
             near = " or ".join(difflib.get_close_matches(label, known, 3, 0.4))
             parser.exit(2, f"paper_checks: no claim has the label {label!r}{f'; try {near}' if near else ''}\n")
 
-    chosen = [item for item in CLAIMS if not args.labels or {item.id, item.label} & set(args.labels)]
+    wanted = {name for label in args.labels for name in COVERED_BY.get(label, [label])}
+    chosen = [item for item in CLAIMS if not wanted or {item.id, item.label} & wanted]
     try:
         if args.out:
             args.out.mkdir(parents=True, exist_ok=True)
-        outcomes = [run(c) if args.slow or not c.slow else Outcome(c, None, "Not run: needs --slow.") for c in chosen]
+        outcomes = [run(item, args.slow) for item in chosen]
         if args.out:
-            (args.out / "claims.md").write_text(report.as_markdown(outcomes), encoding="utf-8")
-            for table in [report.verdict_table(outcomes), *report.tables(outcomes)]:
-                (args.out / f"{table.name}.tex").write_text(report.latex_table(table), encoding="utf-8")
+            files = {
+                f"{table.name}.tex": latex_table(table)
+                for table in [report.verdict_table(outcomes), *report.tables(outcomes)]
+            }
+            for name, text in (files | {"claims.md": report.as_markdown(outcomes)}).items():
+                write_whole(args.out / name, text.encode())
         print(json.dumps(report.as_records(outcomes), indent=1) if args.json else report.as_text(outcomes))
     except OSError as error:
         parser.exit(2, f"paper_checks: {error}\n")

@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from .batches import ADAPTIVE, Batch, W, batch, frozen, given, kernel, random_batches
-from .ledger import CONDITION, HOLDS, SAMPLES, WITNESS, Table, agree, claim, require, show
+import rollref
+from rollref import equations
+
+from .batches import ADAPTIVE, Batch, W, batch, frozen, given, normal_quantiles, random_batches
+from .ledger import CONDITION, HOLDS, NOT_AS_WRITTEN, SAMPLES, WITNESS, Change, Table, agree, claim, require, show
 
 KAPPA = 1.06 * 2**-0.2 / 2
 FIRST = 1.05  # counterexample 2's fixed positive, 1 + epsilon
@@ -44,9 +47,9 @@ def eq_bandwidth_sensitivity() -> str:
     for k, (scores, fit) in enumerate(zip(W.split(W.scores), result.fits, strict=True)):
         v = 1 / fit.bandwidth
         up, down = (W.point(0.25, given(1 / w, 1 / w)).fits[k].cdf(tau) for w in (v + 1e-5, v - 1e-5))
-        agree([np.mean((tau - scores) * kernel(tau - scores, v)) / v, (up - down) / 2e-5], fit.rho(tau))
+        agree([equations.rho(np.array([[tau]]), scores, v).item(), (up - down) / 2e-5], fit.rho(tau))
         found.append(fit.rho(tau))
-    return f"W: the formula, central differences and the fit all give {show(found)}."
+    return f"On W the formula, central differences and the fit all give {show(found, 'rho_0 = {}; rho_1 = {}')}."
 
 
 @claim("eq:bandwidth-freeze-y1", HOLDS, SAMPLES)
@@ -55,30 +58,51 @@ def eq_bandwidth_freeze_y1() -> str:
     result = W.point(0.25)
     formula = result.grad + result.fits[1].rho(result.thresholds) * result.fits[1].dv_ds()
     agree(formula[3:], W.point(0.25, ADAPTIVE).grad[3:], rel=1e-12)
-    return f"W: {agree(formula[3:], W.point_differences(0.25, ADAPTIVE)[3:])}, as central differences give."
+    found = agree(formula[3:], W.point_differences(0.25, ADAPTIVE)[3:], "at 1 gets {}; and that at 3 gets {}")
+    return f"W's positive {found}, as central differences give."
 
 
 @claim("eq:bandwidth-freeze-y0", HOLDS, SAMPLES)
 def eq_bandwidth_freeze_y0() -> str:
     """A negative's picks up the correction to dtau/ds of eq:bandwidth-freeze-tau."""
-    result = W.point(0.25)
-    (negative, positive), tau = result.fits, result.thresholds[0]
-    share = kernel(tau - W.scores[:3], 1 / negative.bandwidth) / (3 * negative.pdf(tau))
-    moves = share - negative.rho(tau) / negative.pdf(tau) * negative.dv_ds()[:3]
+    result, s = W.point(0.25), W.scores[:3]
+    v = 1 / result.fits[0].bandwidth
+    moves = equations.adaptive_tau(result.thresholds[:, None], s, v, equations.silverman_dv_ds(s, v))[0]
     agree(moves, W.differences(lambda moved: moved.point(0.25).thresholds[0])[:3])
-    return (
-        f"W: {agree(positive.pdf(tau) * moves, W.point(0.25, ADAPTIVE).grad[:3])}; dtau/ds matches central differences."
+    found = agree(
+        result.fits[1].pdf(result.thresholds) * moves, W.point(0.25, ADAPTIVE).grad[:3], "{} at -1; {} at 0; {} at 2"
     )
+    return f"W's negatives get {found}. dtau/ds matches central differences."
 
 
-@claim("eq:silverman-dv-df", CONDITION, SAMPLES, "With the population variance, and without KDEpy's IQR branch.")
+@claim(
+    "eq:silverman-dv-df",
+    HOLDS,
+    SAMPLES,
+    note="This is the printed rule, with the population variance. KDEpy's variant has another derivative.",
+)
 def eq_silverman_dv_df() -> str:
     """Under Silverman's rule, dv/ds = -v (s - mean) / (n variance)."""
     for sample, rate in random_batches(50):
         fit, s = sample.point(rate).fits[0], sample.split(sample.scores)[0]
         agree(fit.dv_ds()[: s.size], -(s - s.mean()) / (fit.bandwidth * s.size * s.var()), rel=1e-9)
     numeric = W.differences(lambda moved: 1 / moved.point(0.25).fits[0].bandwidth)[1]
-    return f"So on 50 random batches. W's middle negative, by central differences: {agree(numeric, 0.067305)}."
+    return f"So on 50 random batches. For W's negative at 0, central differences give {agree(numeric, 0.067305)}."
+
+
+@claim("sec:bandwidth-freeze-general", HOLDS, SAMPLES, note="rollref derives it: see KDE(gradient='adaptive').")
+def sec_bandwidth_freeze_general__isj() -> str:
+    """The correction has the same form under ISJ, whose dv/ds must be derived through its numerical computation."""
+    sample, family = (
+        batch(normal_quantiles(12), normal_quantiles(9) + 1),
+        rollref.KDE(normalize=False, gradient="adaptive"),
+    )
+    held, free = sample.point(0.25, rollref.KDE(normalize=False)), sample.point(0.25, family)
+    require([fit.rule == "isj" for fit in held.fits], "ISJ converges")
+    agree(free.grad[12:], (held.grad + held.fits[1].rho(held.thresholds) * held.fits[1].dv_ds())[12:], rel=1e-10)
+    agree(free.grad, sample.point_differences(0.25, family, 1e-6), rel=1e-5)
+    size = np.abs(free.grad - held.grad).max() / np.abs(held.grad).max()
+    return f"On 21 normal scores it matches central differences, and reaches {size:.2g} of the largest frozen entry."
 
 
 @claim("sec:bandwidth-freeze-cex1", HOLDS, SAMPLES)
@@ -86,7 +110,8 @@ def sec_bandwidth_freeze_cex1__setup() -> str:
     """tau = 0 for every v0, and h1 = kappa b with kappa about 0.4614."""
     agree([first_example(1).point(0.5, given(h, 1)).thresholds for h in np.geomspace(1e-6, 1, 7)], 0, floor=1e-15)
     ratios = [first_example(b).point(0.5).fits[1].bandwidth / b for b in (0.5, 1, 2)]
-    return f"tau = 0 from v0 = 1 to 1e6, because sigma' (not sigma) is even. h1/b = {agree(ratios, 0.4613918)}."
+    agree(ratios, 0.4613918)
+    return f"tau = 0 for v0 from 1 to 1e6, and h1/b = {ratios[1]:.6g} for b = 0.5, 1 and 2."
 
 
 @claim("sec:bandwidth-freeze-cex1", HOLDS, SAMPLES)
@@ -95,7 +120,7 @@ def sec_bandwidth_freeze_cex1__cancellation() -> tuple[str, Table]:
     rows = []
     for b in 0.25, 0.5, 1, 2, 4:
         loss, (held, free) = first_example(b).point(0.5).loss, slopes(first_example(b))
-        formula = -float(kernel(b, 1 / (KAPPA * b))) / 2
+        formula = -float(equations.sigma_prime(np.array(b), 1 / (KAPPA * b))) / 2
         agree([loss, held, free], [0.25 + 0.5 / (1 + np.exp(1 / KAPPA)), formula, 0], rel=1e-12, floor=1e-14)
         rows.append([b, loss, formula, held, round(free, 13) + 0.0])
     header = ["b", "loss", "frozen, closed form", "frozen, rollref", "adaptive, rollref"]
@@ -105,11 +130,17 @@ def sec_bandwidth_freeze_cex1__cancellation() -> tuple[str, Table]:
     )
 
 
-@claim("sec:bandwidth-freeze-cex1", CONDITION, WITNESS, "If b is the only free score.")
+@claim(
+    "sec:bandwidth-freeze-cex1",
+    HOLDS,
+    WITNESS,
+    note="The other three scores, which the example holds fixed, do get a gradient.",
+)
 def sec_bandwidth_freeze_cex1__stall() -> str:
-    """The adaptive gradient gives optimisation nothing to act on."""
+    """With b the free score, the adaptive gradient gives descent nothing to act on."""
     grad = first_example(1).point(0.5, ADAPTIVE).grad
-    return f"At b = 1 it is {agree(grad, [0.18540047, 0.18540047, -0.37080094, 0], floor=1e-14)}."
+    names = "{} for the negative at -1; {} for that at 1; {} for the positive at 0; {} for b"
+    return f"At b = 1 it is {agree(grad, [0.18540047, 0.18540047, -0.37080094, 0], names, floor=1e-14)}."
 
 
 @claim("eq:cex2-full", HOLDS, SAMPLES)
@@ -132,11 +163,26 @@ def eq_cex2_rho1() -> str:
     return "Both match the fit to 1e-10, at 41 values of delta."
 
 
-@claim("eq:cex2-frozen", CONDITION, WITNESS, "At fixed v1. The loss that the forward pass reports rises with b.")
-def eq_cex2_frozen() -> str:
-    """Raising b should lower the loss."""
+@claim(
+    "eq:cex2-frozen",
+    CONDITION,
+    WITNESS,
+    "At a fixed v1. With v1 refitted the loss rises with b, which is what eq:cex2-full goes on to show.",
+)
+def eq_cex2_frozen__intuition() -> str:
+    """The sentence after the equation: raising b improves separation, and so should lower the loss."""
     losses = [second_example(delta).point(0.5).loss for delta in (1, 10, 100)]
-    return f"At delta = 1, 10, 100 the loss is {agree(losses, [0.052388307, 0.26345575, 0.29747642])}."
+    return (
+        f"The loss is {agree(losses, [0.052388307, 0.26345575, 0.29747642], '{} at delta = 1; {} at 10; {} at 100')}."
+    )
+
+
+@claim("eq:cex2-frozen", HOLDS, SAMPLES)
+def eq_cex2_frozen() -> str:
+    """The frozen dL/db has this closed form, and is negative for every delta > 0."""
+    for delta in DELTAS:
+        agree(slopes(second_example(delta))[0], closed_forms(delta)[0], rel=1e-10)
+    return "It matches rollref's frozen gradient to 1e-10, at 41 values of delta from 0.01 to 100."
 
 
 @claim("tab:cex2-values", HOLDS, WITNESS)
@@ -167,14 +213,27 @@ def tab_cex2_values() -> tuple[str, Table]:
 @claim("sec:bandwidth-freeze-cex2", HOLDS, WITNESS)
 def sec_bandwidth_freeze_cex2() -> str:
     """Adaptive descent pulls a well-placed positive back towards tau."""
-    pair = agree(second_example(1).point(0.5, ADAPTIVE).grad[2:], [-0.21318762, 0.10919366])
-    return f"At delta = 1 the positives get {pair}: b is pulled down, though the other is raised more."
-
-
-@claim("sec:bandwidth-freeze-discussion", HOLDS, SAMPLES)
-def sec_bandwidth_freeze_discussion() -> str:
-    """In the counterexamples, the correction is never small beside the frozen term."""
-    ratios = [1 - free / held for held, free in (slopes(second_example(delta)) for delta in PRINTED)]
-    return (
-        f"Down the table it is {agree(ratios, [1023.19, 103.219, 9.77115, 1.44339, 1.0395], rel=1e-5)} times as large."
+    pair = agree(
+        second_example(1).point(0.5, ADAPTIVE).grad[2:],
+        [-0.21318762, 0.10919366],
+        "{} for the fixed positive; {} for b",
     )
+    return f"At delta = 1 the gradient is {pair}, so descent lowers b."
+
+
+@claim(
+    "sec:bandwidth-freeze-discussion",
+    NOT_AS_WRITTEN,
+    WITNESS,
+    "The correction is never smaller than the frozen term, and is unbounded beside it as delta tends to 0. "
+    "That is all that the argument needs.",
+    change=Change(
+        "The discussion's third sentence.", "In counterexample 2 the ratio does shrink as delta grows, towards 1."
+    ),
+)
+def sec_bandwidth_freeze_discussion() -> str:
+    """The correction is neither bounded by the frozen term nor shrinking relative to it."""
+    ratios = [1 - free / held for held, free in (slopes(second_example(delta)) for delta in PRINTED)]
+    names = "{} at delta = 0.01; {} at 0.1; {} at 1; {} at 10; {} at 100"
+    found = agree(ratios, [1023.19, 103.219, 9.77115, 1.44339, 1.0395], names, rel=1e-5, digits=4)
+    return f"The correction's size over the frozen term's is {found}."

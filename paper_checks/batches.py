@@ -9,6 +9,8 @@ from scipy.special import ndtri
 
 import rollref
 
+from .ledger import require
+
 SILVERMAN = rollref.KDE("silverman")
 ADAPTIVE = rollref.KDE("silverman", gradient="adaptive")
 GAUSSIAN = rollref.Gaussian()
@@ -22,10 +24,10 @@ class Batch(NamedTuple):
     labels: np.ndarray
 
     def point(self, fpr: Any, family: Any = SILVERMAN) -> rollref.Result:
-        return rollref.tpr_at_fpr_loss(*self, fpr, family=family)
+        return _finite(rollref.tpr_at_fpr_loss(*self, fpr, family=family))
 
     def aoc(self, family: Any = SILVERMAN) -> rollref.Result:
-        return rollref.aoc_loss(*self, family=family)
+        return _finite(rollref.aoc_loss(*self, family=family))
 
     def exact(self, family: Any = SILVERMAN) -> float:
         return rollref.exact_aoc(*self, family=family)
@@ -53,6 +55,12 @@ class Batch(NamedTuple):
         """The gradient when v is frozen in normalised units but the batch's standard deviation is differentiated."""
         unit = np.array(self.point(fpr).bandwidths) / self.scores.std()
         return self.differences(lambda moved: moved.point(fpr, given(*unit * moved.scores.std())).loss)
+
+
+def _finite(result: rollref.Result) -> rollref.Result:
+    """NaN makes every comparison false, which confirms any claim that nothing is wrong."""
+    require(np.isfinite([result.loss, *result.grad, *result.thresholds]), "the loss and its gradient are finite")
+    return result
 
 
 def batch(negatives: ArrayLike, positives: ArrayLike) -> Batch:
@@ -83,11 +91,6 @@ def random_batches(count: int) -> Iterator[tuple[Batch, float]]:
         n0, n1 = rng.integers(2, 30, size=2)
         positives = rng.normal(rng.uniform(-2, 3), rng.uniform(0.5, 2), n1)
         yield batch(rng.normal(size=n0), positives), rng.uniform(0.02, 0.98)
-
-
-def kernel(x: ArrayLike, v: float) -> np.ndarray:
-    """sigma'(x; v), written as v sech^2(v x / 2) / 4."""
-    return v / (2 * np.cosh(v * np.asarray(x) / 2)) ** 2
 
 
 def pairwise_aoc(sample: Batch, v: float) -> float:

@@ -4,12 +4,13 @@ import numpy as np
 from scipy.special import expit
 
 import rollref
+from rollref import equations
 
-from .batches import ADAPTIVE, W, batch, frozen, given, kernel, normal_quantiles, random_batches
+from .batches import ADAPTIVE, SILVERMAN, W, batch, frozen, given, normal_quantiles, random_batches
 from .ledger import CONDITION, HOLDS, SAMPLES, WITNESS, agree, claim, require, show
 
 
-@claim("sec:roll-kde-forward", HOLDS, SAMPLES)
+@claim("sec:roll-kde-forward", HOLDS, SAMPLES, note="v, though called the bandwidth, is its inverse.")
 def sec_roll_kde_forward__kernel() -> str:
     """The CDF is a mean of sigmoids, and the kernel sigma' is the sigmoid's derivative."""
     fit, x, v = W.point(0.25, given(0.5, 0.5)).fits[0], np.linspace(-4, 4, 9), 2.0
@@ -17,7 +18,7 @@ def sec_roll_kde_forward__kernel() -> str:
     agree(fit.cdf(x), np.mean(1 / (1 + np.exp(-v * apart)), axis=1), rel=1e-12)
     agree(fit.pdf(x), np.mean(v * np.exp(-v * apart) / (1 + np.exp(-v * apart)) ** 2, axis=1), rel=1e-12)
     agree(fit.pdf(x), (fit.cdf(x + 1e-5) - fit.cdf(x - 1e-5)) / 2e-5)
-    return "Both printed formulas match the fit at 9 points. Note that v, though called the bandwidth, is its inverse."
+    return "Both printed formulas match the fit at 9 points."
 
 
 @claim(
@@ -43,13 +44,14 @@ def sec_roll_kde_forward__bisection() -> str:
 def eq_kde_grad_combined() -> str:
     """The formula is the loss's derivative at fixed bandwidths."""
     for sample, rate in random_batches(50):
-        result = sample.point(rate)
-        apart = sample.split(result.thresholds - sample.scores)
-        k0, k1 = (kernel(x, 1 / fit.bandwidth) for x, fit in zip(apart, result.fits, strict=True))
-        agree(result.grad, np.r_[k1.mean() * k0 / k0.sum(), -k1 / k1.size], rel=1e-10)
+        agree(
+            sample.point(rate).grad,
+            equations.loss_and_grad(*sample, "tpr_at_fpr", rate, family=SILVERMAN)[1],
+            rel=1e-10,
+        )
     result = W.point(0.25)
-    found = agree(result.grad, W.point_differences(0.25, frozen(result)))
-    return f"It matches rollref on 50 random batches, and central differences on W: {found}."
+    agree(result.grad, W.point_differences(0.25, frozen(result)))
+    return "It matches rollref on 50 random batches, and central differences on W."
 
 
 @claim("eq:kde-grad-combined", HOLDS, SAMPLES)
@@ -58,10 +60,8 @@ def eq_kde_grad_combined__gap() -> str:
     sample = batch([*normal_quantiles(99), 20], normal_quantiles(50) + 2)
     result = sample.point(0.01, rollref.KDE())
     tau, share = result.thresholds[0] / sample.scores.std(), result.grad[99] / result.grad[:100].sum()
-    found = agree([tau, share], [5.443617, 0.5], rel=1e-5)
-    return (
-        f"99 normal quantiles and a negative at 20, ISJ, FPR 0.01: normalised tau and the outlier's share are {found}."
-    )
+    found = agree([tau, share], [5.443617, 0.5], "the normalised tau is {}; and the outlier's share {}", rel=1e-5)
+    return f"For 99 normal quantiles and a negative at 20, under ISJ at FPR 0.01, {found}."
 
 
 @claim("sec:roll-kde-backward", HOLDS, WITNESS)
@@ -69,4 +69,4 @@ def sec_roll_kde_backward() -> str:
     """Differentiating through the bandwidth can break the signs that freezing secures."""
     pair = [W.point(0.25).grad[0], W.point(0.25, ADAPTIVE).grad[0]]
     agree(pair, [0.028128494, -0.021003511])
-    return f"W's first negative, frozen and adaptive: {show(pair)}."
+    return f"W's first negative gets {show(pair, '{} frozen; {} adaptive')}."

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.integrate import quad
 from scipy.special import logit, ndtr, ndtri
+from scipy.stats import norm
 
 import rollref
 
@@ -20,6 +21,7 @@ from .batches import (
     random_batches,
 )
 from .ledger import HOLDS, SAMPLES, agree, claim, require, show
+from .structure import SUMS
 
 
 @claim("S1", HOLDS, SAMPLES)
@@ -41,9 +43,12 @@ def s2() -> str:
     """Balance holds exactly when a common shift leaves the loss unchanged. So it survives the adaptive gradient."""
     up, down = (BETA_WITNESS.at(BETA_WITNESS.scores + shift).point(0.25, BETA).loss for shift in (1e-5, -1e-5))
     beta = agree(BETA_WITNESS.point(0.25, BETA).grad.sum(), (up - down) / 2e-5)
-    adaptive = agree(W.sums(W.point(0.25, ADAPTIVE).grad), [0.20431704, -0.20431704])
-    through = agree(W.sums(W.through_batch_std(0.25)), [0.16697373, -0.16697373])
-    return f"W's sums: adaptive {adaptive}; through the batch std {through}. Beta's imbalance, {beta}, is dL/dshift."
+    adaptive = agree(W.sums(W.point(0.25, ADAPTIVE).grad), [0.20431704, -0.20431704], SUMS)
+    through = agree(W.sums(W.through_batch_std(0.25)), [0.16697373, -0.16697373], SUMS)
+    return (
+        f"W's adaptive gradient sums to {adaptive}; and that through the batch std to {through}. "
+        f"Beta's imbalance, {beta}, is dL/dshift."
+    )
 
 
 @claim("S3", HOLDS, SAMPLES)
@@ -55,9 +60,9 @@ def s3() -> str:
         free, held = sample.point(rate, ADAPTIVE).grad, sample.point(rate).grad
         agree(sample.scores @ free / np.abs(free).sum(), 0, floor=1e-10)
         cosines.append(free @ held / np.linalg.norm(free) / np.linalg.norm(held))
-    require(min(cosines) > 0, "the frozen gradient is a descent direction")
+    require(np.greater(cosines, 0), "the frozen gradient is a descent direction")
     jacobian = batch([-1, 1], [1.05, 2.05]).differences(lambda moved: moved.point(0.5).grad)
-    crossed = agree(sorted([jacobian[2, 3], jacobian[3, 2]]), [-0.077972301, 0.041577721])
+    crossed = agree(sorted([jacobian[2, 3], jacobian[3, 2]]), [-0.077972301, 0.041577721], "{} one way; {} the other")
     return (
         f"So on 300 random batches. The frozen cross derivatives differ ({crossed}), yet it descended on all 300 "
         f"(least cosine {min(cosines):.2f})."
@@ -81,7 +86,8 @@ def s4() -> str:
     wide = batch(normal_quantiles(5000), [1, 2])
     shares = [np.mean(wide.point(rate, GAUSSIAN).grad[:-2] < 0) for rate in (0.05, 0.01)]
     agree(shares, ndtr(1 / ndtri([0.05, 0.01])), rel=2e-3)
-    return f"No mismatch on 100 random batches. Of normal negatives, {show(shares, 3)} are wrong at FPR 0.05, 0.01."
+    wrong = show(shares, "{} at FPR 0.05; {} at 0.01", 3)
+    return f"No mismatch on 100 random batches. The share of normal negatives with the wrong sign is {wrong}."
 
 
 @claim("S5", HOLDS, SAMPLES)
@@ -95,7 +101,7 @@ def s5() -> str:
 
     equal = agree(pairwise_aoc(W, 1), W.exact(given(1, 1)), rel=1e-11)
     unequal = agree(0.5 + quad(integrand, 0, 12, epsabs=1e-13)[0] / np.pi, W.exact(), rel=1e-11)
-    return f"W: {equal} at v = 1, and {unequal} under Silverman. Both match exact_aoc to 1e-11."
+    return f"W's AOC is {equal} at v = 1, and {unequal} under Silverman. Both match exact_aoc to 1e-11."
 
 
 @claim("S6", HOLDS, SAMPLES)
@@ -109,12 +115,18 @@ def s6() -> str:
             require(s.min() <= result.thresholds[0] - h * logit(1 - rate) <= s.max(), "tau stays with its class")
             p = rate * s.size % 1
             ratios.append(result.fits[0].pdf(result.thresholds[0]) * h * s.size / (p * (1 - p)))
-    return f"So on 600 fits. The floor is attained: the least ratio to it was {agree(min(ratios), 1, rel=1e-9)}."
+    return f"So on 600 fits. The floor is attained: the least ratio to it was {agree(np.min(ratios), 1, rel=1e-9)}."
 
 
-@claim("S7", HOLDS, SAMPLES)
+@claim(
+    "S7",
+    HOLDS,
+    SAMPLES,
+    note="Do not apply this factor to the thesis's ISJ, which is already about 0.36 of the Gaussian optimum. "
+    "'isj-logistic' applies it to an ISJ without that shortfall.",
+)
 def s7() -> str:
-    """The AMISE-optimal logistic scale is (3/pi^3.5)^(1/5) times the Gaussian bandwidth."""
+    """The AMISE-optimal logistic scale is (3/pi^3.5)^(1/5) times the AMISE-optimal Gaussian bandwidth."""
     x = np.arange(-60, 60, 0.25)
     density = rollref.aoc_loss([0, 0], [0, 1], family=given(1, 1)).fits[0].pdf(x)
     roughness, variance = 0.25 * density @ density, 0.25 * density @ x**2
@@ -122,4 +134,15 @@ def s7() -> str:
     wide = 10 * normal_quantiles(200)  # where KDEpy's ISJ is half of the Gaussian-kernel bandwidth
     agree(fit(wide, "isj-logistic").bandwidth, factor * 2 * fit(wide).bandwidth)
     penalty = agree((4 * factor + factor**-4) / 5, 2.4953, rel=1e-4)
-    return f"Its moments give {agree(factor, (3 / np.pi**3.5) ** 0.2)}. Omitting that multiplies AMISE by {penalty}."
+    grid, samples = np.linspace(-7, 7, 701), np.random.default_rng(0).normal(size=(100, 256))
+    fits = (
+        [batch(s, [0]).point(0.5, rollref.KDE(normalize=False, widen=w)).fits[0] for s in samples] for w in (1, factor)
+    )
+    plain, shrunk = (np.mean([(own.pdf(grid) - norm.pdf(grid)) ** 2 for own in group]) for group in fits)
+    require(shrunk > 1.3 * plain, "the factor harms the thesis's ISJ")
+    return (
+        f"The kernel's moments give a factor of {agree(factor, (3 / np.pi**3.5) ** 0.2)}, without which that "
+        f"optimum has {penalty} times "
+        "the AMISE. But applied to the thesis's ISJ, it raises the squared error of the density by "
+        f"{shrunk / plain - 1:.0%} (100 normal samples of 256)."
+    )

@@ -1,7 +1,11 @@
 """Write a file whole or not at all."""
 
+import io
+import logging
 import os
+import threading
 from pathlib import Path
+from typing import Any
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -9,7 +13,7 @@ def write_whole(path: Path, content: bytes) -> None:
         path.write_bytes(content)
         return
     target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    draft = target.with_name(f".{target.name}.{os.getpid()}.{threading.get_ident()}.tmp")
     try:
         draft.write_bytes(content)
         draft.replace(target)
@@ -18,3 +22,14 @@ def write_whole(path: Path, content: bytes) -> None:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def save_figure(path: Path, figure: Any, dpi: int) -> None:
+    """In the format of the path's suffix, with embedded outline fonts, and the same bytes on every run."""
+    from matplotlib import rc_context
+
+    logging.getLogger("fontTools").setLevel(logging.ERROR)  # it frets over dates in Matplotlib's own fonts
+    content, undated = io.BytesIO(), {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}.get(path.suffix)
+    with rc_context({"pdf.fonttype": 42, "svg.hashsalt": "rollref"}):
+        figure.savefig(content, format=path.suffix[1:], dpi=dpi, metadata=undated)
+    write_whole(path, content.getvalue())

@@ -125,7 +125,7 @@ def sharpness(s: Floats, family: Any) -> tuple[float, Floats]:
 
 
 def kde_terms(s0: Floats, s1: Floats, alpha: _Rates, family: Any, mirrored: bool = False) -> _Terms:
-    """eq:roll-tpr-at-fpr under KDE, on scores divided by the batch's standard deviation (sec:roll-numerical-stability)."""
+    """eq:roll-tpr-at-fpr under KDE, on scores divided by the batch's std (sec:roll-numerical-stability)."""
     batch, adaptive, sign = np.r_[s0, s1], family.gradient == "adaptive", -1 if mirrored else 1
     if family._rule == "given":
         (v0, v1), dv0_ds, dv1_ds = 1 / family.widen / np.broadcast_to(family.bandwidth, 2)[::sign], 0 * s0, 0 * s1

@@ -1,9 +1,10 @@
 """The thesis's three pictures, for any scores and any family.
 
 Each function draws on the axes given, or on a new pyplot figure, and returns them. None changes Matplotlib's settings.
+The score axis leaves out outliers, closes in on the threshold if the kernels are too narrow to see, and says what lies
+off it. `xlim` sets it instead.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,48 +13,83 @@ from numpy.typing import ArrayLike
 
 import rollref
 
+from ._families.protocol import Family
+from ._view import View, view
+
 __all__ = ["gradient_locality", "roc_aoc", "roll_principle"]
 
 _DEFAULT = rollref.KDE()
 _COLOURS = ("tab:blue", "tab:orange")
 _CLASSES = ("negatives, $y=0$", "positives, $y=1$")
-_LEGEND: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False, "fontsize": "small"}
+_WIDTHS = (1.2, 2.2)  # so that the classes also differ in grey
+_MANY = 5000  # points, beyond which a vector file would be too heavy
+# Red and green of equal strength are one grey in print, and alike to many readers.
+_HATCHED: dict[str, Any] = {
+    "facecolor": ("tab:red", 0.22),
+    "edgecolor": ("tab:red", 0.6),
+    "hatch": "////",
+    "linewidth": 0.3,  # with none, a PDF drops the hatching
+}
+_LEGEND: dict[str, Any] = {
+    "columnspacing": 0.9,
+    "handlelength": 1.4,
+    "handletextpad": 0.4,
+    "borderaxespad": 0.1,
+    "loc": "lower center",
+    "bbox_to_anchor": (0.5, 1),
+    "frameon": False,
+    "fontsize": "small",
+}
 
 
 def roll_principle(
-    scores: ArrayLike, labels: ArrayLike, fpr: float = 0.05, *, family: Any = _DEFAULT, axes: Any = None
+    scores: ArrayLike,
+    labels: ArrayLike,
+    fpr: float = 0.05,
+    *,
+    family: Family = _DEFAULT,
+    axes: Any = None,
+    xlim: tuple[float, float] | None = None,
 ) -> tuple[Axes, Axes]:
-    """Densities above and CDFs below, with the threshold at `fpr` and the loss marked on both (fig:roll-principle)."""
-    result, values, positive, x = _operating_point(scores, labels, fpr, family)
-    upper, lower = _two_axes(axes)
-    tau, loss = result.thresholds[0], result.loss
-    _draw_densities(upper, result, x, family)
-    left = x[x <= tau]
+    """Densities above and CDFs below, with the threshold at `fpr` and the loss marked on both (fig:roll-principle).
+
+    >>> from rollref import plots
+    >>> upper, lower = plots.roll_principle([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1], fpr=0.25, xlim=(-3, 5))
+    >>> upper.figure.savefig("principle.png")
+    """
+    seen, (upper, lower) = view(scores, labels, fpr, family, xlim), _two_axes(axes)
+    result, x = seen.result, seen.x
+    tau, loss, left = result.thresholds[0], result.loss, x[x <= result.thresholds[0]]
+    _draw_densities(upper, seen, family)
     shade = rf"loss $\hat F_1(\tau)$ = {loss:.3g}"
     upper.fill_between(left, result.fits[1].pdf(left), color=_COLOURS[1], alpha=0.35, linewidth=0, label=shade)
-    ticks = np.full(positive.sum(), 0.03)
+    ticks = np.unique(seen.classes[1][seen.shown(1)])
     style: dict[str, Any] = {"color": _COLOURS[1], "alpha": 0.7, "transform": upper.get_xaxis_transform()}
-    upper.plot(values[positive], ticks, "|", label="positive scores", **style)
+    upper.plot(ticks, np.full(ticks.size, 0.03), "|", label="positive scores", rasterized=ticks.size > _MANY, **style)
     upper.legend(ncols=3, **_LEGEND)
 
     for k, fit in enumerate(result.fits):
-        lower.plot(x, fit.cdf(x), color=_COLOURS[k], label=rf"$\hat F_{k}$")
-    for colour, height, text in (
-        (_COLOURS[0], 1 - fpr, rf"$1-\alpha$ = {1 - fpr:.6g}"),
-        (_COLOURS[1], loss, rf"loss $\hat F_1(\tau)$ = {loss:.3g}"),
+        lower.plot(x, fit.cdf(x), color=_COLOURS[k], linewidth=_WIDTHS[k], label=rf"$\hat F_{k}$")
+    for colour, marker, height, text in (
+        (_COLOURS[0], "o", 1 - fpr, rf"$1-\alpha$ = {1 - fpr:.6g}"),
+        (_COLOURS[1], "s", loss, shade),
     ):
-        lower.plot([x[0], tau], [height, height], ":o", color=colour, markevery=[1], label=text, zorder=4)
+        lower.plot([x[0], tau], [height, height], f":{marker}", color=colour, markevery=[1], label=text, zorder=4)
     lower.axvline(tau, color="black", linestyle="--", linewidth=1)
     lower.axhline(1, color="0.7", linewidth=0.8, zorder=0)
     span: dict[str, Any] = {"color": "tab:green", "linewidth": 2.5, "marker": "_", "markersize": 14}
     lower.plot([tau, tau], [loss, 1], label=f"TPR = {result.tpr[0]:.3g}", **span)
-    lower.set(xlabel="score", ylabel="cumulative probability", xlim=(x[0], x[-1]), ylim=(-0.03, 1.05))
-    lower.legend(ncols=5, columnspacing=1.2, **_LEGEND)
+    lower.set(xlabel=seen.label("score"), ylabel="CDF", xlim=(x[0], x[-1]), ylim=(-0.04, 1.05))
+    lower.legend(ncols=3, **_LEGEND)
     return upper, lower
 
 
-def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Any = _DEFAULT, ax: Axes | None = None) -> Axes:
-    """The fitted ROC curve, the areas under and over it, and ten of the losses that the AOC sums (fig:roll-aoc-roc)."""
+def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, ax: Axes | None = None) -> Axes:
+    """The fitted ROC curve, the areas under and over it, and ten of the losses that the AOC sums (fig:roll-aoc-roc).
+
+    >>> from rollref import plots
+    >>> plots.roc_aoc([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1]).figure.savefig("roc.png")
+    """
     ends = np.geomspace(1e-6, 2e-3, 30)
     rates = np.r_[ends, np.linspace(0.004, 0.996, 497), 1 - ends[::-1]]
     fpr, tpr = np.r_[0, rates, 1], np.r_[0, rollref.tpr_at_fpr_loss(scores, labels, rates, family=family).tpr, 1]
@@ -62,7 +98,7 @@ def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Any = _DEFAULT, ax:
     if ax is None:
         ax = _new_figure(5, 5).subplots()
     ax.fill_between(fpr, tpr, color="tab:green", alpha=0.22, linewidth=0, label=f"AUC = {1 - aoc:.3g}")
-    ax.fill_between(fpr, tpr, 1, color="tab:red", alpha=0.22, linewidth=0, label=f"AOC = {aoc:.3g}")
+    ax.fill_between(fpr, tpr, 1, label=f"AOC = {aoc:.3g}", **_HATCHED)
     ax.plot(fpr, tpr, color=_COLOURS[1], linewidth=2, label="ROC curve")
     ax.vlines(dots.fpr, dots.tpr, 1, color="tab:red", linewidth=1.3, label=r"loss $1-\mathrm{TPR}(\alpha_i)$")
     ax.plot(dots.fpr, dots.tpr, "o", color="black", markersize=4, label=r"sample points $\alpha_i$")
@@ -73,63 +109,78 @@ def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Any = _DEFAULT, ax:
 
 
 def gradient_locality(
-    scores: ArrayLike, labels: ArrayLike, fpr: float = 0.05, *, family: Any = _DEFAULT, axes: Any = None
+    scores: ArrayLike,
+    labels: ArrayLike,
+    fpr: float = 0.05,
+    *,
+    family: Family = _DEFAULT,
+    axes: Any = None,
+    xlim: tuple[float, float] | None = None,
 ) -> tuple[Axes, Axes]:
-    """Densities above and each score's gradient magnitude below (fig:threshold-locality).
+    """Densities above and each score's gradient magnitude below (fig:threshold-locality). Wrong signs are crossed.
 
     For KDE, a curve per class shows its kernel, scaled to the frozen gradient.
+
+    >>> from rollref import Gaussian, plots
+    >>> upper, lower = plots.gradient_locality([-1, 1, 2, 4], [0, 0, 1, 1], family=Gaussian())
+    >>> lower.get_legend().get_texts()[-1].get_text()
+    'wrong sign (2)'
     """
-    result, values, positive, x = _operating_point(scores, labels, fpr, family)
-    upper, lower = _two_axes(axes)
-    _draw_densities(upper, result, x, family)
+    seen, (upper, lower) = view(scores, labels, fpr, family, xlim), _two_axes(axes)
+    result, x, many = seen.result, seen.x, sum(map(len, seen.classes)) > _MANY
+    _draw_densities(upper, seen, family)
     upper.legend(ncols=3, **_LEGEND)
-    for k, members in enumerate((~positive, positive)):
-        size, many = np.abs(result.grad.ravel()[members]), bool(members.sum() > 5000)
-        style: dict[str, Any] = {"color": _COLOURS[k], "markersize": 3.5, "alpha": 0.6, "markeredgewidth": 0}
-        lower.plot(values[members], size, "o", label=_CLASSES[k], rasterized=many, **style)
+    for k, marker in enumerate("o^"):
+        style: dict[str, Any] = {"color": _COLOURS[k], "markersize": 3.5 + k, "alpha": 0.7, "markeredgewidth": 0}
+        lower.plot(seen.classes[k], np.abs(seen.grads[k]), marker, label=_CLASSES[k], rasterized=many, **style)
+    tallest = max(np.abs(seen.grads[k][seen.shown(k)]).max(initial=0) for k in (0, 1))
     if result.bandwidths:
-        frozen = rollref.tpr_at_fpr_loss(values, labels, fpr, family=replace(family, gradient="frozen")).grad
-        for k, members in enumerate((~positive, positive)):
-            peak = np.abs(frozen[members]).argmax()
-            z = np.abs(np.r_[x, values[members][peak]] - result.thresholds[0]) / result.bandwidths[k]
+        frozen = view(scores, labels, fpr, rollref.KDE(result.bandwidths), (x[0], x[-1])).grads
+        for k in 0, 1:
+            peak = np.abs(frozen[k]).argmax()
+            z = np.abs(np.r_[x, seen.classes[k][peak]] - result.thresholds[0]) / result.bandwidths[k]
             log_kernel = -z - 2 * np.log1p(np.exp(-z))
             rise = log_kernel[:-1] - log_kernel[-1]
             # In a gap the kernel towers over every score's value, so leave that stretch undrawn.
-            curve = abs(frozen[members][peak]) * np.exp(np.where(rise < 1, rise, np.nan))
-            lower.plot(x, curve, color=_COLOURS[k], linewidth=1, label=rf"kernel $\sigma'_{k}$, scaled")
+            curve = abs(frozen[k][peak]) * np.exp(np.where(rise < 1, rise, np.nan))
+            lower.plot(x, curve, color=_COLOURS[k], linewidth=0.6 * _WIDTHS[k], label=rf"kernel $\sigma'_{k}$, scaled")
+            tallest = max(tallest, min(np.nan_to_num(curve).max(), 1.3 * tallest))
+    if (wrong := np.r_[seen.grads[0] < 0, seen.grads[1] > 0]).any():
+        points = np.concatenate(seen.classes)[wrong], np.abs(np.concatenate(seen.grads)[wrong])
+        lower.plot(
+            *points,
+            "x",
+            color="black",
+            markersize=4,
+            markeredgewidth=0.6,
+            label=f"wrong sign ({wrong.sum():,})",
+            rasterized=many,
+        )
     lower.axvline(result.thresholds[0], color="black", linestyle="--", linewidth=1)
-    lower.set(xlabel="score $s$", ylabel=r"$|\partial\mathcal{L}/\partial s|$", xlim=(x[0], x[-1]))
-    lower.legend(ncols=4, columnspacing=1, handlelength=1.2, **_LEGEND)
+    lower.set(xlabel=seen.label("score $s$"), ylabel=r"$|\partial\mathcal{L}/\partial s|$", xlim=(x[0], x[-1]))
+    if tallest > 1e-280:
+        lower.set_ylim(-0.05 * tallest, 1.08 * tallest)
+    lower.legend(ncols=2 + bool(wrong.any()), **_LEGEND)
     return upper, lower
 
 
-def _operating_point(
-    scores: ArrayLike, labels: ArrayLike, fpr: float, family: Any
-) -> tuple[rollref.Result, np.ndarray, np.ndarray, np.ndarray]:
-    """The loss, the flat scores, which are positive, and a grid that is fine wherever either fit has mass."""
-    if np.ndim(fpr) != 0:
-        raise ValueError(f"fpr must be one rate for a plot; got {fpr!r}")
-    result = rollref.tpr_at_fpr_loss(scores, labels, fpr, family=family)
-    values = np.asarray(scores, dtype=float).ravel()
-    quantiles = [fit.ppf(np.linspace(0.001, 0.999, 300)) for fit in result.fits]
-    marks = np.concatenate([*quantiles, result.thresholds, [values.min(), values.max()]])
-    x = np.union1d(marks, np.linspace(marks.min(), marks.max(), 600))
-    if x.size < 2:
-        raise ValueError("the fits are narrower than the spacing of floats here; subtract the scores' common offset")
-    return result, values, np.asarray(labels).ravel() == 1, x
-
-
-def _draw_densities(ax: Axes, result: rollref.Result, x: np.ndarray, family: Any) -> None:
-    densities = np.array([fit.pdf(x) for fit in result.fits])
+def _draw_densities(ax: Axes, seen: View, family: Family) -> None:
+    result, x = seen.result, seen.x
+    densities, tau = np.array([fit.pdf(x) for fit in result.fits]), result.thresholds[0]
     for k in 0, 1:
-        ax.plot(x, densities[k], color=_COLOURS[k], label=_CLASSES[k])
-    tau = result.thresholds[0]
-    text = rf"$\tau$ = {tau:.3g}, at FPR $\alpha$ = {result.fpr[0]:.6g}"
-    ax.axvline(tau, color="black", linestyle="--", linewidth=1, label=text)
-    if family == rollref.Beta():  # a shape below 1 puts a pole at an end, which must not set the scale
+        ax.plot(x, densities[k], color=_COLOURS[k], linewidth=_WIDTHS[k], label=_CLASSES[k])
+    ax.axvline(
+        tau, color="black", linestyle="--", linewidth=1, label=rf"$\tau$ = {tau:.3g}, $\alpha$ = {result.fpr[0]:.6g}"
+    )
+    if family._probabilities:  # a shape below 1 puts a pole at an end, which must not set the scale
         margin = 0.01 * (x[-1] - x[0])
         densities = densities[:, (x >= x[0] + margin) & (x <= x[-1] - margin)]
-    ax.set(ylabel="density", xlim=(x[0], x[-1]), ylim=(0, 1.08 * densities.max()))
+    lowest, highest = np.sort(densities.max(axis=1))
+    if highest > 12 * lowest > 0:  # one class would lie flat on the axis
+        ax.set(ylabel="density (log scale)", yscale="log", ylim=(max(lowest / 100, highest / 1e8), 2 * highest))
+    else:
+        ax.set(ylabel="density", ylim=(0, 1.08 * highest or 1))
+    ax.set_xlim(x[0], x[-1])
 
 
 def _two_axes(axes: Any) -> tuple[Axes, Axes]:

@@ -1,4 +1,4 @@
-"""Ports that go wrong as real ones do. Each is the NumPy example with some steps replaced, and shares nothing with the kit.
+"""Ports that go wrong as real ones do. Each is the NumPy example with some steps replaced.
 
 FAULTS maps a name to the port, and to words that a right diagnosis contains. With none, any diagnosis is a wrong one.
 """

@@ -12,6 +12,7 @@ LAYERS = [
     {"_batch"},
     {"_families"},
     {"_objectives", "_training", "equations", "exact"},
+    {"_view"},
     {"plots", "properties", "conformance"},
     {"_cli"},
     {"__main__"},

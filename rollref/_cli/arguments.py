@@ -29,6 +29,7 @@ def parser() -> argparse.ArgumentParser:
     plot = command("plot", "save the ROLL principle, the ROC and gradient locality for a file of scores")
     _add_batch_options(plot)
     plot.add_argument("--fpr", type=float, default=0.05, metavar="R", help="the operating point (default: 0.05)")
+    plot.add_argument("--xlim", type=float, nargs=2, metavar=("LOW", "HIGH"), help="the range of scores to show")
     plot.add_argument("--out", type=Path, default=Path(), metavar="DIR", help="where to save (default: here)")
     plot.add_argument("--format", choices=("png", "pdf", "svg"), default="png")
 

@@ -1,7 +1,6 @@
 """What each `rollref` subcommand does. Each returns the exit status."""
 
 import ast
-import io
 import json
 import os
 import pkgutil
@@ -13,7 +12,7 @@ from typing import Any
 
 import rollref
 
-from .._output import write_whole
+from .._output import save_figure
 from .score_files import read_scores
 
 _EXAMPLE = Path(__file__).parents[1] / "data" / "yeast3_logits.csv"
@@ -52,21 +51,26 @@ def verify(args: Namespace) -> int:
 
 
 def plot(args: Namespace) -> int:
-    from matplotlib.figure import Figure
-
+    # Files need no backend, and Matplotlib refuses to import under a notebook's when that is not installed here.
+    backend = os.environ.pop("MPLBACKEND", None)
+    try:
+        from matplotlib.figure import Figure
+    finally:
+        os.environ.update({"MPLBACKEND": backend} if backend else {})
     from .. import plots
 
     family, (scores, labels) = _family(args), _batch(args)
     principle, roc, locality = (Figure(size, layout="constrained") for size in ((7, 6), (5, 5), (7, 6)))
-    plots.roll_principle(scores, labels, args.fpr, family=family, axes=principle.subplots(2, sharex=True))
+    options: dict[str, Any] = {"family": family, "xlim": args.xlim}
+    plots.roll_principle(scores, labels, args.fpr, axes=principle.subplots(2, sharex=True), **options)
     plots.roc_aoc(scores, labels, family=family, ax=roc.subplots())
-    plots.gradient_locality(scores, labels, args.fpr, family=family, axes=locality.subplots(2, sharex=True))
+    plots.gradient_locality(scores, labels, args.fpr, axes=locality.subplots(2, sharex=True), **options)
     args.out.mkdir(parents=True, exist_ok=True)
-    for name, figure in ("roll_principle", principle), ("roc_aoc", roc), ("gradient_locality", locality):
-        path, content = args.out / f"{name}.{args.format}", io.BytesIO()
-        figure.savefig(content, format=args.format, dpi=200)
-        write_whole(path, content.getvalue())
-        print(path)
+    figures = {"roll_principle": principle, "roc_aoc": roc, "gradient_locality": locality}
+    paths = [args.out / f"{name}.{args.format}" for name in figures]
+    for path, figure in zip(paths, figures.values(), strict=True):
+        save_figure(path, figure, dpi=200)
+    print(*paths, sep="\n")
     return 0
 
 

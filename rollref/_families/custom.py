@@ -142,7 +142,8 @@ class CustomFit(Fit[Floats]):
             factors = weights / self._values("pdf", t)
         if not np.isfinite(factors).all():
             raise ValueError(
-                f"the custom fit's pdf vanishes at its own threshold {t[~np.isfinite(factors)][0]:g}, which then has no "
+                f"the custom fit's pdf vanishes at its own threshold {t[~np.isfinite(factors)][0]:g}, which "
+                "then has no "
                 "derivative; widen the fit, or choose a rate that does not fall in a gap"
             )
         self._add_cdf_vjp(t, -sign * factors, grad)

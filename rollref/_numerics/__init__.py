@@ -1,4 +1,4 @@
-"""Numerical building blocks, which know nothing of losses. All compiled code is here, and depends on nothing outside."""
+"""Numerics that know nothing of losses. All compiled code is here, and depends on nothing outside."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -16,7 +16,7 @@ def gauss_legendre(knots: Floats) -> tuple[Floats, Floats]:
 
 
 def adaptive_panels(integrands: Callable[[Floats], Floats], knots: Floats) -> tuple[Floats, Floats]:
-    """Add knots until halving a panel changes no integral by 1e-13 of its total. Also returns each panel's integrals."""
+    """Add knots until halving a panel changes no integral by 1e-13 of its total. Returns knots and integrals."""
 
     def sums(edges: Floats) -> Floats:
         nodes, weights = gauss_legendre(edges)

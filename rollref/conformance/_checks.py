@@ -75,7 +75,8 @@ def check_results(
     >>> import json, pathlib
     >>> from rollref import conformance
     >>> results = [{"id": "kde/one-each/aoc", "loss": 0.5, "grad": [0, 0]}]
-    >>> _ = pathlib.Path("r.json").write_text(json.dumps({"format": "rollref-results", "version": 2, "results": results}))
+    >>> document = {"format": "rollref-results", "version": 2, "results": results}
+    >>> _ = pathlib.Path("r.json").write_text(json.dumps(document))
     >>> conformance.check_results("r.json", only="kde/one-each/aoc").failed
     ['kde/one-each/aoc']
     """

@@ -190,13 +190,15 @@ FORMS = [
             ),
             (
                 "floor under the kernel sum",
-                "In a gap or a tail that sum is tiny, and a floor or an epsilon eats the gradient. Take shares by softmax.",
+                "In a gap or a tail that sum is tiny, and a floor or an epsilon eats the gradient. Take "
+                "shares by softmax.",
                 _floored,
             ),
             ("float32 answers judged as float64", "Every number is a float32. Check with dtype='float32'.", _single),
             (
                 "bisection stopped early",
-                "The thresholds miss their rates by up to 1e-4. Bisect to full precision, or use the profile 'bisection-1e-4'.",
+                "The thresholds miss their rates by up to 1e-4. Bisect to full precision, or use the profile "
+                "'bisection-1e-4'.",
                 _stopped_early,
             ),
         )

@@ -121,7 +121,10 @@ def _broken_promise(trial: Trial) -> str:
                 fit._width for fit in model.fits
             )  # its terms can cancel to their rounding
         if abs(grad.sum()) > share * np.abs(grad).sum() + noise:
-            sums = f"the negatives' gradient sums to {grad[negative].sum():.3g} and the positives' to {grad[positive].sum():.3g}"
+            sums = (
+                f"the negatives' gradient sums to {grad[negative].sum():.3g} and the positives' to "
+                f"{grad[positive].sum():.3g}"
+            )
             return f"out of balance: {sums}"
     return ""
 

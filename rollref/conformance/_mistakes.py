@@ -114,8 +114,12 @@ def _kdepy_silverman(trial: Trial) -> Reference | None:
     )
 
 
-@_mistake("epsilon in the std", "Divide by the batch's standard deviation itself, or by 1 if all scores are equal.",
-          *[(how, 10.0**-k) for how in ("floor", "added", "under the root") for k in (4, 5, 6, 8, 12)], kde=True)  # fmt: skip
+@_mistake(
+    "epsilon in the std",
+    "Divide by the batch's standard deviation itself, or by 1 if all scores are equal.",
+    *[(how, 10.0**-k) for how in ("floor", "added", "under the root") for k in (4, 5, 6, 8, 12)],
+    kde=True,
+)
 def _epsilon(trial: Trial, variant: tuple[str, float]) -> Reference | None:
     (how, eps), model, family = variant, trial.model, trial.model.case.family
     std = trial.rounding.batch.sample_std(family.ddof)
