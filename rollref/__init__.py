@@ -1,6 +1,12 @@
 """ROLL, the Rate Optimized Likelihood Loss, with gradients derived by hand.
 
-To read the mathematics, start with `rollref.equations`.
+To read the mathematics, start with `rollref.equations`. The other modules are `conformance` (test a backend),
+`properties` (check the thesis's claims on a batch), `plots` and `exact` (the losses in arbitrary precision).
+
+>>> import rollref
+>>> result = rollref.aoc_loss([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1], family=rollref.Gaussian())
+>>> round(result.loss, 4), result.grad.shape
+(0.1437, (5,))
 """
 
 from importlib import import_module
@@ -14,10 +20,13 @@ if TYPE_CHECKING:
     from ._objectives import Result as Result
     from ._objectives import aoc_loss as aoc_loss
     from ._objectives import exact_aoc as exact_aoc
+    from ._objectives import exact_aoc_loss as exact_aoc_loss
     from ._objectives import fpr_at_tpr_loss as fpr_at_tpr_loss
     from ._objectives import tpr_at_fpr_loss as tpr_at_fpr_loss
     from ._training import StepSchedule as StepSchedule
     from ._training import stratified_batches as stratified_batches
+
+__version__ = "0.2.0"
 
 # Names load on first use, so that `rollref --help` does not wait for Numba and SciPy.
 _HOMES = {
@@ -25,7 +34,8 @@ _HOMES = {
     "Gaussian": "_families.gaussian",
     "Beta": "_families.beta",
     "Custom": "_families.custom",
-    **dict.fromkeys(("Result", "aoc_loss", "exact_aoc", "fpr_at_tpr_loss", "tpr_at_fpr_loss"), "_objectives"),
+    **dict.fromkeys(("Result", "aoc_loss", "fpr_at_tpr_loss", "tpr_at_fpr_loss"), "_objectives"),
+    **dict.fromkeys(("exact_aoc", "exact_aoc_loss"), "_objectives"),
     **dict.fromkeys(("StepSchedule", "stratified_batches"), "_training"),
 }
 

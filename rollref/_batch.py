@@ -119,6 +119,8 @@ def _column(name: str, values: ArrayLike) -> NDArray[Any]:
 
 
 def _real_array(name: str, values: Any, limit: int) -> NDArray[Any]:
+    if type(values) is np.ndarray and values.dtype.kind in "bif" and values.size <= limit:
+        return values
     # The size comes first, since converting a lazy sequence is itself a large allocation.
     size = len(values) if isinstance(values, Sequence) else math.prod(getattr(values, "shape", ()))
     if size > limit:

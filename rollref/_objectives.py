@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ._batch import Batch, Floats, as_batch, as_rates
 from ._families.kde import KDE
 from ._families.protocol import Family, Levels, Sweep
+from ._numerics.underflow import allows_underflow
 
 _DEFAULT = KDE()
 _AOC_LEVELS = Levels(np.arange(1.0, 100.0), 100.0, upper=True)
@@ -18,10 +19,16 @@ _AOC_LEVELS = Levels(np.arange(1.0, 100.0), 100.0, upper=True)
 class Result:
     """A loss and what led to it, all in the units of the scores given.
 
+    loss: a float between 0 and 1.
     grad: d loss / d scores, in the shape and order of `scores`.
-    thresholds, fpr, tpr: the operating points, one per rate.
+    thresholds, fpr, tpr: the operating points, one per rate. `exact_aoc_loss` has none.
     fits: the negatives' and the positives' distributions, each with cdf, sf, pdf, ppf and isf.
     bandwidths: (h0, h1) for KDE, else None.
+
+    >>> import rollref
+    >>> result = rollref.tpr_at_fpr_loss([-1, 1, 0], [0, 0, 1], fpr=0.5, family=rollref.KDE(1.0))
+    >>> result.loss, result.thresholds, result.grad
+    (0.5, array([0.]), array([ 0.125,  0.125, -0.25 ]))
     """
 
     loss: float
@@ -33,31 +40,91 @@ class Result:
     bandwidths: tuple[float, float] | None
 
 
+@allows_underflow
 def aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT) -> Result:
-    """Area over the ROC curve: (1/100) sum_{r=1..99} F_1(F_0^-1(1 - r/100)) (eq:roll-aoc, eq:roll-aoc-gradient)."""
+    """Area over the ROC curve: (1/100) sum_{r=1..99} F_1(F_0^-1(1 - r/100)) (eq:roll-aoc, eq:roll-aoc-gradient).
+
+    scores: finite numbers of shape (n,) or (n, 1), higher for positives.
+    labels: 0/1, booleans or -1/+1, with both classes present.
+    family: what is fitted to each class: KDE(), Gaussian(), Beta() or Custom(fit).
+    Returns a `Result`, with the loss and its gradient.
+
+    >>> import rollref
+    >>> round(rollref.aoc_loss([0, 1, 0, 1], [0, 0, 1, 1]).loss, 6)
+    0.495
+    """
     return _evaluate(as_batch(scores, labels), family, _AOC_LEVELS, 100, fixed=0)
 
 
+@allows_underflow
 def tpr_at_fpr_loss(scores: ArrayLike, labels: ArrayLike, fpr: ArrayLike, *, family: Family = _DEFAULT) -> Result:
-    """1 - TPR at a fixed FPR: F_1(F_0^-1(1 - fpr)) (eq:roll-tpr-at-fpr). Several rates give their mean loss."""
+    """1 - TPR at a fixed FPR: F_1(F_0^-1(1 - fpr)) (eq:roll-tpr-at-fpr).
+
+    fpr: a rate strictly between 0 and 1. Several rates give the mean of their losses.
+    The other arguments and the `Result` are as for `aoc_loss`.
+
+    >>> import rollref
+    >>> round(rollref.tpr_at_fpr_loss([-1, 1, 0, 2], [0, 0, 1, 1], fpr=0.5, family=rollref.Gaussian()).loss, 6)
+    0.158655
+    """
     rates = as_rates("fpr", fpr)
     return _evaluate(as_batch(scores, labels), family, Levels(rates, 1.0, upper=True), rates.size, fixed=0)
 
 
+@allows_underflow
 def fpr_at_tpr_loss(scores: ArrayLike, labels: ArrayLike, tpr: ArrayLike, *, family: Family = _DEFAULT) -> Result:
-    """FPR at a fixed TPR: 1 - F_0(F_1^-1(1 - tpr)) (eq:roll-fpr-at-tpr). Several rates give the mean of their losses.
+    """FPR at a fixed TPR: 1 - F_0(F_1^-1(1 - tpr)) (eq:roll-fpr-at-tpr).
 
     The thesis gets this by reflecting the scores. We compute it directly, which spares the rounding in 1 - tpr.
+
+    tpr: a rate strictly between 0 and 1. Several rates give the mean of their losses.
+    The other arguments and the `Result` are as for `aoc_loss`.
+
+    >>> import rollref
+    >>> round(rollref.fpr_at_tpr_loss([-1, 1, 1, 3], [0, 0, 1, 1], tpr=0.5, family=rollref.Gaussian()).loss, 6)
+    0.02275
     """
     rates = as_rates("tpr", tpr)
     return _evaluate(as_batch(scores, labels), family, Levels(rates, 1.0, upper=True), rates.size, fixed=1)
 
 
+@allows_underflow
 def exact_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT) -> float:
-    """The integral of F_1(F_0^-1(1 - alpha)) over alpha (sec:roll-aoc), which exceeds `aoc_loss` by at most 0.01."""
+    """The integral of F_1(F_0^-1(1 - alpha)) over alpha (sec:roll-aoc), which exceeds `aoc_loss` by at most 0.01.
+
+    The arguments are as for `aoc_loss`. Returns a float; `exact_aoc_loss` adds the gradient.
+
+    >>> import rollref
+    >>> round(rollref.exact_aoc([0, 1, 0, 1], [0, 0, 1, 1]), 6)
+    0.5
+    """
     fits = _fit(as_batch(scores, labels), family)
     total = sum(family._exact_aoc(fits, sweep) for sweep in family._integral(fits))
     return min(total, 1.0)  # a sum of rounded terms can end one unit above 1
+
+
+@allows_underflow
+def exact_aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT) -> Result:
+    """`exact_aoc` with its gradient, the integral of eq:roll-gradient over the rate. The thesis uses 99 rates instead.
+
+    With alpha = 1 - F_0(t), each node t of the integral is a threshold whose weight is step * f_0(t), so that
+
+        grad = sum_t step f_0(t) f_1(t) (dt/ds through the negatives' fit - dt/ds through the positives' fit)
+
+    The arguments are as for `aoc_loss`. Returns a `Result` whose thresholds, fpr and tpr are empty.
+
+    >>> import rollref
+    >>> result = rollref.exact_aoc_loss([0, 0], [0, 1], family=rollref.KDE(1.0))
+    >>> round(result.loss, 6), result.grad.round(6)
+    (0.5, array([ 0.166667, -0.166667]))
+    """
+    batch = as_batch(scores, labels)
+    fits, total, grad = _fit(batch, family), 0.0, np.zeros(batch.scores.size)
+    for sweep in family._integral(fits):
+        total += family._exact_aoc(fits, sweep)
+        grad += family._gradient(fits, sweep, grad.size)
+    none = np.empty(0)
+    return Result(min(total, 1.0), grad.reshape(batch.shape), none, none, none, fits, family._bandwidths(*fits))
 
 
 def _fit(batch: Batch, family: Family) -> tuple[Any, Any]:

@@ -15,6 +15,7 @@ from .._numerics.cells import add_interpolated, condense
 from .._numerics.kernel_sums import Places
 from .._numerics.moments import Moments, moments, pooled
 from .._numerics.sorting import Indices, SortedClass, scatter_add, sort_classes, take
+from .._numerics.underflow import allows_underflow
 from . import bandwidth as rules
 from .protocol import Family, Fit, Levels, Reading, Sweep, Thresholds, elementwise
 
@@ -139,7 +140,9 @@ class _Shared(NamedTuple):
     whole: Moments | None
 
     def by_sample(self, by_slot: Floats) -> Floats:
-        return take(by_slot, self.slots, np.empty_like(by_slot))
+        result = np.empty(by_slot.size)
+        take(by_slot, self.slots, result)
+        return result
 
 
 class KDEFit(Fit[Places]):
@@ -172,6 +175,7 @@ class KDEFit(Fit[Places]):
 
         return elementwise("threshold", threshold, at)
 
+    @allows_underflow
     def dv_ds(self) -> Floats:
         """The derivative of v = 1/bandwidth in every score of the batch, in the batch's order.
 
@@ -196,12 +200,12 @@ class KDEFit(Fit[Places]):
         return other
 
     def _quantiles(self, levels: Levels) -> tuple[Thresholds, Places]:
-        places = kernel_sums.empty_places(levels.parts.size)
-        return Thresholds(*kernel_sums.solve(self._cells, *levels, self._halley, places)), places
+        anchors, offsets, places = kernel_sums.solve(self._cells, *levels, self._halley)
+        return Thresholds(anchors, offsets), places
 
     def _read(self, thresholds: Thresholds) -> tuple[Reading, Places]:
-        places = kernel_sums.empty_places(thresholds.anchor.size)
-        return Reading(*kernel_sums.read(self._cells, *thresholds, places)), places
+        below, above, density, places = kernel_sums.read(self._cells, *thresholds)
+        return Reading(below, above, density), places
 
     def _add_quantile_vjp(self, state: Places, weights: Floats, sign: float, grad: Floats) -> None:
         """dt/ds = share + (share . z) dh/ds (eq:bandwidth-freeze-tau). The frozen gradient drops the last term."""

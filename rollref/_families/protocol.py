@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._batch import Batch, Floats, as_floats
+from .._numerics.underflow import allows_underflow
 
 # Whatever a fit wants to remember about some thresholds, to differentiate them later.
 State = TypeVar("State")
@@ -187,6 +188,7 @@ def sweep_at(fits: Any, thresholds: Thresholds, fixed: int, steps: Floats) -> Sw
     return Sweep(fixed, steps * readings[fixed].density, readings[1 - fixed], states)
 
 
+@allows_underflow
 def elementwise(name: str, values: ArrayLike, function: Callable[[Floats], Floats]) -> Any:
     array = as_floats(name, values)
     if np.isnan(array).any():

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import Floats
-from .jit import helper, kernel, vector_helper
+from .jit import fused_helper, helper, kernel, vector_helper
 
 WIDTH = 2.0
 _ORDER = 20
@@ -44,52 +44,52 @@ class Cells(NamedTuple):
 
 
 def condense(scores: Floats, bandwidth: float) -> Cells:
-    edges, starts = np.empty((2, scores.size + 1), np.uint32)
-    count = _partition(scores, WIDTH * bandwidth, edges, starts)
+    edges, starts = np.empty(scores.size + 1, np.uint32), np.empty(scores.size + 1, np.uint32)
+    count, nodes = _partition(scores, WIDTH * bandwidth, edges, starts)
     edges, starts = edges[: count + 1].copy(), starts[: count + 1].copy()
-    cells = Cells(scores, bandwidth, edges, starts, np.ones(starts[-1]), np.zeros(starts[-1]), np.empty(count + 1))
-    _place_nodes(cells, np.empty((3, _CHUNK)), np.empty(_ORDER))
-    np.exp(cells.fall, out=cells.fall)
-    np.exp(cells.hop, out=cells.hop)
+    cells = Cells(scores, bandwidth, edges, starts, np.empty(nodes), np.empty(nodes), np.empty(count + 1))
+    _place_nodes(cells, np.empty((4, _CHUNK)))
     return cells
 
 
 @kernel
-def _partition(scores: Floats, width: float, edges: NDArray[np.uint32], starts: NDArray[np.uint32]) -> int:
+def _partition(scores: Floats, width: float, edges: NDArray[np.uint32], starts: NDArray[np.uint32]) -> tuple[int, int]:
+    """Fill in the last two arguments, and count the cells and the nodes."""
     count = first = nodes = 0
     edges[0] = starts[0] = 0
     while first < scores.size:
         stop = first + 1
-        for stride in (64, 1):
+        for stride in (64, 8, 1):
             while stop + stride <= scores.size and scores[stop + stride - 1] - scores[first] <= width:
                 stop += stride
         nodes += 1 if scores[stop - 1] == scores[first] else min(stop - first, _ORDER)
         count += 1
         edges[count], starts[count] = stop, nodes
         first = stop
-    return count
+    return count, nodes
 
 
 @kernel
-def _place_nodes(cells: Cells, scratch: Floats, sums: Floats) -> None:
-    """Fill in the weights, and the exponents of `fall` and `hop`."""
+def _place_nodes(cells: Cells, scratch: Floats) -> None:
+    """Fill in `weights`, `fall` and `hop`."""
     scores, bandwidth, edges, starts, weights, fall, hop = cells
-    hop[0] = hop[-1] = -math.inf
+    sums = scratch[3][:_ORDER]
+    hop[0] = hop[-1] = 0.0
     for c in range(edges.size - 1):
         first, stop, node = int(edges[c]), int(edges[c + 1]), int(starts[c])
         span = scores[stop - 1] - scores[first]
         if c > 0:
-            hop[c] = (scores[edges[c - 1]] - scores[first]) / (2 * bandwidth)
+            hop[c] = math.exp((scores[edges[c - 1]] - scores[first]) / (2 * bandwidth))
         if span == 0:
-            weights[node] = stop - first
+            weights[node], fall[node] = stop - first, 1.0
         elif stop - first <= _ORDER:
             for j in range(stop - first):
-                fall[node + j] = (scores[first] - scores[first + j]) / (2 * bandwidth)
+                weights[node + j], fall[node + j] = 1.0, math.exp((scores[first] - scores[first + j]) / (2 * bandwidth))
         else:
             _chebyshev_sums(scores[first:stop], scratch, sums)
             _multiply(_TO_WEIGHTS, sums, weights[node:])
             for j in range(sums.size):
-                fall[node + j] = -(1 + _POINTS[j]) * span / (4 * bandwidth)
+                fall[node + j] = math.exp(-(1 + _POINTS[j]) * span / (4 * bandwidth))
 
 
 @helper
@@ -123,11 +123,17 @@ def _sum_and_advance(size: int, x: Floats, even: Floats, odd: Floats) -> tuple[f
     return even_sum, odd_sum
 
 
-@kernel
 def add_interpolated(cells: Cells, at_nodes: Floats, positions: NDArray[np.uint32], sign: float, out: Floats) -> None:
     """Carry a non-negative sum of kernels from the nodes to the scores, and add sign times it to out[positions]."""
+    _interpolate(cells, at_nodes, positions, sign, np.empty((3, _CHUNK)), out)
+
+
+@kernel
+def _interpolate(
+    cells: Cells, at_nodes: Floats, positions: NDArray[np.uint32], sign: float, scratch: Floats, out: Floats
+) -> None:
     scores, edges, starts = cells.scores, cells.edges, cells.starts
-    series, x, ahead, behind = np.empty(_ORDER), np.empty(_CHUNK), np.empty(_CHUNK), np.empty(_CHUNK)
+    series, x, values = scratch[0], scratch[1], scratch[2]
     for c in range(edges.size - 1):
         first, stop, node = int(edges[c]), int(edges[c + 1]), int(starts[c])
         span = scores[stop - 1] - scores[first]
@@ -140,15 +146,20 @@ def add_interpolated(cells: Cells, at_nodes: Floats, positions: NDArray[np.uint3
             chunk, targets = scores[start : min(start + _CHUNK, stop)], positions[start:]
             for i in range(chunk.size):
                 x[i] = 2 * ((chunk[i] - scores[first]) / span) - 1
-                ahead[i] = behind[i] = 0.0
-            for k in range(series.size - 1, 0, -2):  # Clenshaw's recurrence, two terms a pass
-                odd, even = series[k], series[k - 1]
-                for i in range(chunk.size):
-                    behind[i] = odd + 2 * x[i] * ahead[i] - behind[i]
-                    ahead[i] = even + 2 * x[i] * behind[i] - ahead[i]
+            _clenshaw(chunk.size, series, x, values)
             for i in range(chunk.size):
                 # Among subnormal numbers rounding can dip below zero, which would break sign correctness.
-                out[targets[i]] += sign * max(ahead[i] - x[i] * behind[i], 0.0)
+                out[targets[i]] += sign * max(values[i], 0.0)
+
+
+@fused_helper
+def _clenshaw(size: int, series: Floats, x: Floats, values: Floats) -> None:
+    """sum_k series[k] T_k(x), by Clenshaw's recurrence."""
+    for i in range(size):
+        ahead = behind = 0.0
+        for k in range(_ORDER - 1):
+            ahead, behind = (series[_ORDER - 1 - k] - behind) + 2 * x[i] * ahead, ahead
+        values[i] = (series[0] - behind) + x[i] * ahead
 
 
 @vector_helper

@@ -52,27 +52,36 @@ def shapes(a: float, b: float) -> Shapes:
     return Shapes(a, b, turn, log_peak, _digamma_minus_log(a) - both, _digamma_minus_log(b) - both)
 
 
-@kernel
 def evaluate(shape: Shapes, d: Floats) -> Floats:
     """The table at the points d. It is quickest when they are in order."""
     table = np.empty((d.size, 5))
+    _fill_table(shape, d, table)
+    return table
+
+
+def quantiles(shape: Shapes, rates: Floats, upper: bool) -> tuple[Floats, Floats]:
+    """The points d with these masses above them (or below), and the table there."""
+    points, table = np.empty(rates.size), np.empty((rates.size, 5))
+    _find_quantiles(shape, rates, upper, points, table)
+    return points, table
+
+
+@kernel
+def _fill_table(shape: Shapes, d: Floats, table: Floats) -> None:
     for above in (False, True):
         known, backwards = _NOTHING, d.size > 0 and (d[0] < d[-1]) == above
         for i in range(d.size):  # from the outside in, so that each point can build on the last
             r = d.size - 1 - i if backwards else i
             if (d[r] > shape.turn) == above:
                 known = _fill_row(shape, d[r], known, table[r])
-    return table
 
 
 @kernel
-def quantiles(shape: Shapes, rates: Floats, upper: bool) -> tuple[Floats, Floats]:
-    """The points d with these masses above them (or below), and the table there.
+def _find_quantiles(shape: Shapes, rates: Floats, upper: bool, points: Floats, table: Floats) -> None:
+    """Newton's method on the log of the smaller tail, which is concave, so it converges from any start.
 
-    Newton's method on the log of the smaller tail, which is concave, so it converges from any start. SciPy's inverse
-    saturates at small shapes, and is wrong at some large ones.
+    SciPy's inverse saturates at small shapes, and is wrong at some large ones.
     """
-    points, table = np.empty(rates.size), np.empty((rates.size, 5))
     for above in (False, True):
         outer, d, backwards = _NOTHING, 0.0, rates.size > 0 and (rates[0] < rates[-1]) != (above == upper)
         for i in range(rates.size):
@@ -93,7 +102,6 @@ def quantiles(shape: Shapes, rates: Floats, upper: bool) -> tuple[Floats, Floats
             else:
                 raise ArithmeticError("a Beta quantile did not converge")
             points[r], outer = d, here
-    return points, table
 
 
 @helper

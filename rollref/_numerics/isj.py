@@ -14,7 +14,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.fft import dct
+from scipy.fftpack import dct  # the same routine as scipy.fft's, which takes as long again to choose a backend
 
 from . import Floats
 from .jit import helper, kernel, vector_helper
@@ -43,7 +43,7 @@ def fixed_point(scores: Floats, pad: float) -> FixedPoint | None:
     distinct = _bin(scores, pad, bins)
     spectrum = dct(bins, overwrite_x=True)
     work = np.empty((3, _RUN))
-    t = _root(_POWERS * spectrum**2, distinct, work)
+    t = _root(spectrum, distinct, work)
     return FixedPoint(t, pad, spectrum, work[0]) if t < 1 else None
 
 
@@ -62,7 +62,8 @@ def log_root_gradient(scores: Floats, root: FixedPoint) -> tuple[Floats, float, 
         by_time = -by_f * times[s] * ((terms * _FREQUENCY) @ power)
     # Entry 0 is zero here, which makes the DCT-III the exact transpose of the DCT-II.
     by_bin = dct(2 * root.spectrum * by_power, type=3) / (1 - by_time)
-    return _unbin(scores, root.pad, np.diff(by_bin) * ((_BINS - 1) / scores.size))
+    by_score = np.empty(scores.size)
+    return by_score, *_unbin(scores, root.pad, np.diff(by_bin) * ((_BINS - 1) / scores.size), by_score)
 
 
 @kernel
@@ -87,43 +88,44 @@ def _bin(scores: Floats, pad: float, bins: Floats) -> int:
 
 
 @kernel
-def _unbin(scores: Floats, pad: float, slopes: Floats) -> tuple[Floats, float, float]:
+def _unbin(scores: Floats, pad: float, slopes: Floats, by_score: Floats) -> tuple[float, float]:
     step = (scores[-1] - scores[0] + 2 * pad) / (_BINS - 1)
-    by_score, total, by_top = np.empty(scores.size), 0.0, 0.0
+    total = by_top = 0.0
     for i in range(scores.size):
         position = (scores[i] - scores[0] + pad) / step
         by_score[i] = slopes[int(position)]
         total += by_score[i]
         by_top -= by_score[i] * position
     by_top /= _BINS - 1
-    return by_score, -total - by_top, by_top
+    return -total - by_top, by_top
 
 
 @kernel
-def _root(terms: Floats, distinct: int, work: Floats) -> float:
+def _root(spectrum: Floats, distinct: int, work: Floats) -> float:
     """The fixed point, or 1 for none. Ties can give several; this bracket and Brent's method pick KDEpy's.
 
     SciPy's `brentq` takes the same steps, but its calls through Python would be a fifth of a small batch's time.
     """
     best = 1e-11 + 1e-5 * (min(max(distinct, 50), 1050) - 50)
-    f_best = _residual(best, terms, distinct, work)
+    f_best = _residual(best, spectrum, distinct, work)
     while f_best <= 0:
         xi = min(best - f_best, 1.0)
         while best <= xi:  # xi increases with t, so no bracket that ends below this value can change sign
             best *= 2
         if best >= 1:
             return 1.0
-        f_best = _residual(best, terms, distinct, work)
+        f_best = _residual(best, spectrum, distinct, work)
 
     # The root lies between `best` and `other`; `last` is the estimate before `best`.
-    last, f_last = 0.0, _residual(0.0, terms, distinct, work)
+    last, f_last = 0.0, _residual(0.0, spectrum, distinct, work)
     other, f_other, step, older_step = last, f_last, best, best
     while True:
         if abs(f_other) < abs(f_best):
             last, f_last, best, f_best, other, f_other = best, f_best, other, f_other, best, f_best
         half, tolerance = (other - best) / 2, 1e-14 * best
         if f_best == 0 or abs(half) <= tolerance:
-            _residual(best, terms, distinct, work)  # leaves the stages' times for the derivative
+            if work[0, 7] != best:  # leave the stages' times for the derivative
+                _residual(best, spectrum, distinct, work)
             return best
         trial = math.inf
         if abs(older_step) > tolerance and abs(f_best) < abs(f_last):
@@ -135,18 +137,18 @@ def _root(terms: Floats, distinct: int, work: Floats) -> float:
         older_step, step = (step, trial) if trusted else (half, half)
         last, f_last = best, f_best
         best += step if abs(step) > tolerance else math.copysign(tolerance, half)
-        f_best = _residual(best, terms, distinct, work)
+        f_best = _residual(best, spectrum, distinct, work)
         if (f_best > 0) == (f_other > 0):
             other, f_other, step, older_step = last, f_last, best - last, best - last
 
 
 @helper
-def _residual(t: float, terms: Floats, distinct: int, work: Floats) -> float:
-    """t - xi(t), given each f_s's terms at t = 0. Leaves t_s in work[0, s]."""
+def _residual(t: float, spectrum: Floats, distinct: int, work: Floats) -> float:
+    """t - xi(t). Leaves t_s in work[0, s]."""
     times = work[0]
     times[7] = t
     for s in range(7, 1, -1):
-        f = _roughness(s, times[s], terms[s], work[1], work[2])
+        f = _roughness(s, times[s], spectrum, work[1], work[2])
         if f < 1e-290:
             return -math.inf
         times[s - 1] = (_NUMERATOR[s - 1] / (distinct * f)) ** (2 / (1 + 2 * s))
@@ -154,21 +156,22 @@ def _residual(t: float, terms: Floats, distinct: int, work: Floats) -> float:
 
 
 @vector_helper
-def _roughness(s: int, t: float, terms: Floats, decay: Floats, shrink: Floats) -> float:
+def _roughness(s: int, t: float, spectrum: Floats, decay: Floats, shrink: Floats) -> float:
     """f_s(t), in runs of terms. With k = start + j, exp(-c k^2) = exp(-c start^2) decay[j], so exp is rarely called."""
     c, total = math.pi**2 * t, 0.0
     ratio, step, leap = math.exp(-c), math.exp(-2 * c), math.exp(-2 * c * _RUN)
-    decay[0] = shrink[0] = 1.0
-    for j in range(1, decay.size):
-        decay[j], shrink[j], ratio = decay[j - 1] * ratio, shrink[j - 1] * leap, ratio * step
-    for start in range(0, terms.size, decay.size):
+    next_decay = next_shrink = 1.0
+    for j in range(decay.size):
+        decay[j], shrink[j] = next_decay, next_shrink
+        next_decay, next_shrink, ratio = next_decay * ratio, next_shrink * leap, ratio * step
+    for start in range(0, _BINS, _RUN):
         head, run = math.exp(-c * start * start), 0.0
         # Well past the peak, which is at c k^2 = s, terms stay below this bound, where a_k^2 has its maximum, 4.
-        if c * start * start > 30 and 2 * (math.pi * start) ** (2.0 * s) * head <= 1e-18 * total:
+        if c * start * start > 30 and 4 * _POWERS[s, start] * head <= 1e-18 * total:
             break
-        ahead = terms[start:]
+        powers, a = _POWERS[s][start:], spectrum[start:]
         for j in range(decay.size):
-            run += ahead[j] * decay[j]
+            run += powers[j] * (a[j] * a[j]) * decay[j]
             decay[j] *= shrink[j]
         total += head * run
     return total

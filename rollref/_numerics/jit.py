@@ -2,6 +2,10 @@
 
 Kernels release the GIL and never use `parallel=True`, which kills forked data loaders. They have no explicit
 signatures, so nothing compiles until it is needed. They must stay in this folder, whose source keys their cache.
+
+Kernels neither allocate nor return arrays: their callers hand them room to work in. That spares all reference
+counting, in time and in code to compile. And Numba runs Python code to return an array, where it would turn a Ctrl-C
+into a SystemError.
 """
 
 from collections.abc import Callable
@@ -13,11 +17,12 @@ from numba.extending import register_jitable
 from .cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def kernel(function: F) -> F:
     """Compile an entry point from Python, with strict IEEE arithmetic."""
-    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
         compiled._cache = KernelCache(f"{function.__module__.rpartition('.')[2]}.{function.__name__}")
     return cast(F, compiled)
@@ -25,8 +30,12 @@ def kernel(function: F) -> F:
 
 def helper(function: F, fastmath: Any = False) -> F:
     """Compile into the kernels that call it. Having no entry from Python of its own, it compiles sooner."""
-    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": fastmath}
-    return cast(F, register_jitable(**options)(function))
+    return cast(F, register_jitable(fastmath=fastmath, **_OPTIONS)(function))
+
+
+def fused_helper(function: F) -> F:
+    """A helper that may round a product and the sum that follows it once, not twice."""
+    return helper(function, fastmath={"contract"})
 
 
 def vector_helper(function: F) -> F:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from . import Floats
 from .cells import Cells
-from .jit import helper, kernel, vector_helper
+from .jit import fused_helper, helper, kernel, vector_helper
 
 _FAR = 2000.0  # bandwidths; exp(-_FAR) is 0 even after division by the narrowest bandwidth
 _REMOTE = 1e100  # bandwidths; a reading keeps distances up to this, as the nearer side of a gap takes the shares
@@ -41,16 +41,52 @@ class Places(NamedTuple):
     mass: Floats
 
 
-def empty_places(size: int) -> Places:
+def solve(cells: Cells, parts: Floats, whole: float, upper: bool, halley: bool) -> tuple[Floats, Floats, Places]:
+    """Thresholds anchor + offset with mass parts/whole above them if `upper`, else below, and their places."""
+    anchors, offsets, places = np.empty(parts.size), np.empty(parts.size), _empty_places(parts.size)
+    _solve(cells, parts, whole, upper, halley, np.empty(cells.weights.size), anchors, offsets, places)
+    return anchors, offsets, places
+
+
+def read(cells: Cells, anchors: Floats, offsets: Floats) -> tuple[Floats, Floats, Floats, Places]:
+    """F, 1 - F and the density at the thresholds anchors + offsets, and their places."""
+    found, places = np.empty((3, anchors.size)), _empty_places(anchors.size)
+    _read(cells, anchors, offsets, np.empty(cells.weights.size), found, places)
+    return found[0], found[1], found[2], places
+
+
+def weighted_shares(cells: Cells, places: Places, weights: Floats) -> Floats:
+    """sum_r weights[r] * share_r at each node, where share = sigmoid'(z) / sum sigmoid'(z) (eq:kde-grad-combined)."""
+    total = np.zeros(cells.weights.size)
+    _add_shares(cells, places, weights, np.empty(weights.size), np.empty(total.size), total)
+    return total
+
+
+def mean_z(cells: Cells, places: Places) -> Floats:
+    """sum share * z at each threshold, which is dt/dh at a fixed level (eq:bandwidth-freeze-tau)."""
+    result = np.zeros(places.split.size)
+    _add_mean_z(cells, places, np.empty(cells.weights.size), np.empty(cells.weights.size), result)
+    return result
+
+
+def _empty_places(size: int) -> Places:
     return Places(np.empty(size, np.int64), np.empty(size), np.empty((size, 2)), np.empty(size))
 
 
 @kernel
-def solve(cells: Cells, parts: Floats, whole: float, upper: bool, halley: bool, out: Places) -> tuple[Floats, Floats]:
-    """Thresholds (anchor, offset) with mass parts/whole above them if `upper`, else below. Also fills `out`."""
+def _solve(
+    cells: Cells,
+    parts: Floats,
+    whole: float,
+    upper: bool,
+    halley: bool,
+    near: Floats,
+    anchors: Floats,
+    offsets: Floats,
+    out: Places,
+) -> None:
     scores, h, edges = cells.scores, cells.bandwidth, cells.edges
     n, last = scores.size, edges.size - 1
-    anchors, offsets, near = np.empty(parts.size), np.empty(parts.size), np.empty(cells.weights.size)
     reached = slope = 0.0
     for r in range(parts.size):
         count, excess = _target_count(n, parts[r], whole)
@@ -86,7 +122,6 @@ def solve(cells: Cells, parts: Floats, whole: float, upper: bool, halley: bool, 
         anchors[r], offsets[r] = anchor, offset + u * h
         reached, slope = count + excess, out.mass[r] * math.exp(-depth)
         out.split[r], out.depth[r], out.beyond[r, 0], out.beyond[r, 1] = split, depth, to_left + u, to_right - u
-    return anchors, offsets
 
 
 @helper
@@ -126,11 +161,10 @@ def _balance(
 
 
 @kernel
-def read(cells: Cells, anchors: Floats, offsets: Floats, out: Places) -> tuple[Floats, Floats, Floats]:
-    """F, 1 - F and the density at the thresholds anchors + offsets. Also fills `out`."""
+def _read(cells: Cells, anchors: Floats, offsets: Floats, near: Floats, found: Floats, out: Places) -> None:
     scores, h, edges = cells.scores, cells.bandwidth, cells.edges
-    n, last, near = scores.size, edges.size - 1, np.empty(cells.weights.size)
-    below, above, density = np.empty(anchors.size), np.empty(anchors.size), np.empty(anchors.size)
+    n, last, below, above, density = scores.size, edges.size - 1, found[0], found[1], found[2]
+    floor = _NEGLIGIBLE / math.sqrt(8 * n)  # here t is never past the split by more than a cell's width
     for r in range(anchors.size):
         split, high, to_left, to_right = 0, last, 2 * _REMOTE, 2 * _REMOTE
         while split < high:  # count the origins at or below the threshold
@@ -141,7 +175,7 @@ def read(cells: Cells, anchors: Floats, offsets: Floats, out: Places) -> tuple[F
             else:
                 high, to_right = middle, min(-past / h, _REMOTE)
         if r == 0 or split != out.split[r - 1]:
-            sides = _gather(cells, split, 0, _NEGLIGIBLE / n, near), _gather(cells, split, 1, _NEGLIGIBLE / n, near)
+            sides = _gather(cells, split, 0, floor, near), _gather(cells, split, 1, floor, near)
         depth = min(to_left, to_right)
         half = math.exp(-depth / 2)  # in two halves, so that a narrow kernel's density outlives exp(-depth)
         loss, loss_1, _, _ = _tail_sums(sides[0], math.exp(depth - to_left), half * half)
@@ -150,17 +184,15 @@ def read(cells: Cells, anchors: Floats, offsets: Floats, out: Places) -> tuple[F
         below[r], above[r] = (int(edges[split]) + tails) / n, ((n - int(edges[split])) - tails) / n
         density[r] = half / h * (out.mass[r] / n) * half
         out.split[r], out.depth[r], out.beyond[r, 0], out.beyond[r, 1] = split, depth, to_left - depth, to_right - depth
-    return below, above, density
 
 
 @kernel
-def weighted_shares(cells: Cells, places: Places, weights: Floats) -> Floats:
-    """sum_r weights[r] * share_r at each node, where share = sigmoid'(z) / sum sigmoid'(z) (eq:kde-grad-combined)."""
-    total, near = np.zeros(cells.weights.size), np.empty(cells.weights.size)
+def _add_shares(cells: Cells, places: Places, weights: Floats, roots: Floats, near: Floats, total: Floats) -> None:
     for side in range(2):
         strongest = 0.0
         for r in range(weights.size):
-            strongest = max(strongest, weights[r] / places.mass[r] * math.exp(-places.beyond[r, side]))
+            roots[r] = math.exp(-places.beyond[r, side] / 2)
+            strongest = max(strongest, weights[r] / places.mass[r] * roots[r] * roots[r])
         # Any order gives the same sum. Taking the outermost threshold first lets the others stop sooner.
         backwards, split = (places.split[0] > places.split[-1]) == (side == 0), -1
         for i in range(weights.size):
@@ -169,15 +201,11 @@ def weighted_shares(cells: Cells, places: Places, weights: Floats) -> Floats:
                 split = places.split[r]
                 reached = _gather(cells, split, side, _outweighed_at(cells, split, side, strongest, total), near)[0]
                 start = int(cells.starts[split]) - (1 - side) * reached.size
-            root = math.exp(-places.beyond[r, side] / 2)
-            _add_kernels(reached, root, math.exp(-places.depth[r]), weights[r] / places.mass[r], total[start:])
-    return total
+            _add_kernels(reached, roots[r], math.exp(-places.depth[r]), weights[r] / places.mass[r], total[start:])
 
 
 @kernel
-def mean_z(cells: Cells, places: Places) -> Floats:
-    """sum share * z at each threshold, which is dt/dh at a fixed level (eq:bandwidth-freeze-tau)."""
-    result, near, away = np.zeros(places.split.size), np.empty(cells.weights.size), np.empty(cells.weights.size)
+def _add_mean_z(cells: Cells, places: Places, near: Floats, away: Floats, result: Floats) -> None:
     for side in range(2):
         for r in range(result.size):
             if r == 0 or places.split[r] != places.split[r - 1]:
@@ -188,7 +216,6 @@ def mean_z(cells: Cells, places: Places) -> Floats:
             depth, beyond = places.depth[r], places.beyond[r, side]
             moment = _distance_sum(nodes, math.exp(-beyond), math.exp(-depth), depth + beyond, away)
             result[r] += (1 - 2 * side) * moment / places.mass[r]
-    return result
 
 
 @helper
@@ -252,7 +279,7 @@ def _distance_sum(nodes: tuple[Floats, Floats], closeness: float, unit: float, f
     return total
 
 
-@helper
+@fused_helper
 def _add_kernels(near: Floats, root_closeness: float, unit: float, factor: float, total: Floats) -> None:
     """total += factor * sigmoid'(z), formed from its square root, which does not underflow before the product does."""
     for j in range(near.size):

@@ -3,9 +3,10 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from . import Floats
+from .jit import helper, kernel, vector_helper
+
+_BLOCK = 2048  # sums of sums gather less rounding than one long sum
 
 
 class Moments(NamedTuple):
@@ -29,12 +30,35 @@ def moments(scores: Floats, low: float, high: float) -> Moments:
     """Of scores whose least is `low` and greatest `high`."""
     if low == high:
         return Moments(scores.size, low, 0.0, 0.0)
-    unit = scores - low
-    unit /= high - low  # in [0, 1], so squares neither overflow nor vanish
-    mean = float(unit.sum()) / scores.size
-    unit -= mean
-    variance = float(np.square(unit, out=unit).sum()) / scores.size
+    mean, variance = _unit_moments(scores, low, high - low)
     return Moments(scores.size, low, mean * (high - low), math.sqrt(variance) * (high - low))
+
+
+@kernel
+def _unit_moments(scores: Floats, low: float, span: float) -> tuple[float, float]:
+    """The mean and variance of (scores - low)/span, which lie in [0, 1], so squares neither overflow nor vanish."""
+    mean = _mean_powers(scores, low, span, 0.0)[0]
+    shift, square = _mean_powers(scores, low, span, mean)
+    return mean + shift, square - shift * shift  # the second pass also mends the rounding of the first
+
+
+@vector_helper
+def _mean_powers(scores: Floats, low: float, span: float, centre: float) -> tuple[float, float]:
+    total = squares = 0.0
+    for start in range(0, scores.size, _BLOCK):
+        block, block_total, block_squares = scores[start : start + _BLOCK], 0.0, 0.0
+        for i in range(block.size):
+            x = _deviation(block[i], low, span, centre)
+            block_total += x
+            block_squares += x * x
+        total, squares = total + block_total, squares + block_squares
+    return total / scores.size, squares / scores.size
+
+
+@helper
+def _deviation(score: float, low: float, span: float, centre: float) -> float:
+    """Apart from the sums, so that these steps keep their order."""
+    return (score - low) / span - centre
 
 
 def pooled(first: Moments, second: Moments) -> Moments:

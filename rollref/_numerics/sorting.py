@@ -31,30 +31,29 @@ def sort_classes(
     given: Floats, positive: NDArray[np.bool_], low: float, high: float
 ) -> tuple[tuple[SortedClass, SortedClass], Indices]:
     """The two classes, and each sample's slot in the order of the batch."""
-    n, origin = given.size, exact_origin(low, high)
+    n = given.size
     if n <= _FEW:
-        slots = np.arange(n, dtype=np.uint32)
-        first, second = (_argsorted(given[mask], slots[mask]) for mask in (~positive, positive))
-        return (first, second), slots
+        order = given.argsort()
+        scores, slots, second = given[order], order.astype(np.uint32), positive[order]
+        first = ~second
+        classes = SortedClass(scores[first], slots[first]), SortedClass(scores[second], slots[second])
+        return classes, np.arange(n, dtype=np.uint32)
+    origin = exact_origin(low, high)
     scale = 1e38 / max(high - origin, origin - low, 1e-270)  # to use all of single precision's range
     leading = 9 if n <= _FITS_CACHE else 12  # the sign and the exponent, and for more groups some of the fraction
     scores, slots, sorted_slots = np.empty(n), np.empty(n, np.uint32), np.empty(n, np.uint32)
     ends = np.empty(2 << leading, np.uint32)
     largest = _deal(given, positive, origin, scale, leading, ends, slots, scores)
-    keys, spare = np.empty((2, largest), np.int64)
+    keys, spare = np.empty(largest, np.int64), np.empty(largest, np.int64)
     cursor = np.empty(2 ** ((32 - leading) // 2), np.uint32)
     _sort_groups(scores, sorted_slots, ends, origin, scale, leading, cursor, keys, spare, spare.view(np.float64))
-    split = ends[ends.size // 2 - 1]
+    split = int(ends[ends.size // 2 - 1])
     classes = SortedClass(scores[:split], sorted_slots[:split]), SortedClass(scores[split:], sorted_slots[split:])
     for part in classes:
         if not _mend(*part):
-            part.scores[:], part.slots[:] = _argsorted(*part)
+            order = part.scores.argsort()
+            part.scores[:], part.slots[:] = part.scores[order], part.slots[order]
     return classes, slots
-
-
-def _argsorted(scores: Floats, slots: Indices) -> SortedClass:
-    order = scores.argsort()
-    return SortedClass(scores[order], slots[order])
 
 
 @kernel
@@ -65,11 +64,10 @@ def scatter_add(values: Floats, positions: NDArray[np.integer], factor: float, o
 
 
 @kernel
-def take(values: Floats, positions: Indices, out: Floats) -> Floats:
-    """values[positions], without the 64-bit copy of the positions that NumPy would make."""
+def take(values: Floats, positions: Indices, out: Floats) -> None:
+    """out = values[positions], without the 64-bit copy of the positions that NumPy would make."""
     for i in range(positions.size):
         out[i] = values[positions[i]]
-    return out
 
 
 @kernel
