@@ -8,24 +8,24 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from rollref._output import write_whole
+from rollref._output import save_figure, write_whole
 
 from . import report
 from .labels import COVERED_BY
 from .latex import latex_table
 from .ledger import CLAIMS, run
 
-CHAPTERS = ("formulation", "kde", "structure", "implementation", "empirical", "appendix", "rigorous", "stronger")
+CHAPTERS = "formulation kde structure implementation empirical appendix rigorous stronger study"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m paper_checks", description=__doc__)
     parser.add_argument("labels", nargs="*", metavar="LABEL", help="thesis labels or claim ids (default: all)")
     parser.add_argument("--json", action="store_true", help="print a list with one object per claim")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="also write claims.md and LaTeX tables there")
-    parser.add_argument("--slow", action="store_true", help="include the training experiments, which take minutes")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="also write claims.md, LaTeX tables and any figure")
+    parser.add_argument("--slow", action="store_true", help="include the training experiments, up to 20 minutes")
     args = parser.parse_intermixed_args(argv)
-    for chapter in CHAPTERS:
+    for chapter in CHAPTERS.split():
         import_module(f"{__package__}.{chapter}")
     known = {name for item in CLAIMS for name in (item.id, item.label)} | COVERED_BY.keys()
     for label in args.labels:
@@ -46,6 +46,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             }
             for name, text in (files | {"claims.md": report.as_markdown(outcomes)}).items():
                 write_whole(args.out / name, text.encode())
+            for table in report.tables(outcomes):
+                if table.figure:
+                    save_figure(args.out / "study.png", table.figure(), dpi=110)
         print(json.dumps(report.as_records(outcomes), indent=1) if args.json else report.as_text(outcomes))
     except OSError as error:
         parser.exit(2, f"paper_checks: {error}\n")

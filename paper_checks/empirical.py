@@ -1,34 +1,69 @@
-"""The claims that only experiments can speak to. They run with --slow, and report what they find."""
+"""The thesis's claims that only experiments can speak to. They run with --slow, and report what they find."""
 
 from collections import Counter
 from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import norm
-from tqdm import tqdm
+
+import rollref
 
 from . import network
 from .batches import fit
 from .ledger import EMPIRICAL, EXPERIMENT, Table, claim, require
+from .workers import run_all
 
-SEEDS = 20
-SMALL_BATCH = 16
+SEEDS, BATCH_SIZE, SMALL_BATCH, EPOCHS, LEARNING_RATE = 20, 64, 16, 120, 3e-3
 DATASETS = ("glass2", "wisconsin", "yeast3")
 METHODS: list[tuple[str, bool]] = [("cross-entropy", False), *product(("AOC", "TPR at FPR 0.05"), (False, True))]
 
 
+class Run(NamedTuple):
+    first_auc: float  # on the training split, before any step
+    early_auc: float  # the same after a sixth of the epochs
+    test_auc: float
+    fits: Counter[str]  # "all", "fallback", "constant" and "capped"
+    negatives: np.ndarray  # the final scores of the held-out negatives
+
+
+def train(dataset: str, objective: str, scheduled: bool, seed: int, batch_size: int, epochs: int) -> Run:
+    """A seed fixes the split, the weights and the batches, whatever the objective."""
+    rng = np.random.default_rng(seed)
+    x, y, test_x, test_y = network.split(dataset, rng)
+    model, history, fits = network.Adam(x.shape[1], LEARNING_RATE, rng), [], Counter[str]()
+    for epoch in range(epochs):
+        if epoch in (0, epochs // 6):
+            history.append(network.auc(network.forward(model.weights, x)[0], y))
+        family = rollref.KDE(widen=rollref.StepSchedule()(epoch) if scheduled else 1.0)
+        for rows in rollref.stratified_batches(y, batch_size, rng=rng):
+            scores, hidden = network.forward(model.weights, x[rows])
+            if objective == "cross-entropy":
+                grad = network.cross_entropy_gradient(scores, y[rows], y.mean())
+            else:
+                result = (
+                    rollref.aoc_loss(scores, y[rows], family=family)
+                    if objective == "AOC"
+                    else rollref.tpr_at_fpr_loss(scores, y[rows], 0.05, family=family)
+                )
+                grad = result.grad
+                for own in result.fits:
+                    fits.update(all=1, fallback=own.fallback, constant=own.rule == "constant", capped=own.capped)
+            model.step(x[rows], hidden, grad)
+    scores = network.forward(model.weights, test_x)[0]
+    return Run(history[0], history[1], network.auc(scores, test_y), fits, scores[test_y == 0])
+
+
 @cache
-def runs() -> dict[tuple[str, str, bool], list[network.Run]]:
-    found: dict[tuple[str, str, bool], list[network.Run]] = {}
-    for dataset, (objective, scheduled), seed in tqdm(
-        list(product(DATASETS, METHODS, range(SEEDS))), "training", unit="run"
-    ):
-        found.setdefault((dataset, objective, scheduled), []).append(network.train(dataset, objective, scheduled, seed))
-    return found
+def runs() -> dict[tuple[str, str, bool], list[Run]]:
+    settings = [(dataset, *method) for dataset, method in product(DATASETS, METHODS)]
+    jobs = [(*setting, seed, BATCH_SIZE, EPOCHS) for setting in settings for seed in range(SEEDS)]
+    found = run_all(train, jobs, "scheduler")
+    return {setting: found[k * SEEDS : (k + 1) * SEEDS] for k, setting in enumerate(settings)}
 
 
-def stalled(run: network.Run) -> bool:
+def stalled(run: Run) -> bool:
     """After the early epochs, the training AUC has closed less than a tenth of its distance to 1."""
     return run.early_auc - run.first_auc < 0.1 * (1 - run.first_auc)
 
@@ -43,7 +78,7 @@ def sec_kde_bandwidth_scaling__stalls() -> tuple[str, Table]:
         stalls[scheduled] += count * (objective != "cross-entropy")
         early = np.mean([run.early_auc for run in group])
         rows.append([dataset, objective, "yes" if scheduled else "no", count, early, np.mean(tests), np.std(tests)])
-    header = ["data", "objective", "scheduler", "stalls", f"train AUC, epoch {network.EARLY}", "test AUC", "its std"]
+    header = ["data", "objective", "scheduler", "stalls", f"train AUC, epoch {EPOCHS // 6}", "test AUC", "its std"]
     return (
         f"Of {2 * len(DATASETS) * SEEDS} runs each, {stalls[False]} stalled without it and {stalls[True]} with it.",
         Table("training", f"Training, means over {SEEDS} seeds.", header, rows, digits=3),
@@ -53,15 +88,16 @@ def sec_kde_bandwidth_scaling__stalls() -> tuple[str, Table]:
 @claim("sec:kde-bandwidth", EMPIRICAL, EXPERIMENT, slow=True)
 def sec_kde_bandwidth__safeguards_in_training() -> tuple[str, Table]:
     """In training, zero spread does not arise, and the cap is essentially never reached."""
-    counts = {key: Counter[str]() for key in product((network.BATCH_SIZE, SMALL_BATCH), DATASETS)}
+    counts = {key: Counter[str]() for key in product((BATCH_SIZE, SMALL_BATCH), DATASETS)}
     for (dataset, *_), group in runs().items():
         for run in group:
-            counts[network.BATCH_SIZE, dataset].update(run.fits)
-    for dataset, seed in tqdm(list(product(DATASETS, range(SEEDS // 4))), "small batches", unit="run"):
-        counts[SMALL_BATCH, dataset].update(network.train(dataset, "AOC", False, seed, SMALL_BATCH).fits)
+            counts[BATCH_SIZE, dataset].update(run.fits)
+    jobs = [(dataset, "AOC", False, seed, SMALL_BATCH, EPOCHS) for dataset in DATASETS for seed in range(SEEDS // 4)]
+    for job, run in zip(jobs, run_all(train, jobs, "small batches"), strict=True):
+        counts[SMALL_BATCH, job[0]].update(run.fits)
     rows = [[*key, c["all"], c["fallback"] - c["constant"], c["constant"], c["capped"]] for key, c in counts.items()]
     sentences = []
-    for size in network.BATCH_SIZE, SMALL_BATCH:
+    for size in BATCH_SIZE, SMALL_BATCH:
         fits, silverman, constant, capped = np.array([row[2:] for row in rows if row[0] == size]).sum(axis=0)
         sentences.append(
             f"In batches of {size}, of {fits:,} fits {silverman:,} fell back to Silverman, {constant:,} had zero "

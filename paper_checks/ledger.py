@@ -26,6 +26,7 @@ class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
     digits: int = 6
+    figure: Callable[[], Any] | None = None
 
 
 class Change(NamedTuple):

@@ -1,6 +1,6 @@
-"""A small network, trained with rollref's gradient, sampler and scheduler, or with class-weighted cross-entropy."""
+"""A small network with its data, optimiser and test metrics, for the experiments that train."""
 
-from collections import Counter
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,24 +8,30 @@ import numpy as np
 from scipy.special import expit
 from scipy.stats import rankdata
 
-import rollref
-
-HIDDEN, BATCH_SIZE, EPOCHS, EARLY, LEARNING_RATE = 16, 64, 120, 20, 3e-3
+HIDDEN = 16
 
 
-class Run(NamedTuple):
-    first_auc: float  # on the training split, before any step
-    early_auc: float  # the same after EARLY epochs
-    test_auc: float
-    fits: Counter[str]  # "all", "fallback", "constant" and "capped"
-    negatives: np.ndarray  # the final scores of the held-out negatives
+class Split(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    test_x: np.ndarray
+    test_y: np.ndarray
 
 
-def auc(scores: np.ndarray, labels: np.ndarray) -> float:
-    positives = labels.sum()
-    return float(
-        (rankdata(scores) @ labels - positives * (positives + 1) / 2) / (positives * (labels.size - positives))
-    )
+@cache
+def _table(dataset: str) -> np.ndarray:
+    return np.loadtxt(Path(__file__).parent / "data" / f"{dataset}.csv", delimiter=",", skiprows=1)
+
+
+def split(dataset: str, rng: np.random.Generator) -> Split:
+    """70% of each class trains. Features are standardised on that part, and one that is constant there becomes 0."""
+    table = _table(dataset)
+    features, labels, training = table[:, :-1], table[:, -1], np.zeros(len(table), bool)
+    for members in np.flatnonzero(labels == 0), np.flatnonzero(labels == 1):
+        training[rng.permutation(members)[: round(0.7 * members.size)]] = True
+    spread = np.where(np.ptp(features[training], axis=0) > 0, features[training].std(axis=0), np.inf)
+    features = (features - features[training].mean(axis=0)) / spread
+    return Split(features[training], labels[training], features[~training], labels[~training])
 
 
 def forward(weights: list[np.ndarray], x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -38,47 +44,36 @@ def backward(weights: list[np.ndarray], x: np.ndarray, hidden: np.ndarray, grad:
     return [x.T @ inner, inner.sum(axis=0), grad @ hidden, grad.sum(keepdims=True)]
 
 
-def train(dataset: str, objective: str, scheduled: bool, seed: int, batch_size: int = BATCH_SIZE) -> Run:
-    """Adam on 70% of each class. A seed fixes the split, the weights and the batches, whatever the objective."""
-    rng = np.random.default_rng(seed)
-    table = np.loadtxt(Path(__file__).parent / "data" / f"{dataset}.csv", delimiter=",", skiprows=1)
-    features, labels, training = table[:, :-1], table[:, -1], np.zeros(len(table), bool)
-    for members in np.flatnonzero(labels == 0), np.flatnonzero(labels == 1):
-        training[rng.permutation(members)[: round(0.7 * members.size)]] = True
-    features = (features - features[training].mean(axis=0)) / features[training].std(axis=0)
-    x, y, inputs = features[training], labels[training], features.shape[1]
-    weights = [
-        rng.normal(0, inputs**-0.5, (inputs, HIDDEN)),
-        np.zeros(HIDDEN),
-        rng.normal(0, 0.25, HIDDEN),
-        np.zeros(1),
-    ]
-    means, squares = ([np.zeros_like(w) for w in weights] for _ in range(2))
-    class_weight, history, step = np.where(y == 1, 0.5 / y.mean(), 0.5 / (1 - y.mean())), [], 0
-    fits: Counter[str] = Counter()
-    for epoch in range(EPOCHS):
-        if epoch in (0, EARLY):
-            history.append(auc(forward(weights, x)[0], y))
-        family = rollref.KDE(widen=rollref.StepSchedule()(epoch) if scheduled else 1.0)
-        for rows in rollref.stratified_batches(y, batch_size, rng=rng):
-            scores, hidden = forward(weights, x[rows])
-            if objective == "cross-entropy":
-                grad = class_weight[rows] * (expit(scores) - y[rows]) / rows.size
-            else:
-                result = (
-                    rollref.aoc_loss(scores, y[rows], family=family)
-                    if objective == "AOC"
-                    else rollref.tpr_at_fpr_loss(scores, y[rows], 0.05, family=family)
-                )
-                grad = result.grad
-                for fit in result.fits:
-                    fits.update(all=1, fallback=fit.fallback, constant=fit.rule == "constant", capped=fit.capped)
-            step += 1
-            for w, mean, square, g in zip(
-                weights, means, squares, backward(weights, x[rows], hidden, grad), strict=True
-            ):
-                mean += 0.1 * (g - mean)
-                square += 0.001 * (g * g - square)
-                w -= LEARNING_RATE * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
-    scores, held_out = forward(weights, features[~training])[0], labels[~training]
-    return Run(history[0], history[1], auc(scores, held_out), fits, scores[held_out == 0])
+class Adam:
+    """A new network's weights, and the optimiser that moves them."""
+
+    def __init__(self, inputs: int, learning_rate: float, rng: np.random.Generator):
+        first, second = rng.normal(0, inputs**-0.5, (inputs, HIDDEN)), rng.normal(0, 0.25, HIDDEN)
+        self.weights, self.rate, self.steps = [first, np.zeros(HIDDEN), second, np.zeros(1)], learning_rate, 0
+        self.means, self.squares = ([np.zeros_like(w) for w in self.weights] for _ in range(2))
+
+    def step(self, x: np.ndarray, hidden: np.ndarray, grad: np.ndarray) -> None:
+        self.steps += 1
+        slopes = backward(self.weights, x, hidden, grad)
+        for w, mean, square, g in zip(self.weights, self.means, self.squares, slopes, strict=True):
+            mean += 0.1 * (g - mean)
+            square += 0.001 * (g * g - square)
+            w -= self.rate * mean / (1 - 0.9**self.steps) / (np.sqrt(square / (1 - 0.999**self.steps)) + 1e-8)
+
+
+def cross_entropy_gradient(scores: np.ndarray, labels: np.ndarray, positive_share: float) -> np.ndarray:
+    """Weighted so that each class counts for half."""
+    weights = np.where(labels == 1, 0.5 / positive_share, 0.5 / (1 - positive_share))
+    return weights * (expit(scores) - labels) / scores.size
+
+
+def auc(scores: np.ndarray, labels: np.ndarray) -> float:
+    positives = labels.sum()
+    wins = rankdata(scores) @ labels - positives * (positives + 1) / 2
+    return float(wins / (positives * (labels.size - positives)))
+
+
+def tpr_at(fpr: float, scores: np.ndarray, labels: np.ndarray) -> float:
+    """The share of positives above the lowest threshold that at most this share of the negatives exceed."""
+    negatives = np.sort(scores[labels == 0])[::-1]
+    return float(np.mean(scores[labels == 1] > negatives[int(fpr * negatives.size + 1e-9)]))
