@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib import rc_context
 
-from rollref._output import save_figure
+from rollref._output import print_any_text, save_figure
 
 from . import evidence, thesis
 
@@ -35,6 +35,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m figures", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("out/figures"), metavar="DIR", help="default: out/figures")
     out = parser.parse_args().out
+    print_any_text()
     try:
         out.mkdir(parents=True, exist_ok=True)
         with rc_context(PRINT):

@@ -30,7 +30,7 @@ _STYLES: list[dict[str, Any]] = [
 def _counterexample(x: np.ndarray, loss: np.ndarray, xlabel: str, scale: str) -> tuple[Figure, Any]:
     figure = Figure((TEXT_WIDTH, 2.8), layout="constrained")
     left, right = figure.subplots(1, 2)
-    left.plot(x, loss, color="black")
+    left.plot(x, loss, color="tab:purple")
     left.set(xlabel=xlabel, xscale=scale, ylabel="loss, bandwidth refitted", ylim=(-0.01, 0.35))
     right.set(xlabel=xlabel, xscale=scale, ylabel="$dL/db$")
     return figure, right

@@ -88,6 +88,8 @@ def claim(
         if stem != re.sub(r"\W", "_", label).lower() or bool(true_version) != (verdict in (CONDITION, NOT_AS_WRITTEN)):
             raise ValueError(f"{check.__name__} must be named after {label}, and give a true version if it needs one")
         name = f"{label}/{topic.replace('_', '-')}" if topic else label
+        if any(other.id == name for other in CLAIMS):
+            raise ValueError(f"two claims are named {name}")
         statement = " ".join((check.__doc__ or "").split())
         CLAIMS.append(Claim(name, label, verdict, basis, statement, true_version, slow, check, note, change))
         return check

@@ -96,7 +96,7 @@ def figure() -> Figure:
             style = ("D", "black") if row == len(values) else ("s", "tab:orange") if point else ("o", "tab:blue")
             ax.errorbar(found.mean, row, xerr=found.half, marker=style[0], color=style[1], markersize=4)
         ax.axvline(0, color="0.6", linewidth=0.8, zorder=0)
-        ax.set_title(comparison.name.replace(" - ", " \N{MINUS SIGN} "), fontsize=9)
+        ax.set_title(comparison.name.replace(" - ", " \N{MINUS SIGN} ").replace(", ", ",\n"), fontsize=9)
         ax.set_xlabel(f"test TPR at FPR {design.FPR}" if point else "test AUC", fontsize=9)
         ax.locator_params(axis="x", nbins=3)
         ax.tick_params(labelsize=8.5)
@@ -151,7 +151,7 @@ def sec_roll_formulation__training() -> tuple[str, Table]:
 
 
 @claim("sec:problem-formulation", EMPIRICAL, EXPERIMENT, slow=True)
-def sec_problem_formulation__label_noise() -> tuple[str, Table]:
+def sec_problem_formulation__noisy_training() -> tuple[str, Table]:
     """Our question, after the thesis's motive: does ROLL withstand label noise better than weighted cross-entropy?"""
     return answer("noise", f"Cross-entropy against KDE, with {design.NOISE:.0%} of the training labels flipped.")
 

@@ -66,6 +66,10 @@ def as_labels(labels: ArrayLike) -> NDArray[np.bool_]:
 
 
 def as_rates(name: str, rates: ArrayLike) -> Floats:
+    if type(rates) is not float and not isinstance(rates, np.ndarray):
+        several = isinstance(rates, list | tuple) or len(getattr(rates, "shape", ())) == 1
+        listed: Any = rates
+        rates = [_unwrapped(rate) for rate in listed] if several and len(listed) <= MAX_RATES else _unwrapped(rates)
     values = _real_array(name, rates, MAX_RATES)
     if values.ndim > 1 or values.size == 0:
         raise ValueError(f"{name} must be one rate or a flat, non-empty sequence of rates; got shape {values.shape}")
@@ -92,14 +96,14 @@ def as_floats(name: str, values: ArrayLike) -> Floats:
 
 
 def positive_number(name: str, value: Any) -> float:
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value.item()
+    value = _unwrapped(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
         raise ValueError(f"{name} must be a positive, finite number; got {value!r}")
     return float(value)
 
 
 def whole_number(name: str, value: Any, *, least: int) -> int:
+    value = _unwrapped(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number, {least} or more; got {value!r}")
     return int(value)
@@ -108,6 +112,11 @@ def whole_number(name: str, value: Any, *, least: int) -> int:
 def check_choice(name: str, value: Any, choices: Sequence[object]) -> None:
     if not np.isscalar(value) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+
+
+def _unwrapped(value: Any) -> Any:
+    """A scalar of NumPy, PyTorch or JAX as Python's own. This takes any dtype and device, unlike np.asarray."""
+    return value.item() if getattr(value, "shape", None) in ((), (1,)) and not np.ma.is_masked(value) else value
 
 
 def _column(name: str, values: ArrayLike) -> NDArray[Any]:

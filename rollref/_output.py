@@ -1,11 +1,18 @@
-"""Write a file whole or not at all."""
+"""Write output whole or not at all."""
 
 import io
 import logging
 import os
+import sys
 import threading
 from pathlib import Path
 from typing import Any
+
+
+def print_any_text() -> None:
+    """For commands: escape what standard output cannot encode, such as a path, where it would stop them midway."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -13,6 +13,11 @@ class StepSchedule:
     """schedule(epoch) = max(1, initial * factor ** (epoch // every)), for `KDE(widen=...)`, with epochs from 0.
 
     sec:kde-bandwidth-scaling describes the scheduler in words; the formula is reconstructed.
+
+    >>> import rollref
+    >>> schedule = rollref.StepSchedule(initial=8, factor=0.5, every=10)
+    >>> [schedule(epoch) for epoch in (0, 10, 20, 99)]
+    [8.0, 4.0, 2.0, 1.0]
     """
 
     initial: float = 32.0
@@ -20,9 +25,10 @@ class StepSchedule:
     every: int = 20
 
     def __post_init__(self) -> None:
-        positive_number("initial", self.initial)
-        whole_number("every", self.every, least=1)
-        if positive_number("factor", self.factor) > 1:
+        for name in "initial", "factor":
+            object.__setattr__(self, name, positive_number(name, getattr(self, name)))
+        object.__setattr__(self, "every", whole_number("every", self.every, least=1))
+        if self.factor > 1:
             raise ValueError(f"factor must be at most 1, so that the bandwidth tapers; got {self.factor!r}")
 
     def __call__(self, epoch: int) -> float:
@@ -36,6 +42,11 @@ def stratified_batches(
 
     Every sample appears, and each class is spread as evenly as it can be. A class with fewer samples than there are
     batches is reused, one sample to a batch. `rng` is a NumPy generator or a seed.
+
+    >>> import numpy as np, rollref
+    >>> labels = np.array([1, 1, 0, 0, 0, 0, 0, 0])
+    >>> [int(labels[batch].sum()) for batch in rollref.stratified_batches(labels, 4, rng=0)]
+    [1, 1]
     """
     positive = as_labels(labels)
     size = whole_number("batch_size", batch_size, least=2)

@@ -37,7 +37,9 @@ class View(NamedTuple):
         return "\n".join([name, *notes])
 
 
-def view(scores: ArrayLike, labels: ArrayLike, fpr: float, family: Family, xlim: ArrayLike | None) -> View:
+def view(
+    scores: ArrayLike, labels: ArrayLike, fpr: float, family: Family, xlim: ArrayLike | None, *, gradient: bool = False
+) -> View:
     if np.ndim(fpr) != 0:
         raise ValueError(f"fpr must be one rate for a plot; got {fpr!r}")
     result = rollref.tpr_at_fpr_loss(scores, labels, fpr, family=family)
@@ -45,6 +47,11 @@ def view(scores: ArrayLike, labels: ArrayLike, fpr: float, family: Family, xlim:
     classes, grads = ([array[~positive], array[positive]] for array in (values, result.grad.ravel()))
     quantiles = np.concatenate([fit.ppf(np.linspace(0.001, 0.999, 500)) for fit in result.fits])
     low, high = _chosen(result, classes, quantiles, family) if xlim is None else _checked(xlim)
+    if gradient and xlim is None and result.bandwidths:  # there, only a kernel that is tall enough to see counts
+        peaks = np.array([np.abs(part).max() for part in grads])
+        h = np.max(result.bandwidths, where=peaks >= peaks.max() / 12, initial=0)
+        if high - low > _FINEST / 2 * h:
+            low, high = result.thresholds[0] + _CLOSE_UP * h * np.array([-1, 1])
     marks = np.concatenate([quantiles, result.thresholds, *(s[:: 1 + s.size // 500] for s in classes)])
     x = np.union1d(marks[(low <= marks) & (marks <= high)], np.linspace(low, high, 1500))
     if x.size < 2:

@@ -1,57 +1,78 @@
 """The losses in arbitrary precision, written from their definitions, with gradients by differencing.
 
-This twin shares no code with the rest of rollref, and uses no derivative formula. It is slow: an AOC of 20 scores takes
-about a second. It needs mpmath, which the `exact` extra installs.
+We call this the twin. It shares only the input rules with the rest of rollref, and uses no derivative formula. It is
+slow: an AOC of 20 scores takes about a second. It needs mpmath, which the `exact` extra installs.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
 import mpmath
+from numpy.typing import ArrayLike
+
+from ._batch import as_batch, as_rates, check_objective, whole_number
 
 __all__ = ["loss_and_grad"]
 
 Real = Any  # an mpmath number
+_STEP_DIGITS = 25  # a score moves by 1e-25 of a width
 
 
 def loss_and_grad(
-    scores: Sequence[float],
-    labels: Sequence[int],
+    scores: ArrayLike,
+    labels: ArrayLike,
     objective: str = "aoc",
-    rate: float | Sequence[float] | None = None,
+    rate: ArrayLike | None = None,
     *,
     family: Any,
     digits: int = 80,
 ) -> tuple[float, list[float], list[float]]:
     """The loss, its gradient and the thresholds, rounded to floats at the end.
 
+    scores, labels: as for `rollref.aoc_loss`. The gradient is a flat list.
     objective: "aoc", or "tpr_at_fpr" or "fpr_at_tpr" with one rate or several.
     family: a rollref family, read for its settings alone. A KDE must have given bandwidths or Silverman's rule.
-    digits: the working precision. Differencing costs 25 digits, so a gradient entry g is resolved to about
-        10^(25 - digits) loss / (g width) of itself, where the width is the bandwidth or standard deviation.
+    digits: the least working precision. It rises until every gradient entry is right to 1e-20 of the largest, before
+        rounding. A frozen KDE's tiny entries are also right to about 10^(25 - digits) loss / bandwidth, so raise
+        `digits` to resolve them.
+
+    >>> from rollref import KDE, exact
+    >>> exact.loss_and_grad([-1, 1, 0], [0, 0, 1], "tpr_at_fpr", 0.5, family=KDE(1.0))[:2]
+    (0.5, [0.125, 0.125, -0.25])
     """
     if getattr(family, "_name", None) not in ("kde", "gaussian", "beta") or isinstance(family, type):
         raise ValueError(f"the twin knows instances of KDE, Gaussian and Beta; got {family!r}")
+    check_objective(objective, rate)
+    batch, digits = as_batch(scores, labels), max(whole_number("digits", digits, least=1), 60)
+    rates = [Fraction(r, 100) for r in range(1, 100)] if rate is None else list(map(Fraction, as_rates("rate", rate)))
+    fixed, divisor = int(objective == "fpr_at_tpr"), 100 if rate is None else len(rates)
     mp = mpmath.mp.clone()  # the caller's precision stays as it is
     mp.dps = digits
-    values = [mp.mpf(float(score)) for score in scores]
-    members = [[i for i, label in enumerate(labels) if (label == 1) == positive] for positive in (False, True)]
-    if len(values) != len(labels) or not all(members) or not all(map(mp.isfinite, values)):
-        raise ValueError("scores and labels must be finite and of equal length, with both classes present")
-    if objective not in ("aoc", "tpr_at_fpr", "fpr_at_tpr") or (rate is None) != (objective == "aoc"):
-        raise ValueError(f"objective must be 'aoc', or 'tpr_at_fpr' or 'fpr_at_tpr' with a rate; got {objective!r}")
-    if rate is None:
-        rates, divisor = [Fraction(r, 100) for r in range(1, 100)], 100
-    else:
-        rates = [Fraction(float(r)) for r in (rate if isinstance(rate, Sequence) else [rate])]
-        divisor = len(rates)
-    if not all(0 < r < 1 for r in rates):
-        raise ValueError(f"rate must lie strictly between 0 and 1; got {rate!r}")
-    fixed = int(objective == "fpr_at_tpr")
-    fit = _fitter(mp, family, values, members)
-    while any(own.lost_digits > mp.dps - digits for own in fit(values)):
-        mp.dps += 10
+    values = [mp.mpf(score) for score in batch.scores.tolist()]
+    fit = _fitter(mp, family, values, [(batch.positive == k).nonzero()[0].tolist() for k in (0, 1)])
+    while True:
+        while (needed := digits + _lost_digits(mp, fit(values), values, rates, digits)) > mp.dps:
+            mp.dps = needed + 5
+        value, grad, thresholds, width = _differenced(mp, fit, values, rates, fixed, divisor)
+        noise = value / width * mp.mpf(10) ** (_STEP_DIGITS - digits)
+        if noise <= max(max(map(abs, grad)) * mp.mpf("1e-22"), mp.mpf("1e-326")):  # below that, every float is 0
+            return float(value), list(map(float, grad)), list(map(float, thresholds))
+        digits *= 2
+
+
+def _lost_digits(mp: Any, fits: list[Any], values: list[Real], rates: list[Fraction], digits: int) -> int:
+    """To cancellation: within a fit, between scores that lie many widths from 0, and in a rate near 1."""
+    reach = max(map(abs, values)) / min(own.spread for own in fits)
+    if mp.log10(reach or 1) > max(100, digits) and isinstance(fits[0], _KDE):  # mpmath's exp would take minutes
+        raise ValueError(f"a score lies {mp.nstr(reach, 2)} bandwidths from 0; raise digits, or use rollref's losses")
+    return max(own.lost_digits for own in fits) + 2 * int(mp.log10(1 + reach)) - int(mp.log10(float(1 - max(rates))))
+
+
+def _differenced(
+    mp: Any, fit: Callable[[list[Real]], list[Any]], values: list[Real], rates: list[Fraction], fixed: int, divisor: int
+) -> tuple[Real, list[Real], list[Real], Real]:
+    """The loss, its forward differences, the thresholds, and the least width that a step was measured in."""
     fits = fit(values)
     thresholds = [fits[fixed].isf(r, None) for r in rates]
 
@@ -60,12 +81,11 @@ def loss_and_grad(
         points = thresholds if same else [pair[fixed].isf(r, t) for r, t in zip(rates, thresholds, strict=True)]
         return mp.fsum(pair[0].sf(t) if fixed else pair[1].cdf(t) for t in points) / divisor
 
-    value, grad = loss(fits), []
+    value, grad, widths = loss(fits), [], [min(own.width(score) for own in fits) for score in values]
     for i, score in enumerate(values):
-        step = min(pair.width(score) for pair in fits) * mp.mpf(10) ** -25
-        moved = [*values[:i], score + step, *values[i + 1 :]]
-        grad.append(float((loss(fit(moved)) - value) / (moved[i] - score)))
-    return float(value), grad, [float(fits[fixed].as_score(t)) for t in thresholds]
+        moved = [*values[:i], score + widths[i] / 10**_STEP_DIGITS, *values[i + 1 :]]
+        grad.append((loss(fit(moved)) - value) / (moved[i] - score))
+    return value, grad, [fits[fixed].as_score(t) for t in thresholds], min(widths)
 
 
 def _fitter(mp: Any, family: Any, start: list[Real], members: list[list[int]]) -> Callable[[list[Real]], list[Any]]:
@@ -213,7 +233,10 @@ class _Beta(_Distribution):
             d += mp.fdot(pairs) / n - mp.fsum(u for u, _ in pairs) * mp.fsum(v for _, v in pairs) / n**2
         if d == 0:
             raise ValueError("the scores of one class cannot be told apart at this precision; raise digits")
-        return cls(mp, mp.fsum(s) / n / d, mp.fsum(t) / n / d, logits)
+        a, b = mp.fsum(s) / n / d, mp.fsum(t) / n / d
+        if not 1e-6 <= min(a, b) <= 1e13:  # a little beyond what the losses take
+            raise ValueError(f"a class has Beta shapes {mp.nstr(a, 3)} and {mp.nstr(b, 3)}; use Gaussian or KDE")
+        return cls(mp, a, b, logits)
 
     def cdf(self, t: Real) -> Real:
         return self._lower(self.parameters[0], self.parameters[1], t)

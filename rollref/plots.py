@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 import rollref
 
 from ._families.protocol import Family
+from ._numerics.underflow import allows_underflow
 from ._view import View, view
 
 __all__ = ["gradient_locality", "roc_aoc", "roll_principle"]
@@ -42,6 +43,7 @@ _LEGEND: dict[str, Any] = {
 }
 
 
+@allows_underflow
 def roll_principle(
     scores: ArrayLike,
     labels: ArrayLike,
@@ -59,7 +61,7 @@ def roll_principle(
     """
     seen, (upper, lower) = view(scores, labels, fpr, family, xlim), _two_axes(axes)
     result, x = seen.result, seen.x
-    tau, loss, left = result.thresholds[0], result.loss, x[x <= result.thresholds[0]]
+    tau, fpr, loss, left = result.thresholds[0], result.fpr[0], result.loss, x[x <= result.thresholds[0]]
     _draw_densities(upper, seen, family)
     shade = rf"loss $\hat F_1(\tau)$ = {loss:.3g}"
     upper.fill_between(left, result.fits[1].pdf(left), color=_COLOURS[1], alpha=0.35, linewidth=0, label=shade)
@@ -84,6 +86,7 @@ def roll_principle(
     return upper, lower
 
 
+@allows_underflow
 def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, ax: Axes | None = None) -> Axes:
     """The fitted ROC curve, the areas under and over it, and ten of the losses that the AOC sums (fig:roll-aoc-roc).
 
@@ -108,6 +111,7 @@ def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, 
     return ax
 
 
+@allows_underflow
 def gradient_locality(
     scores: ArrayLike,
     labels: ArrayLike,
@@ -126,7 +130,7 @@ def gradient_locality(
     >>> lower.get_legend().get_texts()[-1].get_text()
     'wrong sign (2)'
     """
-    seen, (upper, lower) = view(scores, labels, fpr, family, xlim), _two_axes(axes)
+    seen, (upper, lower) = view(scores, labels, fpr, family, xlim, gradient=True), _two_axes(axes)
     result, x, many = seen.result, seen.x, sum(map(len, seen.classes)) > _MANY
     _draw_densities(upper, seen, family)
     upper.legend(ncols=3, **_LEGEND)

@@ -14,6 +14,7 @@ import rollref
 
 from ._families.protocol import Family
 from ._numerics.differences import directional_derivative
+from ._numerics.underflow import allows_underflow
 
 __all__ = [
     "Finding",
@@ -81,6 +82,7 @@ def verify(
     return [*findings, quadrature_bound(scores, labels, family=family)]
 
 
+@allows_underflow
 def gradient_balance(
     scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, fpr: Any = None, tpr: Any = None
 ) -> Finding:
@@ -110,6 +112,7 @@ def gradient_balance(
     return _finding("gradient balance", "prop:gradient-balance", holds, imbalance, evidence, exemption, result)
 
 
+@allows_underflow
 def sign_correctness(
     scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, fpr: Any = None, tpr: Any = None
 ) -> Finding:
@@ -128,6 +131,7 @@ def sign_correctness(
     return _finding("sign correctness", label, up + down == 0, up + down, evidence, exemption, result)
 
 
+@allows_underflow
 def normalization_invariance(
     scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, fpr: Any = None, tpr: Any = None
 ) -> Finding:
@@ -192,6 +196,7 @@ def quadrature_bound(scores: ArrayLike, labels: ArrayLike, *, family: Family = _
     return _finding("quadrature bound", "eq:roll-aoc", holds, error, evidence, "", rule)
 
 
+@allows_underflow
 def gradient_is_derivative(
     scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, fpr: Any = None, tpr: Any = None
 ) -> Finding:

@@ -34,6 +34,7 @@ SHAPES = {
 
 rates = st.sampled_from([0.01, 0.05, 0.1, 0.25, 0.5, 0.9]) | st.floats(0.001, 0.999)
 objectives = st.just(("aoc", None)) | st.tuples(st.sampled_from(["tpr_at_fpr", "fpr_at_tpr"]), rates)
+all_objectives = objectives | st.just(("exact_aoc", None))
 
 
 def join(negatives, positives):
@@ -58,7 +59,10 @@ def batches(draw, least=3, most=30, shapes=("normal",)):
 
 
 def loss(scores, labels, objective="aoc", rate=None, **options):
-    return getattr(rollref, f"{objective}_loss")(scores, labels, *[rate] * (rate is not None), **options)
+    """Refuses NaN, which NumPy's assertions take to equal NaN."""
+    result = getattr(rollref, f"{objective}_loss")(scores, labels, *[rate] * (rate is not None), **options)
+    assert np.isfinite(result.loss) and np.isfinite(result.grad).all()
+    return result
 
 
 def differences(function, scores, step):
@@ -68,7 +72,7 @@ def differences(function, scores, step):
 
 def assert_near(found, wanted, *, rel):
     """Within `rel` of the largest entry."""
-    np.testing.assert_allclose(found, wanted, rtol=0, atol=rel * np.abs(wanted).max())
+    np.testing.assert_allclose(found, wanted, rtol=0, atol=rel * np.abs(wanted).max(), equal_nan=False)
 
 
 def python(*arguments, cwd=ROOT, **environment):

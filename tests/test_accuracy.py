@@ -167,6 +167,11 @@ def test_other_families_match_the_twin(family, alter, objective):
     assert_near(result.thresholds, thresholds, rel=1e-11)
 
 
-def test_the_twin_names_what_it_cannot_do():
-    with pytest.raises(ValueError, match=r"result\.bandwidths"):
-        exact.loss_and_grad([0, 1], [0, 1], family=KDE())
+@pytest.mark.parametrize("ratio", [1e3, 1e6, 1e9])
+def test_accuracy_falls_in_proportion_to_the_ratio_of_the_bandwidths(ratio):
+    negatives, family = np.random.default_rng(2).normal(size=12), KDE((1, 1 / ratio))
+    tau = rollref.tpr_at_fpr_loss(*join(negatives, [0]), 0.3, family=family).thresholds[0]
+    batch = join(negatives, tau + np.array([-1, 2, 5]) / ratio)
+    value, grad, _ = exact.loss_and_grad(*batch, "tpr_at_fpr", 0.3, family=family)
+    result = loss(*batch, "tpr_at_fpr", 0.3, family=family)
+    assert_allclose([result.loss, *result.grad], [value, *grad], rtol=1e-14 * ratio)

@@ -1,9 +1,13 @@
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from samples import EXAMPLE, ROOT, loss
+from samples import EXAMPLE, ROOT, loss, normal, python
 
+import rollref
 from rollref import KDE, Beta, Gaussian
 
 BATCH = np.loadtxt(EXAMPLE, delimiter=",", skiprows=1).T
@@ -19,6 +23,7 @@ BATCH = np.loadtxt(EXAMPLE, delimiter=",", skiprows=1).T
             KDE("silverman", gradient="adaptive"),
         ),
         ("--tpr 0.9 --tpr 0.8 --bandwidth 0.2,0.3", ("fpr_at_tpr", [0.9, 0.8]), KDE((0.2, 0.3))),
+        ("--exact-aoc", ("exact_aoc",), KDE()),
         ("--bandwidth 0.5", ("aoc",), KDE(0.5)),
         ("--family gaussian", ("aoc",), Gaussian()),
         ("--family beta-logits", ("aoc",), Beta(logits=True)),
@@ -28,7 +33,10 @@ def test_json_has_full_precision(cli, options, objective, family):
     status, out, _ = cli("loss", EXAMPLE, "--json", *options.split())
     want = loss(*BATCH, *objective, family=family)
     assert status == 0
-    assert json.loads(out) == {
+    found = json.loads(out)
+    assert found.pop("columns") == {"score": "score", "label": "label"}
+    assert found.pop("metric").keys() == {"name", "fitted", "own"}
+    assert found == {
         "loss": want.loss,
         "grad": want.grad.tolist(),
         "thresholds": want.thresholds.tolist(),
@@ -38,7 +46,7 @@ def test_json_has_full_precision(cli, options, objective, family):
 
 def test_fallbacks_and_the_cap_are_shown(cli, tmp_path):
     (path := tmp_path / "few.csv").write_text("score,label\n0,0\n1e-9,0\n5,1\n")
-    _, negatives, positives = cli("loss", path, "--bandwidth", "silverman")[1].splitlines()
+    negatives, positives = cli("loss", path, "--bandwidth", "silverman")[1].splitlines()[1:3]
     assert "(silverman, capped)" in negatives
     assert "(fallback to constant)" in positives
 
@@ -81,3 +89,89 @@ def test_export_writes_through_a_link_and_leaves_nothing_else(cli, tmp_path):
     assert link.is_symlink()
     assert json.loads((tmp_path / "real.json").read_text())["version"] == 2
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def saved(folder, scores, labels):
+    np.savetxt(path := folder / "scores.txt", np.c_[scores, labels], header="Scores Label")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("options", "own"),
+    [
+        ("", 13 / 16),  # 12 pairs in order, and 2 tied
+        ("--exact-aoc", 13 / 16),
+        ("--fpr 0.1", 0.6),  # along the tie at 3, from (0, 1/2) to (1/4, 3/4)
+        ("--fpr 0.25", 0.75),
+        ("--fpr 0.625 --fpr 0.75", (0.875 + 1) / 2),
+        ("--tpr 0.5", 0),
+        ("--tpr 0.75", 0.25),
+        ("--tpr 0.875", 0.625),
+    ],
+)
+def test_the_scores_own_rates(cli, tmp_path, options, own):
+    path = saved(tmp_path, [0, 1, 2, 3, 1, 3, 4, 5], [0] * 4 + [1] * 4)
+    assert json.loads(cli("loss", path, "--json", *options.split())[1])["metric"]["own"] == pytest.approx(own)
+
+
+def test_a_fit_far_from_the_scores_is_pointed_out(cli, tmp_path):
+    scores, labels = normal(400, 100, gap=2)
+    out = cli("loss", saved(tmp_path, scores, labels))[1]
+    assert "columns: 'Scores' and 'Label'" in out
+    assert "far apart" not in out
+    scores[0] = -9999
+    out = cli("loss", saved(tmp_path, scores, labels))[1]
+    assert f"{np.mean(scores[400:, None] > scores[:400]):.6g} of the scores themselves" in out
+    assert "far apart" in out
+
+
+def test_the_version(cli):
+    assert cli("--version")[:2] == (0, "rollref 0.2.0\n")
+
+
+def test_ctrl_c_ends_it_quietly(cli, monkeypatch):
+    def interrupted(*arguments, **options):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(rollref, "aoc_loss", interrupted)
+    try:
+        assert cli("loss", "--example") == (130, "", "")
+    except KeyboardInterrupt:
+        pytest.fail("it was not caught")
+
+
+def test_standard_input():
+    run = subprocess.run(
+        [sys.executable, "-m", "rollref", "loss", "-"], input=EXAMPLE.read_bytes(), capture_output=True
+    )
+    assert (run.stderr, run.stdout.splitlines()[0]) == (b"", b"AOC loss: 0.0301368")
+
+
+def test_plot_under_a_notebooks_backend_and_a_narrow_encoding(tmp_path):
+    settings = {"MPLBACKEND": "module://matplotlib_inline.backend_inline", "PYTHONIOENCODING": "ascii"}
+    for backend in settings["MPLBACKEND"], "inline":
+        run = python(
+            "-m", "rollref", "plot", "--example", "--out", tmp_path / "\xe9", **settings | {"MPLBACKEND": backend}
+        )
+        assert (run.returncode, run.stderr, run.stdout.count("\\xe9")) == (0, "", 3)
+    assert len(list((tmp_path / "\xe9").iterdir())) == 3
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a terminal")
+def test_progress_shows_on_a_terminal_alone(cli, monkeypatch):
+    import termios
+
+    from rollref._cli import progress
+
+    monkeypatch.setattr(progress, "_DELAY", 0)
+    assert cli("loss", "--example")[2] == ""
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    with open(ours, "rb", buffering=0) as screen, open(theirs, "w") as terminal, monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", terminal)
+        assert cli("loss", "--example")[0] == 0
+        print("end", file=terminal, flush=True)
+        shown = b""
+        while b"end" not in shown:
+            shown += screen.read(4096)
+    assert b"reading" in shown and b"computing" in shown

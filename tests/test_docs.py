@@ -4,8 +4,10 @@ import doctest
 import re
 import shlex
 import sys
+from importlib import import_module
 
 import pytest
+from matplotlib import pyplot
 from samples import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -30,8 +32,8 @@ def with_the_docs_files(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("kind", "code"), BLOCKS)
 def test_example(kind, code, cli):
-    if "torch" in code:
-        pytest.importorskip("torch")
+    for framework in re.findall("torch|jax", code):
+        pytest.importorskip(framework)
     if kind == "pycon":
         test = doctest.DocTestParser().get_doctest(code, {}, "example", None, 0)
         assert doctest.DocTestRunner(optionflags=FLAGS).run(test).failed == 0
@@ -43,6 +45,25 @@ def test_example(kind, code, cli):
         for command, wanted in re.findall(r"(?m)^\$ rollref (.*)\n((?:(?!\$ ).*\n)*)", code):
             found = "".join(cli(*shlex.split(command))[1:])
             assert doctest.OutputChecker().check_output(wanted, found, FLAGS), found
+
+
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in map(
+        import_module, ["rollref", *(f"rollref.{m}" for m in ("conformance", "exact", "plots", "properties"))]
+    )
+    for name in module.__all__
+} | {name: import_module(name) for name in ("rollref", "rollref.equations")}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_help_has_an_example_that_works(name):
+    for framework in re.findall("torch|jax", name):
+        pytest.importorskip(framework)
+    test = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {}, name, None, 0)
+    found = doctest.DocTestRunner(optionflags=FLAGS).run(test)
+    pyplot.close("all")
+    assert found.attempted and not found.failed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from samples import assert_near, loss, normal
 
-from rollref import KDE, conformance
+from rollref import KDE, StepSchedule, conformance
 
 EITHER = pytest.mark.parametrize("framework", ["torch", "jax"])
 
@@ -134,3 +134,21 @@ def test_tensors_are_scores_unless_they_need_detaching():
     assert loss(scores, labels).loss == loss(*normal(9, 4)).loss
     with pytest.raises(ValueError, match="detach"):
         loss(scores.requires_grad_(), labels)
+
+
+@EITHER
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_settings_may_be_the_frameworks_scalars(framework, dtype):
+    module = pytest.importorskip("torch" if framework == "torch" else "jax.numpy")
+
+    def own(value):
+        made = module.asarray(value, dtype=getattr(module, dtype))
+        return made.requires_grad_() if framework == "torch" else made
+
+    def gradients(wrap):
+        families = KDE(wrap(0.5), widen=wrap(2.0)), KDE(wrap([0.5, 0.25])), KDE(lambda scores: wrap(0.5))
+        rates = wrap(0.25), wrap([0.25, 0.5]), [wrap(0.25), wrap(0.5)]
+        return [loss(*normal(9, 4), "tpr_at_fpr", rate, family=family).grad for family in families for rate in rates]
+
+    np.testing.assert_array_equal(gradients(own), gradients(lambda value: value))
+    assert StepSchedule(own(8.0), own(0.5), module.asarray(2))(module.asarray(4)) == 2

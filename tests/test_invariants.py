@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import FAMILIES, SHAPES, assert_near, batches, differences, join, loss, objectives, rates
+from samples import FAMILIES, SHAPES, all_objectives, assert_near, batches, differences, join, loss, objectives, rates
 from scipy.special import expit
 
 import rollref
@@ -25,39 +25,39 @@ FROZEN = over("isj", "silverman", "pinned")
 
 @EVERY
 @settings(max_examples=15)
-@given(batches(most=12), objectives)
+@given(batches(most=12), all_objectives)
 def test_the_gradient_is_the_derivative(family, batch, objective):
     result = loss(*batch, *objective, family=family)
     held = KDE(result.bandwidths) if getattr(family, "gradient", "") == "frozen" else family
     numeric = differences(
         lambda scores: np.log(loss(scores, batch[1], *objective, family=held).loss or 1), batch[0], 1e-7
     )
-    if 1e-200 < result.loss < 0.99 and np.abs(numeric).max() > 0.05:  # elsewhere differences have too few digits
-        assert_near(result.grad / result.loss, numeric, rel=1e-6)
+    assume(1e-200 < result.loss < 0.99 and np.abs(numeric).max() > 0.05)  # elsewhere differences have too few digits
+    assert_near(result.grad / result.loss, numeric, rel=1e-6)
 
 
 @SHIFTING
-@given(batches(), objectives)
+@given(batches(), all_objectives)
 def test_balance(family, batch, objective):
     grad = loss(*batch, *objective, family=family).grad
     assert abs(grad.sum()) <= 1e-12 * np.abs(grad).sum() + 1e-290
 
 
 @FROZEN
-@given(batches(least=1, most=200, shapes=SHAPES), objectives)
+@given(batches(least=1, most=200, shapes=SHAPES), all_objectives)
 def test_sign_correctness(family, batch, objective):
     assert np.all(loss(*batch, *objective, family=family).grad * (1 - 2 * batch[1]) >= 0)
 
 
 @EVERY
-@given(batches(), objectives)
+@given(batches(), all_objectives)
 def test_order_does_not_matter(family, batch, objective):
     result, backwards = (loss(batch[0][::step], batch[1][::step], *objective, family=family) for step in (1, -1))
     assert_near(backwards.grad[::-1], result.grad, rel=1e-10)
 
 
 @SHIFTING
-@given(batches(), objectives, st.sampled_from([-3.0, 2.0**30]))
+@given(batches(), all_objectives, st.sampled_from([-3.0, 2.0**30]))
 def test_a_shift_does_not_matter(family, batch, objective, shift):
     scores = np.round(batch[0] * 2**20) / 2**20  # so that the shift is exact
     result, moved = (loss(scores + by, batch[1], *objective, family=family) for by in (0, shift))
@@ -66,7 +66,7 @@ def test_a_shift_does_not_matter(family, batch, objective, shift):
 
 
 @over("isj", "silverman", "isj-adaptive", "silverman-adaptive", "gaussian")
-@given(batches(), objectives, st.sampled_from([1e-3, 7.0]))
+@given(batches(), all_objectives, st.sampled_from([1e-3, 7.0]))
 def test_scale_does_not_matter(family, batch, objective, scale):
     result, scaled = (loss(batch[0] * by, batch[1], *objective, family=family) for by in (1, scale))
     assert_allclose(scaled.grad * scale, result.grad, rtol=0, atol=1e-8 * np.abs(result.grad).max() + 1e-290)

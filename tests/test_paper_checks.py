@@ -1,15 +1,42 @@
 import dataclasses
 import json
 import re
+import shutil
+import subprocess
+import sys
 
-import numpy as np
 import pytest
-from samples import ROOT, assert_near, differences, python
+from samples import ROOT, python
 
 import rollref
-from paper_checks import empirical, network, report
+from paper_checks import labels, report
 from paper_checks.__main__ import main
+from paper_checks.latex import latex_table
 from paper_checks.ledger import Table
+from rollref._families import bandwidth
+
+
+@pytest.fixture
+def claims(capsys):
+    def run(*names):
+        main([*names, "--json"])
+        return {claim["id"]: claim for claim in json.loads(capsys.readouterr().out)}
+
+    return run
+
+
+def contradicted(found):
+    return {name for name, claim in found.items() if claim["confirmed"] is False}
+
+
+def alter_gradients(monkeypatch, change):
+    for name in "aoc_loss", "tpr_at_fpr_loss", "fpr_at_tpr_loss":
+
+        def altered(*arguments, real=getattr(rollref, name), **options):  # noqa: B008
+            result = real(*arguments, **options)
+            return dataclasses.replace(result, grad=change(result.grad))
+
+        monkeypatch.setattr(rollref, name, altered)
 
 
 def test_the_command_passes_and_the_docs_are_current(tmp_path):
@@ -17,31 +44,84 @@ def test_the_command_passes_and_the_docs_are_current(tmp_path):
     assert run.returncode == 0, run.stderr
     claims = json.loads(run.stdout)
     assert len({claim["id"] for claim in claims}) == len(claims)
-    assert sum(claim["confirmed"] is True for claim in claims) >= 57
+    assert sum(claim["confirmed"] is True for claim in claims) >= 100
+    released = json.loads((ROOT / "tests/data/released_claims.json").read_text())
+    assert set(released["ids"]) <= {claim["id"] for claim in claims}
+    assert all(set(released["keys"]) <= claim.keys() for claim in claims)
     generated = (tmp_path / "claims.md").read_text()
     assert (ROOT / "docs/claims.md").read_text() == generated, (
         "run `python -m paper_checks --out out`, and copy claims.md"
     )
     assert re.search(r"\| delta \|.*?\n\n", generated + "\n", re.DOTALL)[0] in (ROOT / "README.md").read_text()
     assert r"$-1.82\times 10^{-98}$" in (tmp_path / "cex2-values.tex").read_text()
+    if shutil.which("pdflatex"):
+        inputs = "".join(rf"\input{{{path.name}}}" for path in sorted(tmp_path.glob("*.tex")))
+        preamble = r"\documentclass[12pt]{report}\usepackage{booktabs,longtable}\setlength{\textwidth}{390pt}"
+        command = [
+            "pdflatex",
+            "-halt-on-error",
+            "-jobname=page",
+            rf"{preamble}\begin{{document}}{inputs}\end{{document}}",
+        ]
+        log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+        assert "Overfull" not in log
 
 
-def test_gradients_two_percent_off_are_caught(monkeypatch, capsys):
-    for name in "aoc_loss", "tpr_at_fpr_loss", "fpr_at_tpr_loss":
-
-        def scaled(*arguments, real=getattr(rollref, name), **options):  # noqa: B008
-            result = real(*arguments, **options)
-            return dataclasses.replace(result, grad=1.02 * result.grad)
-
-        monkeypatch.setattr(rollref, name, scaled)
-    assert main([]) == 1
-    named = re.findall(r"CONTRADICTED (\S+):", capsys.readouterr().err)
-    assert {"tab:cex2-values", "eq:kde-grad-combined", "prop:gradient-balance", "eq:roll-aoc-gradient"} < set(named)
+@pytest.mark.exhaustive
+def test_gradients_two_percent_off_contradict_every_proof(monkeypatch, claims):
+    alter_gradients(monkeypatch, lambda grad: 1.02 * grad)
+    found = claims()
+    strict = {name for name, claim in found.items() if claim["basis"] in ("proof", "enclosure")}
+    assert {"tab:cex2-values", "eq:kde-grad-combined", "prop:gradient-balance"} | strict <= contradicted(found)
 
 
-def test_labels_select_claims(capsys):
-    assert main(["fig:roll-aoc-roc", "S7", "--json"]) == 0
-    assert [claim["label"] for claim in json.loads(capsys.readouterr().out)] == ["fig:roll-aoc-roc"] * 2 + ["S7"]
+def test_nan_gradients_contradict_signs_and_normalisation(monkeypatch, capsys):
+    alter_gradients(monkeypatch, lambda grad: grad * float("nan") if grad.size > 5 else grad)
+    assert main(["obs:gradient-sign-correctness", "prop:normalization-invariance"]) == 1
+    out, err = capsys.readouterr()
+    named = re.findall(r"CONTRADICTED (\S+):", err)
+    assert {"obs:gradient-sign-correctness", "prop:normalization-invariance"} <= set(named)
+    total, *counts = map(int, re.findall(r": (\d+)", out.splitlines()[-1]))
+    assert (counts[0], sum(counts)) == (len(named), total)
+
+
+@pytest.mark.parametrize(
+    ("label", "applies"),
+    [
+        ("prop:normalization-invariance", lambda rule, scale, choice: rule == "silverman" and scale != 1),
+        ("sec:kde-bandwidth", lambda rule, scale, choice: rule == "isj" and choice.rule == "silverman"),
+    ],
+    ids=["Silverman, only when normalising", "ISJ's fallback"],
+)
+def test_a_wrong_bandwidth_contradicts_its_claim(monkeypatch, claims, label, applies):
+    def doubled(rule, scores, own, scale, real=bandwidth.choose):
+        choice = real(rule, scores, own, scale)
+        return choice._replace(h=2 * choice.h) if applies(rule, scale, choice) else choice
+
+    monkeypatch.setattr(bandwidth, "choose", doubled)
+    assert contradicted(claims(label))
+
+
+def test_dropping_isjs_adaptive_term_contradicts_the_general_formula(monkeypatch, claims):
+    def dropped(choice, scores, own, real=bandwidth.log_gradient):
+        return (0 * scores, 0.0) if choice.root else real(choice, scores, own)
+
+    monkeypatch.setattr(bandwidth, "log_gradient", dropped)
+    assert contradicted(claims("sec:bandwidth-freeze-general"))
+
+
+def test_without_the_extras_proofs_are_not_run(monkeypatch, claims):
+    for name in "sympy", "flint":
+        monkeypatch.setitem(sys.modules, name, None)
+    found = {claim["basis"]: claim["confirmed"] for claim in claims("eq:cex2-full", "tab:cex2-values").values()}
+    assert (found.pop("proof"), found.pop("enclosure"), set(found.values())) == (None, None, {True})
+
+
+def test_labels_select_claims(claims, monkeypatch, capsys):
+    monkeypatch.setattr("paper_checks.__main__.run", lambda item, slow: report.Outcome(item, None, ""))
+    assert list(claims("S7", "S6")) == ["S6", "S7", "S7/training"]
+    assert "prop:gradient-balance/proof" in claims("eq:grad-balance")
+    assert all(claims(target) for targets in labels.COVERED_BY.values() for target in targets)
     with pytest.raises(SystemExit, match="2"):
         main(["tab:cex2"])
     assert "try tab:cex2-values" in capsys.readouterr().err
@@ -49,28 +129,6 @@ def test_labels_select_claims(capsys):
 
 def test_text_stays_text():
     table = Table("t", "5% & more", ["a_b|c"], [["{x}"]])
-    assert r"5\% \& more" in report.latex_table(table)
-    assert r"a\_b$|$c" in report.latex_table(table)
+    assert r"5\% \& more" in latex_table(table)
+    assert r"a\_b$|$c" in latex_table(table)
     assert r"a_b\|c" in report.markdown_table(table)
-
-
-def test_the_networks_backward_pass():
-    rng = np.random.default_rng(0)
-    x, pull, weights = rng.normal(size=(5, 3)), rng.normal(size=5), [rng.normal(size=s) for s in ((3, 4), 4, 4, 1)]
-    for k, grad in enumerate(network.backward(weights, x, network.forward(weights, x)[1], pull)):
-
-        def output(flat, k=k):
-            return pull @ network.forward([*weights[:k], flat.reshape(weights[k].shape), *weights[k + 1 :]], x)[0]
-
-        assert_near(grad.ravel(), differences(output, weights[k].ravel(), 1e-6), rel=1e-7)
-
-
-def test_the_slow_experiments_in_miniature(monkeypatch, capsys):
-    for module, name, value in (empirical, "SEEDS", 4), (empirical, "DATASETS", ["wisconsin"]), (network, "EPOCHS", 12):
-        monkeypatch.setattr(module, name, value)
-    monkeypatch.setattr(network, "EARLY", 2)
-    assert main(["--slow", "--json", "sec:kde-bandwidth-scaling/stalls", "sec:kde-bandwidth"]) == 0
-    empirical.runs.cache_clear()
-    tables = {claim["id"]: claim["table"] for claim in json.loads(capsys.readouterr().out) if claim["table"]}
-    assert len(tables) == 3
-    assert all(row[5] > 0.8 for row in tables["sec:kde-bandwidth-scaling/stalls"]["rows"])  # the test AUC

@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -36,6 +38,17 @@ def assert_clean(found):
         '"score","label"\n"-5e-1","FALSE"\n"1.25","True"\n"2","false"',
         "score,label\n-.5,-1\n+1.25,+1\n2.,-1.0\n",
         "score,label,note\n-0.5,0,\n1.25,1,x\n2,0,\n",
+        'score,label,note\n-0.5,0,,\n1.25,1,"x,y",, \n2,0,\n',
+        "score,label\n-0.5,0,\n1.25,1\n \n2,0,,",
+        'note, score, label\n"a, b", "-0.5", "0"\n"say ""hi""", 1.25, 1\nc, 2, 0\n',
+        "# score label\n-5.0e-01 0.0e+00\n1.25e+00 1.0e+00\n2.0e+00 0.0e+00\n",
+        '"score","label"\n"1",-0.5,0\n"2",1.25,1\n"3",2,0\n',
+        '"score" "label"\n"a b" -0.5 0\n"2" 1.25 1\n"3" 2 0\n',
+        "  id source  label score\n utt0 -  0 -0.5 \nutt1 - 1\t1.25\nutt2 - 0 2\n",
+        "The score and label of each id\nRun 3 of 5\nid score label\na -0.5 0\nb 1.25 1\nc 2 0\n",
+        'text\tscore\tlabel\n"Fine" she said\t-0.5\t0\n5" disk\t1.25\t1\nshe said "no"\t2\t0\n',
+        'text,score,label\n"Costs 1, or\n\nmore, or less, in all",-0.5,0\n\u4e2d #,1.25,1\n,2,0\n',
+        pytest.param(f"score,label,note\n-0.5,0,{'x' * 200_000}\n1.25,1,\n2,0,\n", id="a long cell"),
     ],
 )
 def test_ordinary_files_give_the_clean_result(read, text):
@@ -61,15 +74,81 @@ def test_options_settle_names_and_decimal_commas(read):
         (CLEAN + "3,\n", "row 5: label is empty"),
         (CLEAN + "3\n", "row 5: .*this row has 1$"),
         (CLEAN + "NaN,1\n", "row 5: score is 'NaN'"),
-        (CLEAN + "3,2\n", "row 5: label is '2'"),
+        (CLEAN + "3,2\n", "row 5: label is '2'.*--positive"),
+        (CLEAN + "3,-1\n", "row 5: label is '-1', a third class"),
+        (CLEAN + "3,NA\n", "row 5: label is 'NA'; fill"),
+        (CLEAN + "#3,1\n", "row 5: score is '#3'"),
+        (CLEAN + CLEAN, "row 5: score is 'score'"),
+        ("0.5,1\n0.2,0\n", "no header, add a first line.*'score,label'"),
+        ("score label\n1 0.5 1\n", "row 2: .*give every column a name"),
+        ('a,b,score,label\n\n"x\ny","x\n\ny",1,0\n,,,\nx,y,1e999,1\n', "row 8: score is 'infinity'"),
+        pytest.param(CLEAN + "1,0\n\n" * 40_000 + "x,1", "row 80005: score is 'x'", id="in a later block"),
         (CLEAN + "3,yes\n", "row 5: label is 'yes'"),
-        ('score,label,note\n1,0,"open\n2,1,x\n', "row 3"),
+        ('score,label,note\n1,0,"open\n2,1,x\n', "row 2: it opens a quotation mark"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )
 def test_doubtful_files_name_the_row_and_the_cause(read, text, message):
     with pytest.raises(ValueError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize("separator", "\t,; ")
+@pytest.mark.parametrize("opens", range(3))
+@pytest.mark.parametrize("closes", [None, *range(3)])
+@pytest.mark.parametrize("span", [1, 19])
+def test_stray_quotation_marks_never_swallow_rows(read, separator, opens, closes, span):
+    rows = [["word", str(k / 7), "word", str(k % 2), "word"] for k in range(40)]
+    rows[3][2 * opens] = '"open'
+    if closes is not None:
+        rows[3 + span][2 * closes] = 'shut"'
+    with pytest.raises(ValueError, match=r"row 5: .*quotation mark"):
+        read("".join(separator.join(row) + "\n" for row in [["a", "score", "b", "label", "c"], *rows]))
+
+
+def test_scores_keep_every_bit(read):
+    scores = np.random.default_rng(0).normal(size=20_000) * 10.0 ** np.arange(-100, 100).repeat(100)
+    assert_array_equal(read("score,label\n" + "".join(f"{s!r},1\n" for s in scores.tolist())).scores, scores)
+
+
+def test_positive_names_the_label(read, tmp_path):
+    words = "score,label\n-0.5,benign\n1.25, Fraud\n2,Benign\n"
+    assert_clean(read(words, positive="fraud"))
+    assert_clean(read("score,label\n-0.5,1\n1.25,2.0\n2,1\n", positive="2"))
+    for text, positive, message in [
+        (words, "fruad", "--positive is 'fruad', but label holds only 'benign' and 'Fraud'"),
+        (words + "3,unsure\n", "Fraud", "row 5: label is 'unsure', a third class"),
+        ('score,label\n1,yes\n2,"no\n3,yes\n', "yes", "row 3: label opens a quotation mark"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            read(text, positive=positive)
+    for labels, positive in (["a", "b", "a"], "B"), ([1, 2, 1], "2"), ([1.0, 2.0, 1.0], "2"):
+        np.savez(path := tmp_path / "batch.npz", score=[-0.5, 1.25, 2], label=labels)
+        assert_clean(read_scores(path, positive=positive))
+        with pytest.raises(ValueError, match="--positive"):
+            read_scores(path)
+
+
+def test_gzip(tmp_path):
+    (path := tmp_path / "scores.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert_clean(read_scores(path))
+    for content in path.read_bytes()[:-6], CLEAN.encode():
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match=r"scores\.csv\.gz: "):
+            read_scores(path)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_damaged_npz_gives_the_right_scores_or_a_message(tmp_path, save):
+    save(path := tmp_path / "batch.npz", score=[-0.5, 1.25, 2], label=[0, 1, 0])
+    whole, refused = path.read_bytes(), 0
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ (1, 12, 255)[at % 3]]) + whole[at + 1 :])
+        try:
+            assert_clean(read_scores(path))
+        except ValueError:
+            refused += 1
+    assert refused > len(whole) / 2
 
 
 def test_npz(tmp_path):

@@ -7,11 +7,12 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import FAMILIES, ROOT, assert_near, loss, normal, python
 
 import rollref
-from rollref import KDE, Beta, exact
+from rollref import KDE, Beta, conformance, equations, exact, plots, properties
 
 EVERY = [*FAMILIES.values(), KDE("kdepy"), KDE("isj-logistic", gradient="adaptive"), KDE(solver="bisection")]
 
@@ -42,6 +43,63 @@ def test_families_and_results_pickle(family):
     assert_array_equal(
         [copy.loss, *copy.grad, copy.fits[1].isf(0.3)], [result.loss, *result.grad, result.fits[1].isf(0.3)]
     )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+def test_forking_while_another_thread_compiles():
+    code = """
+import os, signal, threading
+from numba.core.compiler_lock import global_compiler_lock
+from rollref import aoc_loss
+held, forked = threading.Event(), threading.Event()
+def compiling():
+    with global_compiler_lock:
+        held.set()
+        forked.wait(1)
+threading.Thread(target=compiling).start()
+held.wait()
+if not os.fork():
+    signal.alarm(120)
+    os._exit(round(aoc_loss([0, 1, 0, 1], [0, 0, 1, 1]).loss, 6) != 0.495)
+forked.set()
+assert os.wait()[1] == 0
+"""
+    run = python("-c", code)
+    assert run.returncode == 0, run.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs setitimer")
+def test_ctrl_c_stays_a_keyboard_interrupt():
+    code = """
+import signal, numpy as np, rollref
+scores, labels = np.random.default_rng(0).normal(size=3000), np.arange(3000) % 2
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for family in rollref.KDE(), rollref.KDE(gradient="adaptive"), rollref.Beta(logits=True):
+    rollref.aoc_loss(scores, labels, family=family)
+    for k in range(100):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 1e-3 + 37e-6 * k)
+            for _ in range(1000):
+                rollref.aoc_loss(scores, labels, family=family)
+        except KeyboardInterrupt:
+            pass
+"""
+    run = python("-c", code)
+    assert run.returncode == 0, run.stderr
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_numpy_set_to_raise_changes_nothing(name):
+    (scores, labels), options = normal(12, 8), {"family": FAMILIES[name]}
+    scores[[0, -1]] = -300, 200
+    wanted = loss(scores, labels, **options)
+    with np.errstate(all="raise"):
+        assert_array_equal(loss(scores, labels, **options).grad, wanted.grad)
+        assert loss(scores, labels, "exact_aoc", **options).loss >= wanted.fits[0].cdf(-1e9)
+        assert all(finding.ok for finding in properties.verify(scores, labels, **options))
+        conformance.assert_matches(scores, labels, wanted.loss, wanted.grad, **options)
+        plots.gradient_locality(scores, labels, axes=Figure().subplots(2), **options)
+        assert equations.loss_and_grad(scores, labels, family=KDE(0.1))[0] > 0
 
 
 def test_a_result_pickles_even_if_its_rule_does_not():

@@ -51,3 +51,18 @@ def test_a_gradient_that_cancels_to_nothing_is_balanced():
     batch, family = join([0.1] * 3, [-1.0] * 10), KDE(gradient="adaptive")
     assert np.abs(rollref.aoc_loss(*batch, family=family).grad).max() < 1e-15
     assert properties.gradient_balance(*batch, family=family).holds
+
+
+@pytest.mark.parametrize("family", [KDE("silverman"), KDE(), Gaussian(), Beta(logits=True)], ids=str)
+@pytest.mark.parametrize("spoilt", [slice(None), 3])
+def test_nan_fails_every_check_promised_or_not(monkeypatch, family, spoilt):
+    real = rollref.aoc_loss
+
+    def broken(*arguments, **options):
+        (result := real(*arguments, **options)).grad[spoilt] = np.nan
+        return result
+
+    monkeypatch.setattr(rollref, "aoc_loss", broken)
+    batch = normal(8, 6)
+    findings = [*properties.verify(*batch, family=family), properties.gradient_is_derivative(*batch, family=family)]
+    assert [finding.ok for finding in findings] == [False] * 5

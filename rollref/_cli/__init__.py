@@ -4,17 +4,21 @@ import os
 import sys
 from collections.abc import Sequence
 
+from .._output import print_any_text
 from .arguments import parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns 0 on success, 1 when a check fails and 2 for a mistake in the input."""
+    """Returns 0 on success, 1 when a check fails, 2 for a mistake in the input and 130 after Ctrl-C."""
     args = parser().parse_args(argv)
-    from . import commands
-
+    print_any_text()
     try:
+        from . import commands
+
         status: int = getattr(commands, args.command)(args)
         sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
     except BrokenPipeError:  # as in `rollref loss --json | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

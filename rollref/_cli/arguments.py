@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 from typing import NoReturn
 
+from .. import __version__
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -12,6 +14,7 @@ class _Parser(argparse.ArgumentParser):
 
 def parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="rollref", description="The reference implementation of ROLL.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"rollref {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
@@ -19,7 +22,7 @@ def parser() -> argparse.ArgumentParser:
 
     loss = command("loss", "print the loss of a file of scores")
     _add_batch_options(loss)
-    _add_rate_options(loss)
+    _add_rate_options(loss, exact=True)
     loss.add_argument("--json", action="store_true", help="print loss, grad, thresholds and bandwidths in full")
 
     verify = command("verify", "check the thesis's properties on a file of scores")
@@ -65,17 +68,20 @@ def _add_declaration(parser: argparse.ArgumentParser) -> None:
 
 def _add_batch_options(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a CSV or .npz with scores and labels")
+    source.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a table (.gz too), an .npz, or - for stdin")
     source.add_argument("--example", action="store_true", help="use the bundled yeast3 logits")
     parser.add_argument("--score-column", default="score", metavar="NAME", help="default: score")
     parser.add_argument("--label-column", default="label", metavar="NAME", help="default: label")
+    parser.add_argument("--positive", metavar="VALUE", help="the positive label, if labels are words or 1/2")
     parser.add_argument("--decimal-comma", action="store_true", help="read 0,25 as a quarter")
     parser.add_argument("--family", choices=("kde", "gaussian", "beta", "beta-logits"), default="kde", type=str.lower)
     parser.add_argument("--bandwidth", metavar="B", help="KDE: isj (default), silverman, kdepy, isj-logistic, H, H0,H1")
     parser.add_argument("--gradient", choices=("frozen", "adaptive"), help="KDE: default frozen")
 
 
-def _add_rate_options(parser: argparse.ArgumentParser) -> None:
+def _add_rate_options(parser: argparse.ArgumentParser, *, exact: bool = False) -> None:
     rate = parser.add_mutually_exclusive_group()
     for name, meaning in ("--fpr", "1 - TPR at this FPR"), ("--tpr", "FPR at this TPR"):
         rate.add_argument(name, type=float, action="append", metavar="R", help=f"{meaning}, not the AOC; may repeat")
+    if exact:
+        rate.add_argument("--exact-aoc", action="store_true", help="the AOC as an integral, not the 99-point rule")

@@ -6,46 +6,80 @@ import os
 import pkgutil
 import sys
 from argparse import Namespace
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import rollref
 
+from .._families.protocol import Family
 from .._output import save_figure
-from .score_files import read_scores
+from .own_rates import own_auc, own_rate
+from .progress import progress
+from .score_files import ScoreFile, read_scores
 
 _EXAMPLE = Path(__file__).parents[1] / "data" / "yeast3_logits.csv"
 _CREDIT = "Yeast (K. Nakai 1991, doi:10.24432/C5KG68, CC BY 4.0), KEEL's yeast3, logistic regression"
+_FAR_APART = 0.05
 
 
 def loss(args: Namespace) -> int:
-    family, (scores, labels) = _family(args), _batch(args)
-    if args.fpr:
-        title = f"1 - TPR at FPR {', '.join(map(str, args.fpr))}"
-        result = rollref.tpr_at_fpr_loss(scores, labels, args.fpr, family=family)
-    elif args.tpr:
-        title = f"FPR at TPR {', '.join(map(str, args.tpr))}"
-        result = rollref.fpr_at_tpr_loss(scores, labels, args.tpr, family=family)
-    else:
-        title, result = "AOC", rollref.aoc_loss(scores, labels, family=family)
+    family, (scores, labels, columns) = _family(args), _batch(args)
+    with progress("computing"):
+        if args.fpr:
+            title = f"1 - TPR at FPR {', '.join(map(str, args.fpr))}"
+            result = rollref.tpr_at_fpr_loss(scores, labels, args.fpr, family=family)
+        elif args.tpr:
+            title = f"FPR at TPR {', '.join(map(str, args.tpr))}"
+            result = rollref.fpr_at_tpr_loss(scores, labels, args.tpr, family=family)
+        elif args.exact_aoc:
+            title, result = "exact AOC", rollref.exact_aoc_loss(scores, labels, family=family)
+        else:
+            title, result = "AOC", rollref.aoc_loss(scores, labels, family=family)
+        metric, fitted, own = _fitted_and_own(args, scores, labels, family, result)
     grad, positive = result.grad.ravel(), labels.ravel() == 1
     if args.json:
         found = {"loss": result.loss, "grad": grad.tolist(), "thresholds": result.thresholds.tolist()}
-        print(json.dumps(found | {"bandwidths": result.bandwidths}))
-        return 0
-    print(f"{title} loss: {result.loss:.6g}")
-    for name, members, fit in zip(("negatives", "positives"), (~positive, positive), result.fits, strict=True):
-        print(f"{name}: {members.sum()} scores, {fit._summary()}, gradient sum {grad[members].sum():+.6g}")
-    if args.example:
-        print("data:", _CREDIT)
+        rates = {"metric": {"name": metric, "fitted": fitted, "own": own}, "columns": columns._asdict()}
+        print(json.dumps(found | {"bandwidths": result.bandwidths} | rates))
+    else:
+        print(f"{title} loss: {result.loss:.6g}")
+        for name, members, fit in zip(("negatives", "positives"), (~positive, positive), result.fits, strict=True):
+            print(f"{name}: {members.sum()} scores, {fit._summary()}, gradient sum {grad[members].sum():+.6g}")
+        if args.example:
+            print("data:", _CREDIT)
+        print(f"{metric}: {fitted:.6g} fitted, {own:.6g} of the scores themselves")
+        chosen = "" if args.positive is None else f", where {args.positive!r} is positive"
+        print(f"columns: {columns.score!r} and {columns.label!r}{chosen}")
+    if abs(fitted - own) > _FAR_APART:
+        print(
+            f"note: the fitted {metric} and the scores' own are far apart, so the loss describes these scores poorly. "
+            "Outliers, saturated probabilities or a small class can do this; 'rollref plot' shows the fit.",
+            file=sys.stderr if args.json else sys.stdout,
+        )
     return 0
+
+
+def _fitted_and_own(
+    args: Namespace, scores: Any, labels: Any, family: Family, result: "rollref.Result"
+) -> tuple[str, float, float]:
+    negatives, positives = (np.sort(scores.ravel()[(labels.ravel() == 1) == k].astype(float)) for k in (0, 1))
+    if args.fpr:
+        return "TPR", float(result.tpr.mean()), own_rate(negatives, positives, args.fpr, most=True)
+    if args.tpr:
+        return "FPR", float(result.fpr.mean()), own_rate(positives, negatives, args.tpr, most=False)
+    aoc = result.loss if args.exact_aoc else rollref.exact_aoc(scores, labels, family=family)
+    return "AUC", 1 - aoc, own_auc(negatives, positives)
 
 
 def verify(args: Namespace) -> int:
     from .. import properties
 
-    findings = properties.verify(*_batch(args), family=_family(args), fpr=args.fpr, tpr=args.tpr)
+    family, (scores, labels, _) = _family(args), _batch(args)
+    with progress("checking"):
+        findings = properties.verify(scores, labels, family=family, fpr=args.fpr, tpr=args.tpr)
     print(*findings, sep="\n")
     return 0 if all(finding.ok for finding in findings) else 1
 
@@ -59,17 +93,18 @@ def plot(args: Namespace) -> int:
         os.environ.update({"MPLBACKEND": backend} if backend else {})
     from .. import plots
 
-    family, (scores, labels) = _family(args), _batch(args)
+    family, (scores, labels, _) = _family(args), _batch(args)
     principle, roc, locality = (Figure(size, layout="constrained") for size in ((7, 6), (5, 5), (7, 6)))
-    options: dict[str, Any] = {"family": family, "xlim": args.xlim}
-    plots.roll_principle(scores, labels, args.fpr, axes=principle.subplots(2, sharex=True), **options)
-    plots.roc_aoc(scores, labels, family=family, ax=roc.subplots())
-    plots.gradient_locality(scores, labels, args.fpr, axes=locality.subplots(2, sharex=True), **options)
-    args.out.mkdir(parents=True, exist_ok=True)
     figures = {"roll_principle": principle, "roc_aoc": roc, "gradient_locality": locality}
     paths = [args.out / f"{name}.{args.format}" for name in figures]
-    for path, figure in zip(paths, figures.values(), strict=True):
-        save_figure(path, figure, dpi=200)
+    options: dict[str, Any] = {"family": family, "xlim": args.xlim}
+    with progress("drawing"):
+        plots.roll_principle(scores, labels, args.fpr, axes=principle.subplots(2, sharex=True), **options)
+        plots.roc_aoc(scores, labels, family=family, ax=roc.subplots())
+        plots.gradient_locality(scores, labels, args.fpr, axes=locality.subplots(2, sharex=True), **options)
+        args.out.mkdir(parents=True, exist_ok=True)
+        for path, figure in zip(paths, figures.values(), strict=True):
+            save_figure(path, figure, dpi=200)
     print(*paths, sep="\n")
     return 0
 
@@ -77,7 +112,9 @@ def plot(args: Namespace) -> int:
 def export(args: Namespace) -> int:
     from .. import conformance
 
-    print(f"wrote {conformance.export(args.file, **_declaration(args))} cases to {args.file}")
+    with progress("exporting"):
+        count = conformance.export(args.file, **_declaration(args))
+    print(f"wrote {count} cases to {args.file}")
     return 0
 
 
@@ -86,9 +123,18 @@ def check(args: Namespace) -> int:
 
     options = _declaration(args) | {"profile": args.profile, "only": args.only}
     if args.results:
-        report = conformance.check_results(args.results, **options)
+        with progress("judging"):
+            report = conformance.check_results(args.results, **options)
     else:
-        report = conformance.check(_backend(args.backend), **options)
+        backend = _backend(args.backend)
+        # A backend's own prints would spoil the JSON.
+        with progress("checking", unit=" cases") as bar, redirect_stdout(sys.stderr if args.json else sys.stdout):
+
+            def counted(case: conformance.Case) -> Any:
+                bar.update()
+                return backend(case)
+
+            report = conformance.check(counted if callable(backend) else backend, **options)
     print(report.to_json() if args.json else report)
     return 0 if report.ok else 1
 
@@ -125,13 +171,14 @@ def _backend(name: str) -> Any:
         raise ValueError(f"cannot load the backend {name!r}: {type(error).__name__}: {error}") from error
 
 
-def _batch(args: Namespace) -> tuple[Any, Any]:
+def _batch(args: Namespace) -> ScoreFile:
     if args.example:
-        return read_scores(_EXAMPLE)
-    return read_scores(args.file, args.score_column, args.label_column, decimal_comma=args.decimal_comma)
+        return read_scores(_EXAMPLE, positive=args.positive)
+    names = args.score_column, args.label_column
+    return read_scores(args.file, *names, decimal_comma=args.decimal_comma, positive=args.positive)
 
 
-def _family(args: Namespace) -> Any:
+def _family(args: Namespace) -> Family:
     if args.family != "kde":
         if args.bandwidth is not None or args.gradient:
             raise ValueError(f"--bandwidth and --gradient belong to --family kde, not {args.family}")

@@ -28,6 +28,11 @@ class Beta(Family):
     The thesis differentiates this by autodiff; here the gradient is explicit.
 
     logits: whether the scores are logits, not probabilities. The gradient is then with respect to the logits.
+
+    >>> import rollref
+    >>> negatives, positives = rollref.aoc_loss([0.25, 0.75, 0.6, 0.9], [0, 0, 1, 1], family=rollref.Beta()).fits
+    >>> round(negatives.a, 4), round(negatives.b, 4)
+    (1.8205, 1.8205)
     """
 
     logits: bool = False

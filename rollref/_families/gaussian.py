@@ -21,6 +21,10 @@ class Gaussian(Family):
     """F(t) = Phi((t - mean)/std) for each class, with the full analytic gradient through both.
 
     ddof: 0 gives the thesis's maximum-likelihood std, and 1 that of its PyTorch code.
+
+    >>> import rollref
+    >>> rollref.aoc_loss([-1, 1, 1, 5], [0, 0, 1, 1], family=rollref.Gaussian()).fits
+    (GaussianFit(mean=0.0, std=1.0), GaussianFit(mean=3.0, std=2.0))
     """
 
     ddof: int = 0

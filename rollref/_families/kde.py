@@ -33,6 +33,10 @@ class KDE(Family):
     gradient: "frozen" holds the bandwidths constant, as the thesis does (eq:kde-grad-combined). "adaptive" is the true
         derivative of the loss (sec:bandwidth-freeze-general), also through ISJ, normalisation and the cap.
     solver: "bisection" as in the thesis, or "halley", which finds the same thresholds sooner.
+
+    >>> import rollref
+    >>> rollref.aoc_loss([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1], family=rollref.KDE((0.5, 0.25), widen=2)).bandwidths
+    (1.0, 0.5)
     """
 
     bandwidth: rules.Rule | float | tuple[float, float] = "isj"

@@ -8,16 +8,22 @@ counting, in time and in code to compile. And Numba runs Python code to return a
 into a SystemError.
 """
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 from .cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+if hasattr(os, "register_at_fork"):  # a child forked while another thread compiles would wait for that thread for ever
+    _release = global_compiler_lock.release
+    os.register_at_fork(before=global_compiler_lock.acquire, after_in_parent=_release, after_in_child=_release)
 
 
 def kernel(function: F) -> F:

@@ -14,6 +14,7 @@ def allows_underflow(function: F) -> F:
 
     @wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
+        __tracebackhide__ = True
         with np.errstate(under="ignore"):
             return function(*arguments, **options)
 

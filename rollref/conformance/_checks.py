@@ -11,6 +11,7 @@ import rollref
 
 from .._batch import check_objective
 from .._families.protocol import Family
+from .._numerics.underflow import allows_underflow
 from ._case import Case, evaluate
 from ._files import AnyPath, declaration, read_entries
 from ._judge import as_array
@@ -26,6 +27,7 @@ _ISJ_HINT = (
 )
 
 
+@allows_underflow
 def check(
     backend: Backend,
     dtype: Any = "float32",
@@ -59,6 +61,7 @@ def check(
     return run(backend, asked.cases(only), dtype, profile, asked)
 
 
+@allows_underflow
 def check_results(
     path: AnyPath,
     dtype: Any = None,
@@ -109,6 +112,7 @@ def check_results(
     return run(recorded, chosen, asked.dtype, profile)
 
 
+@allows_underflow
 def assert_case(backend: Backend, case: Case, dtype: Any = None, *, profile: str = "strict") -> None:
     """For one test per case. A declined or undecidable case raises unittest.SkipTest, which pytest also honours.
 
@@ -125,6 +129,7 @@ def assert_case(backend: Backend, case: Case, dtype: Any = None, *, profile: str
         raise AssertionError(str(report))
 
 
+@allows_underflow
 def assert_matches(
     scores: ArrayLike,
     labels: ArrayLike,

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from .._numerics.underflow import allows_underflow
 from .._output import write_whole
 from ._case import Case, case_entry, case_from, family_entry, family_from
 from ._suite import PINNED, STORED, suite
@@ -15,6 +16,7 @@ VERSION = 2
 AnyPath = str | PathLike[str]
 
 
+@allows_underflow
 def cases(
     path: AnyPath | None = None,
     *,
@@ -43,6 +45,7 @@ def cases(
     return found
 
 
+@allows_underflow
 def export(
     path: AnyPath,
     *,
