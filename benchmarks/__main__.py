@@ -17,10 +17,15 @@ from matplotlib.figure import Figure
 
 from rollref._batch import Floats
 
-from . import contenders
+from . import contenders, workflows
 
 TORCH_TARGETS = {256: 20, 4096: 12, 65536: 20, 10**6: 30}
-NAMES = {"torch": "PyTorch, float32", "jax": "JAX, float64", "rollref": "rollref, float64", "sort": "np.sort alone"}
+NAMES = {
+    "torch": "PyTorch, float32",
+    "jax": "JAX, float64",
+    "rollref": "rollref, float64",
+    "entropy": "cross-entropy, PyTorch",
+}
 AWKWARD = ("ties", "outlier", "narrow-1e-3", "narrow-1e-4", "narrow-1e-6")
 Entry = tuple[str, int]
 
@@ -51,12 +56,12 @@ def judged(value: float, target: float, *, at_least: bool) -> str:
 
 
 def against_peers(sizes: Sequence[int], seeds: int) -> dict[Entry, float]:
-    print("| n | rollref, ms | PyTorch / rollref | JAX / rollref | rollref / np.sort | peers' faults | peers' error |")
+    print("| n | rollref, ms | PyTorch / it | JAX / it | it / cross-entropy | peers' faults | peers' error |")
     print("|--:|--:|--:|--:|--:|--:|--:|")
     seconds: dict[Entry, float] = {}
     for n in sizes:
         ours, peers = ("rollref", n), [("torch", n), ("jax", n)]
-        with processes([peers[0], ours, peers[1], ("sort", n)]) as pools:
+        with processes([peers[0], ours, peers[1], ("entropy", n)]) as pools:
             rows = race(pools, seeds)
             errors = [pools[peer].submit(contenders.disagreement, *peer).result() for peer in peers]
         seconds |= {entry: float(np.median(found[:, 0])) for entry, found in rows.items()}
@@ -65,7 +70,7 @@ def against_peers(sizes: Sequence[int], seeds: int) -> dict[Entry, float]:
             f"{1e3 * seconds[ours]:.3g}",
             judged(ratio(rows, peers[0], ours), TORCH_TARGETS[n], at_least=True),
             judged(ratio(rows, peers[1], ours), 10, at_least=True),
-            f"{ratio(rows, ours, ('sort', n)):.3g}",
+            f"{ratio(rows, ours, ('entropy', n)):.3g}",
             ", ".join(f"{np.median(rows[peer][:, 1]):.0f}" for peer in peers),
             ", ".join(f"{error:.0e}" for error in errors),
         ]
@@ -88,6 +93,42 @@ def against_itself(seeds: int) -> None:
             for entry in sorted(pools.keys() & {("rollref", 10**6), ("narrow-1e-6", 10**6)}, reverse=True):
                 found = judged(pools[entry].submit(contenders.megabytes, *entry).result(), 60, at_least=False)
                 print(f"| MB beyond input and output, {entry[0]} at {entry[1]:,} | {found} |", flush=True)
+
+
+def exact_aoc(seeds: int) -> None:
+    for n in 4096, 10**6:
+        for name in "rollref", "adaptive", "gaussian", "beta-logits":
+            with processes([base := (name, n), entry := (f"exact {name}", n)]) as pools:
+                found = judged(ratio(race(pools, seeds), entry, base), 3, at_least=False)
+            print(f"| Time of `exact_aoc_loss` / `aoc_loss`, {name} at {n:,} | {found} |", flush=True)
+
+
+def tools() -> None:
+    for measure in workflows.MEASURES:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            for what, value, target in pool.submit(measure).result():
+                print(f"| {what} | {judged(value, target, at_least=False) if target else f'{value:.3g}'} |", flush=True)
+
+
+def against_a_checkout(path: Path, seeds: int) -> None:
+    """The other version gets processes of its own, since the two share their modules' names."""
+    print("| Figure | Other checkout / this one |\n|---|--:|")
+    for n in 256, 4096, 10**6:
+        with processes([ours := ("rollref", n)]) as pools, other_checkout(path) as theirs:
+            rows = race(pools | {(other := ("rollref, other", n)): theirs}, seeds)
+        print(f"| Time at {n:,} | {ratio(rows, other, ours):.3g} |", flush=True)
+    ratios = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["NUMBA_CACHE_DIR"] = folder
+            with processes([ours := ("rollref", 4096)]) as pools, other_checkout(path) as theirs:
+                old, new = (pool.submit(contenders.first_call, *ours).result() for pool in (theirs, pools[ours]))
+            ratios.append(old / new)
+    print(f"| Time of the first call ever | {np.median(ratios):.3g} |")
+
+
+def other_checkout(path: Path) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), contenders.use_checkout, (path.resolve(),))
 
 
 def start_up() -> None:
@@ -125,17 +166,24 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=9)
     parser.add_argument("--sizes", type=int, nargs="+", choices=TORCH_TARGETS, help="only the peers, at these sizes")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="also save a plot of the times")
+    parser.add_argument("--against", type=Path, metavar="DIR", help="only compare with the rollref in this checkout")
     args = parser.parse_args()
+    if args.against and not (args.against / "rollref/__init__.py").is_file():
+        parser.error(f"{args.against} is no checkout of rollref")
     # Workers inherit one core, since XLA has no setting that holds it to one thread.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", JAX_PLATFORMS="cpu")
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    if args.against:
+        return against_a_checkout(args.against, args.seeds)
     sizes = args.sizes or list(TORCH_TARGETS)
     seconds = against_peers(sizes, args.seeds)
     if args.plot:
         plot(seconds, sizes, args.plot)
     if not args.sizes:
         against_itself(args.seeds)
+        exact_aoc(args.seeds)
+        tools()
         start_up()
 
 

@@ -1,11 +1,13 @@
 """The contenders, and what is measured inside each one's own process."""
 
 import resource
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -43,15 +45,23 @@ def batch(name: str, n: int, seed: int) -> tuple[Floats, Floats]:
 def contender(name: str) -> Callable[[Floats, Floats], tuple[float, Floats]]:
     if name in ("torch", "jax"):
         return import_module(f"benchmarks.{name}_peer").aoc
-    if name == "sort":
-        return lambda scores, labels: (0.0, np.sort(scores))
-    family = FAMILIES.get(name, rollref.KDE())
+    if name == "entropy":
+        return import_module("benchmarks.torch_peer").cross_entropy
+    library = import_module("rollref")  # which `use_checkout` may have replaced
+    loss = library.exact_aoc_loss if name.startswith("exact ") else library.aoc_loss
+    family = FAMILIES.get(name.removeprefix("exact "), library.KDE())
 
     def run(scores: Floats, labels: Floats) -> tuple[float, Floats]:
-        result = rollref.aoc_loss(scores, labels, family=family)
+        result = loss(scores, labels, family=family)
         return result.loss, result.grad
 
     return run
+
+
+def use_checkout(path: Path) -> None:
+    for name in [name for name in sys.modules if name.partition(".")[0] == "rollref"]:
+        del sys.modules[name]
+    sys.path.insert(0, str(path))
 
 
 def seconds_and_faults(name: str, n: int, seed: int) -> tuple[float, float]:

@@ -48,3 +48,10 @@ def aoc(scores: Floats, labels: Floats) -> tuple[float, Floats]:
     grad[positive] = -factor * slopes1.sum(0)
     grad[~positive] = (factor * slopes1.sum(1) / slopes0.sum(1)) @ slopes0
     return float(loss), grad.numpy()
+
+
+def cross_entropy(scores: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:
+    """The loss that ROLL replaces, in float64, with its backward pass."""
+    logits = torch.from_numpy(scores).requires_grad_()
+    loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, torch.from_numpy(labels))
+    return loss.item(), torch.autograd.grad(loss, logits)[0].numpy()

@@ -24,7 +24,8 @@ class Port:
     def __call__(self, case: Case) -> tuple[Any, ...]:
         if not isinstance(case.family, KDE | Gaussian):
             raise NotImplementedError("only KDE and the Gaussian")
-        self.case, self.family, self.scores = case, case.family, case.scores.astype(self.dtype)
+        self.family: Any = case.family
+        self.case, self.scores = case, case.scores.astype(self.dtype)
         self.held = int(case.objective == "fpr_at_tpr")  # the class whose rate is fixed
         classes, rates = self.split(), self.rates()
         solve = self.gaussian if isinstance(case.family, Gaussian) else self.kde
@@ -62,10 +63,7 @@ class Port:
     def bandwidths(self, classes: list[Array]) -> tuple[list[Any], list[Array]]:
         """Each class's h, and its derivative in every score, negatives first."""
         batch, widths, slopes = np.concatenate(classes), [], []
-        if self.family.bandwidth not in ("silverman", "isj") or (self.family.bandwidth, self.family.gradient) == (
-            "isj",
-            "adaptive",
-        ):
+        if self.family.bandwidth != "silverman" and (self.family.bandwidth, self.family.gradient) != ("isj", "frozen"):
             return [self.dtype(h) for h in frozen_bandwidths(self.case) or ()], [0 * batch] * 2
         scale = self.scale(batch)
         for k, own in enumerate(classes):

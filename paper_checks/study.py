@@ -2,7 +2,7 @@
 
 from functools import cache
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -159,7 +159,7 @@ def sec_problem_formulation__noisy_training() -> tuple[str, Table]:
 @claim("sec:roll-formulation", EMPIRICAL, EXPERIMENT, slow=True)
 def sec_roll_formulation__arms() -> tuple[str, Table]:
     """Every arm of the training study learns."""
-    rows = []
+    rows: list[list[Any]] = []
     for arm, found in results().items():
         auc, tpr = (float(by_source(found[metric]).mean()) for metric in ("auc", "tpr"))
         require(auc > 0.6, f"{arm} learns")

@@ -161,7 +161,7 @@ def normalization_invariance(
         std = float(_keep_bits(std, 8))
         unit = _keep_bits(values / std, 45)
     before = after = _with(family, normalize=False) if rule else family
-    if rule == "given":
+    if rule == "given" and given.bandwidths:
         after = _with(before, bandwidth=np.divide(given.bandwidths, std), widen=1)
     raw, normalised = _loss(unit * std, labels, before, fpr, tpr), _loss(unit, labels, after, fpr, tpr)
     others = [replace(normalised, grad=normalised.grad / std)]

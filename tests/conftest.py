@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from rollref._cli import main
 
-os.environ["MPLBACKEND"] = "Agg"
+os.environ.update(MPLBACKEND="Agg", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # each worker has one core
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )

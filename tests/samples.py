@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 import rollref
@@ -35,6 +36,14 @@ SHAPES = {
 rates = st.sampled_from([0.01, 0.05, 0.1, 0.25, 0.5, 0.9]) | st.floats(0.001, 0.999)
 objectives = st.just(("aoc", None)) | st.tuples(st.sampled_from(["tpr_at_fpr", "fpr_at_tpr"]), rates)
 all_objectives = objectives | st.just(("exact_aoc", None))
+
+
+def thinned(rows, every):
+    """For parametrize: a quick run takes one row in `every`, and --exhaustive takes them all."""
+    return [
+        pytest.param(*(row if isinstance(row, tuple) else [row]), marks=[pytest.mark.exhaustive] * bool(at % every))
+        for at, row in enumerate(rows)
+    ]
 
 
 def join(negatives, positives):

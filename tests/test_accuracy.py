@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from samples import EXAMPLE, ROOT, SHAPES, assert_near, batches, join, loss, normal, rates
+from samples import EXAMPLE, ROOT, SHAPES, assert_near, batches, join, loss, normal, rates, thinned
 from scipy.special import expit
 
 import rollref
@@ -81,7 +81,7 @@ def test_every_entry_matches_the_twin(batch, objective, rate, h, ratio, offset, 
     assert_matches_twin(batch[0] + offset, batch[1], objective, rate, KDE((h, h * ratio), solver=solver))
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", thinned(SHAPES, 3))
 @pytest.mark.parametrize("rate", [0.3, 1e-100])
 def test_condensed_cells_match_the_twin(shape, rate):
     """Many scores to a bandwidth, and a class 100 times narrower beside the threshold to magnify any error in it."""
@@ -141,22 +141,25 @@ def test_large_batches_match_the_dense_formula(n, h, alter):
 
 @pytest.mark.parametrize(
     ("family", "alter"),
-    [
-        (Gaussian(), lambda s: s + 1e10),
-        (Gaussian(ddof=1), lambda s: s * 1e-100),
-        (Beta(), expit),
-        (Beta(), lambda s: expit(8 * s - 20)),
-        (Beta(), lambda s: 1 - 1e-9 * expit(s)),
-        (Beta(), lambda s: 0.3 + s / 1000),
-        (Beta(logits=True), lambda s: s * 500),
-        (Beta(logits=True), lambda s: s - 60),
-        (Beta(logits=True), lambda s: s / 10 + 40),
-        (KDE("silverman", gradient="adaptive", widen=3), lambda s: s),
-        (KDE("silverman", gradient="adaptive", ddof=1), lambda s: np.r_[s[:5], [1, 1, 1, 1]]),  # the h = 1 fallback
-        (KDE("silverman", gradient="adaptive"), lambda s: np.r_[s[:5] * 1e-6, s[5:]]),  # the cap
-    ],
+    thinned(
+        [
+            (Gaussian(), lambda s: s + 1e10),
+            (Gaussian(ddof=1), lambda s: s * 1e-100),
+            (Beta(), expit),
+            (Beta(), lambda s: expit(8 * s - 20)),
+            (Beta(), lambda s: 1 - 1e-9 * expit(s)),
+            (Beta(), lambda s: 0.3 + s / 1000),
+            (Beta(logits=True), lambda s: s * 500),
+            (Beta(logits=True), lambda s: s - 60),
+            (Beta(logits=True), lambda s: s / 10 + 40),
+            (KDE("silverman", gradient="adaptive", widen=3), lambda s: s),
+            (KDE("silverman", gradient="adaptive", ddof=1), lambda s: np.r_[s[:5], [1, 1, 1, 1]]),  # the h = 1 fallback
+            (KDE("silverman", gradient="adaptive"), lambda s: np.r_[s[:5] * 1e-6, s[5:]]),  # the cap
+        ],
+        2,
+    ),
 )
-@pytest.mark.parametrize("objective", ["tpr_at_fpr", "fpr_at_tpr"])
+@pytest.mark.parametrize("objective", thinned(["tpr_at_fpr", "fpr_at_tpr"], 2))
 def test_other_families_match_the_twin(family, alter, objective):
     scores, labels = normal(5, 4, gap=0.3)
     scores = alter(scores)

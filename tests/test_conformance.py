@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import thesis_lookalike
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import EXAMPLE, ROOT, assert_near, loss
+from samples import EXAMPLE, ROOT, assert_near, loss, thinned
 
 from examples.numpy_backend import Port
 from rollref import KDE, Gaussian, conformance
@@ -92,6 +92,7 @@ def test_generated_cases_keep_what_older_backends_rely_on(generated):
     assert np.max([np.bincount(case.labels) for case in large], axis=0).min() > 65536
 
 
+@pytest.mark.exhaustive
 def test_the_stored_cases_are_what_the_generator_makes():
     planned = list(make_cases.plan())
     assert [(entry["id"], entry["scores"]) for entry in planned] == [(c.id, c.scores.tolist()) for c in CASES.values()]
@@ -109,6 +110,7 @@ def test_rollref_and_the_kits_reference_match_the_stored_values():
             assert_near(grad, case.expected["grad"], rel=rel)
 
 
+@pytest.mark.exhaustive
 def test_rollref_passes():
     report = conformance.check(ours, "float64", several_rates=True, seed=1)
     assert (report.failed, report.untested) == ([], [])
@@ -116,7 +118,9 @@ def test_rollref_passes():
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in (11, 12))])
-@pytest.mark.parametrize(("dtype", "with_thresholds"), [(np.float32, False), (np.float32, True), (np.float64, False)])
+@pytest.mark.parametrize(
+    ("dtype", "with_thresholds"), thinned([(np.float32, False), (np.float32, True), (np.float64, False)], 3)
+)
 def test_a_plain_port_raises_no_false_alarm(dtype, with_thresholds, seed):
     report = conformance.check(Port(dtype, with_thresholds), dtype, seed=seed)
     assert report.ok, str(report)
@@ -278,19 +282,19 @@ def test_assert_matches():
 def test_another_language_gets_the_same_cases(cli, tmp_path):
     path, declared = (
         tmp_path / "cases.json",
-        ["--family", "KDE('silverman', ddof=1)", "--objective", "aoc", "--seed", 3],
+        ["--family", "KDE('silverman', ddof=1)", "--objective", "fpr_at_tpr", "--seed", 3],
     )
     assert cli("export", path, *declared)[0] == 0
-    wanted = conformance.cases(families=[KDE("silverman", ddof=1)], objectives=["aoc"], seed=3)
+    wanted = conformance.cases(families=[KDE("silverman", ddof=1)], objectives=["fpr_at_tpr"], seed=3)
     assert digest(conformance.cases(path)) == digest(wanted)
     exported = json.loads(path.read_text())
     entries = [{"id": case["id"], **case["expected"]} for case in exported["cases"]]
-    entries[-1]["grad"][-1] = 1.0
+    entries[5]["grad"] = [-entry for entry in entries[5]["grad"]]
     path.write_text(
         json.dumps({"format": "rollref-results", "version": 2, "suite": exported["suite"], "results": entries})
     )
     status, out, _ = cli("check", "--results", path, "--json")
-    assert (status, json.loads(out)["failed"]) == (1, [wanted[-1].id])
+    assert (status, json.loads(out)["failed"]) == (1, [wanted[5].id])
 
 
 def test_a_program_that_writes_version_1_over_a_new_export_is_judged_on_all_of_it(tmp_path, generated):

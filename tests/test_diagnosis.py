@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from faulty_ports import FAULTS, LISTED
+from samples import thinned
 
 from examples.numpy_backend import Port
 from rollref import conformance
@@ -25,7 +26,7 @@ def test_each_faulty_port_fails_and_is_never_misnamed(name):
     ("dtype", "with_thresholds", "only"),
     [(np.float32, False, SOME), pytest.param(np.float64, True, None, marks=pytest.mark.exhaustive)],
 )
-@pytest.mark.parametrize("mistake", LISTED)
+@pytest.mark.parametrize("mistake", thinned(LISTED, 5))
 def test_each_listed_mistake_is_named(mistake, dtype, with_thresholds, only):
     report = conformance.check(LISTED[mistake](dtype, with_thresholds), dtype, only=only)
     assert list(report.diagnoses) == [mistake]
@@ -35,13 +36,16 @@ def test_each_listed_mistake_is_named(mistake, dtype, with_thresholds, only):
 
 @pytest.mark.parametrize(
     ("name", "only"),
-    [
-        *((name, SOME) for name in list(FAULTS)[list(FAULTS).index("threshold detached") :]),
-        ("sigmoid times one minus sigmoid", "far-tail"),
-        ("kernel sum floored at 1e-10", "gap"),
-        ("bracket of 3 bandwidths", SOME),
-        ("std + 1e-8", "kde-silverman/seed"),
-    ],
+    thinned(
+        [
+            *((name, SOME) for name in list(FAULTS)[list(FAULTS).index("threshold detached") :]),
+            ("sigmoid times one minus sigmoid", "far-tail"),
+            ("kernel sum floored at 1e-10", "gap"),
+            ("bracket of 3 bandwidths", SOME),
+            ("std + 1e-8", "kde-silverman/seed"),
+        ],
+        5,
+    ),
 )
 def test_forms_are_named(name, only):
     port, words = FAULTS[name]
@@ -61,6 +65,7 @@ def test_float32_judged_as_float64(with_thresholds):
     assert list(report.diagnoses) == ["float32 answers judged as float64"]
 
 
+@pytest.mark.exhaustive
 def test_the_loose_profile_accepts_early_stopping_and_no_more():
     assert conformance.check(LISTED["bisection stopped early"](), profile="bisection-1e-4", only=SOME).ok
     assert not conformance.check(LISTED["divisor 99"](), profile="bisection-1e-4", only=SOME).ok
@@ -68,10 +73,13 @@ def test_the_loose_profile_accepts_early_stopping_and_no_more():
 
 @pytest.mark.parametrize(
     ("name", "only", "needs"),
-    [
-        ("buffer of 1,024 negatives", r"kde-pinned/seed.*/tpr", ["more than 1,024 negatives"]),
-        ("widen before the cap", "kde-silverman/seed", ["the cap", "widen above 1", "a bandwidth rule"]),
-    ],
+    thinned(
+        [
+            ("buffer of 1,024 negatives", r"kde-pinned/seed.*/tpr", ["more than 1,024 negatives"]),
+            ("widen before the cap", "kde-silverman/seed", ["the cap", "widen above 1", "a bandwidth rule"]),
+        ],
+        2,
+    ),
 )
 def test_an_unnamed_failure_is_simplified_and_can_be_rerun(name, only, needs):
     backend = FAULTS[name][0]()

@@ -20,7 +20,8 @@ def test_the_gradient_matches_differences(name, gap):
     scores = expit(scores / 3) if name == "beta" else scores
     result = loss(scores, labels, "exact_aoc", family=family)
     held = KDE(result.bandwidths) if getattr(family, "gradient", "") == "frozen" else family
-    step = 2e-5 if gap < 0 else 1e-6  # near a loss of 1, a short step would drown in rounding
+    step = 1e-4 if gap < 0 else 1e-6  # near a loss of 1, a short step would drown in rounding
+    step /= 12 if name == "beta" else 1  # the same step, in probabilities
     numeric = differences(lambda moved: rollref.exact_aoc(moved, labels, family=held), scores, step)
     assert result.loss == rollref.exact_aoc(scores, labels, family=family)
     assert_near(result.grad, numeric, rel=1e-6)

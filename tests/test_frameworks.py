@@ -92,6 +92,7 @@ def test_a_missing_derivative_is_a_failure_and_not_a_skip():
         assert (len(report.failed), report.skipped) == (4, [])
 
 
+@pytest.mark.exhaustive
 def test_assert_matches_takes_16_bit_tensors():
     torch = pytest.importorskip("torch")
     scores, labels = normal(200, 50)

@@ -15,6 +15,7 @@ from scipy.special import expit
 
 import rollref
 from figures import __main__ as figures
+from figures import evidence, thesis
 from rollref import KDE, Beta, Gaussian, plots
 from rollref._output import save_figure
 

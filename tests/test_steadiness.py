@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import FAMILIES, ROOT, assert_near, loss, normal, python
+from samples import FAMILIES, ROOT, assert_near, loss, normal, python, thinned
 
 import rollref
 from rollref import KDE, Beta, conformance, equations, exact, plots, properties
@@ -139,7 +139,7 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("family", [*EVERY, Beta()], ids=str)
-@pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.parametrize("name", thinned(AWKWARD, 2))
 def test_awkward_scores_give_the_twins_answer_or_a_clear_error(family, name):
     scores, labels = normal(8, 6, gap=0.2)
     scores, rate = AWKWARD[name](scores), [0.125, 0.3]

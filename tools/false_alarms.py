@@ -34,7 +34,7 @@ def _remembering(backend: Callable[..., Any], answers: dict[str, Any], length: i
 
 if __name__ == "__main__":
     found = {
-        name: count(name, range(int((sys.argv[1:] or [20])[0]))) for name in sys.argv[2:] or ("numpy", "torch", "jax")
+        name: count(name, range(int((sys.argv[1:] or ["20"])[0]))) for name in sys.argv[2:] or ("numpy", "torch", "jax")
     }
     print(*(f"{name}: {dict(totals)}" for name, totals in found.items()), sep="\n")
     sys.exit(any(totals["failed"] for totals in found.values()))

@@ -24,7 +24,7 @@ def read_rows(
     """`blocks` are pieces of text that hold whole lines."""
     lines, name, width = _Lines(blocks, header), header.names[header.score_at], len(header.names)
     # Every column is read, since a surplus or absent cell would shift those that we want.
-    converters: dict[int, Callable[[str], Any]] = {at: lines.unused_cell(at) for at in range(width)}
+    converters: dict[int | str, Callable[[str], Any]] = {at: lines.unused_cell(at) for at in range(width)}
     converters[header.label_at] = labels.__getitem__
     converters[header.score_at] = partial(number, column=name, decimal_comma=True)
     if not decimal_comma:
@@ -81,10 +81,10 @@ class _Lines:
         mark = re.escape(separator or " ")
         cell = rf'(?:"[^"]*")*+[^{mark}\n]*+'
         surplus = re.compile(rf"(?m)^((?:{cell}{mark}){{{len(self._header.names) - 1}}}{cell})[{mark} ]+$")
+        blank = re.compile(rf'\n(?=[{mark}\t \xa0"\n])(?:[{mark}\t \xa0]|"")*+(?=\n)')
         for block in self._blocks:
-            text = tighten(block.replace("\N{MINUS SIGN}", "-"), separator)
-            text, blanks = re.subn(rf'\n(?:[{mark}\t \xa0]|"")*+(?=\n)', "\n", "\n" + text)
-            if separator and any(f"{separator}{end}" in text for end in ("\n", " \n")):
+            text, blanks = blank.subn("\n", "\n" + tighten(block.replace("\N{MINUS SIGN}", "-"), separator))
+            if separator and (f"{separator}\n" in text or (" " in text and f"{separator} \n" in text)):
                 text = surplus.sub(lambda found: found[1], text)
             lines = io.StringIO(text[1:]).readlines()
             if blanks:

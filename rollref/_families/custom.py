@@ -128,7 +128,7 @@ class CustomFit(Fit[Floats]):
 
     def _read(self, thresholds: Thresholds) -> tuple[Reading, Floats]:
         t = thresholds.anchor + thresholds.offset
-        finite, reading = np.isfinite(t), Reading(1.0 * (t > 0), 1.0 * (t < 0), np.zeros_like(t))
+        finite, reading = np.isfinite(t), Reading(np.heaviside(t, 0), np.heaviside(-t, 0), np.zeros_like(t))
         reading.below[finite], reading.density[finite] = self._values("cdf", t[finite]), self._values("pdf", t[finite])
         reading.above[finite] = self._values("sf", t[finite]) if self._has_sf else 1 - reading.below[finite]
         if (wrong := np.abs(reading.below + reading.above - 1) > 1e-6).any():

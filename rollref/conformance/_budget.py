@@ -107,7 +107,7 @@ def budgets(
     family, others = model.case.family, stretched(model, rounding)
     centre = low = high = model.exact_thresholds if own is None else own
     if own is None:
-        slack = limits.rate + limits.stop
+        slack = np.full(centre.size, limits.rate + limits.stop)
         for other in others:  # the threshold follows its bandwidth, which may err either way
             slack = slack + np.abs(other.rates_at(centre) - model.rates)
         low, high = model.thresholds(model.rates + slack), model.thresholds(model.rates - slack)

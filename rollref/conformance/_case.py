@@ -99,7 +99,7 @@ def case_entry(case: Case) -> dict[str, Any]:
 
 
 def case_from(entry: dict[str, Any], dtype: str = "float32") -> Case:
-    arrays = np.array(entry["scores"], dtype=float), np.array(entry["labels"])
+    scores, labels = np.array(entry["scores"], dtype=float), np.array(entry["labels"])
     rate = tuple(entry["rate"]) if isinstance(entry["rate"], list) else entry["rate"]
     problem = entry["objective"], rate, family_from(entry["family"])
-    return Case(entry["id"], tuple(entry["tags"]), *arrays, *problem, entry["expected"], dtype)
+    return Case(entry["id"], tuple(entry["tags"]), scores, labels, *problem, entry["expected"], dtype)

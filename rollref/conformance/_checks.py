@@ -84,8 +84,15 @@ def check_results(
     ['kde/one-each/aoc']
     """
     document, entries = read_entries(path, "results")
-    given = {"families": families, "objectives": objectives, "several_rates": several_rates, "seed": seed}
-    options = declaration(path, document) | {name: value for name, value in given.items() if value is not None}
+    given: dict[str, Any] = {
+        "families": families,
+        "objectives": objectives,
+        "several_rates": several_rates,
+        "seed": seed,
+    }
+    options: dict[str, Any] = declaration(path, document) | {
+        name: value for name, value in given.items() if value is not None
+    }
     asked = suite(**options, dtype=dtype or document.get("dtype", "float32"))
     results = {entry["id"]: entry for entry in entries}
     # Version 1 had the stored cases alone. But a program of that time writes "version": 1 over whatever we export.

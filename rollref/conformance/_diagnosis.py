@@ -79,7 +79,7 @@ def _support(story: Story, failures: list[Trial], passes: dict[str, Trial], name
         for trial, _, status in verdicts
     )
     in_scope = _spread((trial for trial in passes.values() if _scope(trial) in scopes), _WITNESSES)
-    cleared = sum(bool(retrial := _retried(trial, story)) and judge(retrial).status == FAILED for trial in in_scope)
+    cleared = sum(_fails(_retried(trial, story)) for trial in in_scope)
     convincing = len(proofs) >= (3 if by_form else 1) * unexplained and len(proofs) > 10 * cleared
     return len(proofs) if convincing else 0
 
@@ -125,8 +125,11 @@ def _proves(trial: Trial | None) -> bool:
 
 def _would_fail(trial: Trial, story: Story) -> bool:
     """Whether the mistake matters in this case at all."""
-    retrial = _retried(trial._replace(answer=Answer(*trial.model.exact, None)), story)
-    return bool(retrial) and judge(retrial).status == FAILED
+    return _fails(_retried(trial._replace(answer=Answer(*trial.model.exact, None)), story))
+
+
+def _fails(trial: Trial | None) -> bool:
+    return trial is not None and judge(trial).status == FAILED
 
 
 def _scope(trial: Trial) -> tuple[Any, ...]:

@@ -14,13 +14,14 @@ import numpy as np
 
 import rollref
 
+from .._families.protocol import Family
 from ._case import Rate
 from ._recipes import FORMS, SHAPES, Recipe, uniforms
 
 
 class Tier(NamedTuple):
     prefix: str
-    family: Any
+    family: Family
     ordinary: int  # how many cases
     large: int
     pinned: bool = False
@@ -71,7 +72,8 @@ def recipes(
         for i, settings in enumerate(_deal(key, _SETTINGS, len(factors))):
             free = {name: value for name, value in settings.items() if hasattr(tier.family, name)}
             free = {} if tier.declared else free | {"widen": 1} if tier.pinned else free
-            recipe = Recipe(f"seed{seed}-{next(numbers):03}", tier.prefix, replace(tier.family, **free), tier.pinned)
+            family = replace(tier.family, **free)  # type: ignore[type-var]
+            recipe = Recipe(f"seed{seed}-{next(numbers):03}", tier.prefix, family, tier.pinned)
             if i < tier.ordinary:
                 recipe = recipe._replace(widths=(widths[i]["h0"], widths[i]["h1"]))
             yield _within_reach(recipe._replace(**factors[i]), dtype)

@@ -10,7 +10,7 @@ from scipy.special import expit, ndtr
 
 from .._batch import Floats
 from .._families.bandwidth import kdepy_silverman
-from ._judge import PASSED, UNDECIDED, Trial
+from ._judge import FAILED, PASSED, UNDECIDED, Trial, judge
 from ._reference import Reference, reference
 
 _DENSE = 2 * 10**6  # thresholds times scores, beyond which a dense reference is not tried
@@ -126,6 +126,8 @@ def _epsilon(trial: Trial, variant: tuple[str, float]) -> Reference | None:
     theirs = {"floor": max(std, eps), "added": std + eps, "under the root": (std**2 + eps) ** 0.5}[how]
     if family._rule == "given" or not family.normalize or abs(theirs - std) <= trial.limits.eps * std:
         return None
+    if not std and judge(trial).status != FAILED:  # a backend may treat all-equal scores apart, or may not
+        return None
     if model.case.scores.size > 10**5:  # fifteen more fits are too slow
         return None
     unit = replace(model.case, scores=model.case.scores / theirs, family=replace(family, normalize=False))
@@ -223,7 +225,7 @@ def _grid(rates: Floats, trial: Trial, divisor: int) -> Trial | None:
         return None
     model = replace(trial.model, rates=rates, divisor=divisor)
     own = trial.answer.thresholds
-    return trial._replace(model=model).answering(thresholds=own if np.size(own) == rates.size else None)
+    return trial._replace(model=model).answering(thresholds=own if own is not None and own.size == rates.size else None)
 
 
 for _name, _rates in (_GRIDS | _FROM_ZERO).items():
@@ -358,10 +360,11 @@ def _saturating(trial: Trial, variant: tuple[str, bool]) -> Trial | None:
         y = expit(z.astype(trial.limits.work))
         return np.where(z > 0, np.log((y * (1 - y)).astype(float)), right)
 
-    model = _dense(_OtherKernel, trial.model, log_kernel, _DENSE)
+    if not (model := _dense(_OtherKernel, trial.model, log_kernel, _DENSE)):
+        return None
     # Far enough out, the whole gradient is 0. No case can pass on that, but it speaks as clearly.
-    vanished = model and not trial.answer.grad.any() and not model.gradient(trial.thresholds).any()
-    return model and trial._replace(model=model, proof=(PASSED, UNDECIDED) if vanished else trial.proof)
+    vanished = not trial.answer.grad.any() and not model.gradient(trial.thresholds).any()
+    return trial._replace(model=model, proof=(PASSED, UNDECIDED) if vanished else trial.proof)
 
 
 @_mistake(

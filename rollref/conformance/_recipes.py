@@ -32,7 +32,7 @@ def _bell(key: str, count: int) -> Floats:
 
 
 def _leading(x: Floats, count: int) -> Floats:
-    return (np.arange(x.size) < count) * 1.0
+    return (np.arange(x.size) < count).astype(float)
 
 
 class Shape(NamedTuple):
@@ -47,7 +47,7 @@ SHAPES = {
     "heavy": Shape("smooth", "heavy tails among the {}", lambda x: x * x * x),
     "rounded": Shape("ties", "ties among the {}", lambda x: np.round(2 * x) / 2),
     "rectified": Shape("ties", "half of the {} tied", lambda x: np.maximum(x, 0)),
-    "two-valued": Shape("ties", "two-valued {}", lambda x: 1.3 * (x > 0.3)),
+    "two-valued": Shape("ties", "two-valued {}", lambda x: np.where(x > 0.3, 1.3, 0.0)),
     "clusters": Shape("gap", "a gap among the {}", lambda x: x / 16 + 4 * _leading(x, x.size // 4) - 2),
     "high outlier": Shape("gap", "an outlier above the {}", lambda x: x + 24 * _leading(x, 1)),
     "low outlier": Shape("gap", "an outlier below the {}", lambda x: x - 24 * _leading(x, 1)),
@@ -154,7 +154,7 @@ def _scores(recipe: Recipe) -> tuple[Floats, float]:
 
 
 def _rate(recipe: Recipe) -> Rate:
-    if recipe.objective == "aoc":
+    if recipe.objective == "aoc" or recipe.rate is None:
         return None
     rates, fixed = np.ravel(recipe.rate), int(recipe.objective == "fpr_at_tpr")
     if recipe.whole and (n := recipe.sizes[fixed]) > 1:

@@ -45,6 +45,15 @@ def _pin(recipe: Recipe) -> Recipe:
     return recipe if recipe.pinned else recipe._replace(family=rollref.KDE((1, 1)), pinned=True, prefix="kde-pinned")
 
 
+def _mirror(recipe: Recipe) -> Recipe:
+    """The same trouble in the class that sets the threshold, under the plain objective."""
+    if recipe.objective != "fpr_at_tpr":
+        return recipe
+    return recipe._replace(
+        objective=_PLAIN.objective, sizes=recipe.sizes[::-1], shape0=recipe.shape1, shape1=recipe.shape0
+    )
+
+
 def _or_cap(case: Case, phrase: str, classes: tuple[int, ...]) -> str:
     fits = reference(case).fits
     return f"the cap ({phrase})" if case.family._rule and any(fits[k].capped for k in classes) else phrase
@@ -70,6 +79,7 @@ _STEPS = (
     _factor("whole", lambda *_: "a rate that cuts off a whole number of scores"),
     _factor("rate", _rate),
     _factor("objective", lambda r, _: f"the objective {r.objective}"),
+    Step(_mirror, lambda *_: ""),
     _factor("widths", lambda r, _: "bandwidths of {:.2g} and {:.2g} spreads".format(*r.widths)),
     _setting("widen", 1, lambda widen: f"widen {'above' if widen > 1 else 'below'} 1"),
     _setting("normalize", True, lambda _: "normalize=False"),
@@ -90,7 +100,7 @@ def simplify(
     recipe: Recipe, status: Callable[[Recipe], str], build: Callable[[Recipe, str], Case], declared: bool
 ) -> tuple[Case, list[str]]:
     """The simplest case found that still fails, and what was left in it because the failure went away without it."""
-    taken, needed, sizes = 0, {}, ["", ""]
+    taken, needed, sizes = 0, dict[int, Step](), ["", ""]
     for _ in range(3):  # one simplification can make room for an earlier one
         before = recipe
         for bit, step in enumerate(_STEPS):
@@ -107,7 +117,7 @@ def simplify(
             break
     case = build(recipe, "~{:x}~{}~{}".format(taken, *recipe.sizes))
     needs = [step.needs(recipe, case) for step in needed.values() if step.take(recipe) != recipe]
-    return case, [*filter(None, sizes), *needs]
+    return case, list(filter(None, sizes + needs))
 
 
 def _resize(recipe: Recipe, k: int, status: Callable[[Recipe], str]) -> tuple[Recipe, str]:

@@ -67,9 +67,9 @@ class Suite(NamedTuple):
                 objective = case.objective if case.objective in self.objectives else self.objectives[0]
                 rate = None if objective == "aoc" else case.rate or 1 / 16
                 name = case_id(_tier(i, family).prefix, case.id.split("/")[1], objective, rate)
-                certified = (own, objective) == (case.family, case.objective)
-                if certified or name not in asked:
-                    tags, expected = (case.tags[0], *family_tags(own), "declared"), case.expected if certified else {}
+                as_stored = (own, objective) == (case.family, case.objective)
+                if as_stored or name not in asked:
+                    tags, expected = (case.tags[0], *family_tags(own), "declared"), case.expected if as_stored else {}
                     asked[name] = Case(name, tags, case.scores, case.labels, objective, rate, own, expected, self.dtype)
             yield from asked.values()
 

@@ -1,0 +1,77 @@
+"""Where else people wait: checking a backend, and reading a file. Each measure returns (what, value, target) rows."""
+
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+import rollref
+from examples.numpy_backend import backend
+from rollref import conformance
+from rollref._cli.score_files import read_scores
+
+from .contenders import batch
+
+Rows = list[tuple[str, float, float | None]]
+
+
+def seconds(function: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def ratio(top: Callable[[], Any], bottom: Callable[[], Any]) -> float:
+    return median(seconds(top) / seconds(bottom) for _ in range(5))
+
+
+def peak_bytes(function: Callable[[], Any]) -> int:
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def default_check() -> Rows:
+    if not conformance.check(backend).ok:
+        raise RuntimeError("the NumPy port fails its check")
+    took = median(seconds(partial(conformance.check, backend)) for _ in range(3))
+    return [("Seconds for the default check of the NumPy port", took, 10)]
+
+
+def assert_matches() -> Rows:
+    def compare(scores: Any, labels: Any, loss: float, grad: Any) -> None:
+        with suppress(AssertionError):
+            conformance.assert_matches(scores, labels, loss, grad)
+
+    large, smaller = batch("rollref", 10**6, 0), batch("rollref", 10**5, 0)
+    right, near = rollref.aoc_loss(*large), rollref.aoc_loss(*smaller)
+    accept = partial(conformance.assert_matches, *large, right.loss, right.grad)
+    reject = partial(compare, *smaller, near.loss, near.grad * (1 + smaller[0] / 20))  # which no mistake explains
+    return [
+        ("Time of `assert_matches` / the loss, at 1,000,000", ratio(accept, partial(rollref.aoc_loss, *large)), 60),
+        ("MB for it", peak_bytes(accept) / 1e6, 300),
+        ("Seconds for it to reject an unexplained answer at 100,000", seconds(reject), None),
+    ]
+
+
+def reading() -> Rows:
+    rows: Rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        path, n = Path(folder, "scores.csv"), 10**6
+        for digits, form in (17, "%.17g,%d"), (6, "%.6g,%d"):
+            np.savetxt(path, np.transpose(batch("rollref", n, 0)), form, header="score,label", comments="")
+            found = ratio(partial(read_scores, path), partial(np.loadtxt, path, delimiter=",", skiprows=1))
+            rows.append((f"Time to read {n:,} scores of {digits} digits / `np.loadtxt`", found, 2))
+        return [*rows, ("Bytes a row for it", peak_bytes(partial(read_scores, path)) / n, 100)]
+
+
+MEASURES = default_check, assert_matches, reading
