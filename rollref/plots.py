@@ -29,7 +29,7 @@ _HATCHED: dict[str, Any] = {
     "facecolor": ("tab:red", 0.22),
     "edgecolor": ("tab:red", 0.6),
     "hatch": "////",
-    "linewidth": 0.3,  # with none, a PDF drops the hatching
+    "linewidth": 0.3,
 }
 _LEGEND: dict[str, Any] = {
     "columnspacing": 0.9,
@@ -101,7 +101,7 @@ def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, 
     if ax is None:
         ax = _new_figure(5, 5).subplots()
     ax.fill_between(fpr, tpr, color="tab:green", alpha=0.22, linewidth=0, label=f"AUC = {1 - aoc:.3g}")
-    ax.fill_between(fpr, tpr, 1, label=f"AOC = {aoc:.3g}", **_HATCHED)
+    ax.fill(np.r_[fpr, 0], np.r_[tpr, 1], label=f"AOC = {aoc:.3g}", **_HATCHED)  # a PDF drops fill_between's hatching
     ax.plot(fpr, tpr, color=_COLOURS[1], linewidth=2, label="ROC curve")
     ax.vlines(dots.fpr, dots.tpr, 1, color="tab:red", linewidth=1.3, label=r"loss $1-\mathrm{TPR}(\alpha_i)$")
     ax.plot(dots.fpr, dots.tpr, "o", color="black", markersize=4, label=r"sample points $\alpha_i$")
