@@ -127,6 +127,16 @@ def test_a_plain_port_raises_no_false_alarm(dtype, with_thresholds, seed):
     assert len(report.passed) > 480
 
 
+@pytest.mark.parametrize("spread", [0, 0.1, 0.5])
+def test_rounded_thresholds_on_both_flanks_of_a_narrow_class_raise_no_false_alarm(spread):
+    scores = np.float32(2050.4 + np.r_[np.zeros(19), np.linspace(-spread, spread, 23)]).astype(float)
+    labels, family = np.arange(42) >= 19, KDE((8.8, 0.6))
+    value, grad = Port(np.float32, False)(conformance.Case("", (), scores, labels, "aoc", None, family, {}))
+    conformance.assert_matches(scores, labels, value, grad, family=family)
+    with pytest.raises(AssertionError, match="FAILED"):
+        conformance.assert_matches(scores, labels, value, 1.01 * grad, family=family)
+
+
 @pytest.mark.parametrize("dtype", ["float32", pytest.param("bfloat16", marks=pytest.mark.exhaustive)])
 def test_no_case_passes_a_gradient_that_is_one_percent_off(dtype):
     report = conformance.check(scaled(1.01), dtype)

@@ -79,16 +79,20 @@ class Reference:
     def change(self, centre: Floats, low: Floats, high: Floats) -> Floats:
         """How far the loss, and the gradient's worst entry, can move while each threshold stays in [low, high].
 
-        Thresholds err on their own, so their effects must not cancel. Nine groups are enough for that: three runs,
-        which part thresholds that are close together, times every third, which parts those that are not.
+        Thresholds err on their own, so their effects must not cancel. They move in nine groups: three runs, which
+        part thresholds that are close together, times every third, which parts those that are not. A narrow measured
+        class can lie within one run, where its two flanks would cancel, so they also all move up its density.
         """
         moves = np.maximum(*(np.abs(self.losses(end) - self.losses(centre)) for end in (low, high)))
-        total = np.zeros(self.case.scores.size)
+        total, whole = np.zeros((2, self.case.scores.size))
         index = np.arange(centre.size)
         groups = 3 * (3 * index // index.size) + index % 3
         for run in (index[groups == group] for group in np.unique(groups)):
-            middle = self.gradient(centre[run])
+            whole += (middle := self.gradient(centre[run]))
             total += np.maximum(*(np.abs(self.gradient(end[run]) - middle) for end in (low, high)))
+        if centre.size > 9:
+            before, after = (self.fits[1 - self.fixed]._read(_points(end))[0].density for end in (low, high))
+            total = np.maximum(total, np.abs(self.gradient(np.where(after > before, high, low)) - whole))
         # An interval wider than the measured fit's features can hide a peak, which is about its mass over their width.
         width = self.fits[1 - self.fixed]._width
         return np.array([moves.sum(), total.max() + moves[~(high - low <= width)].sum() / width])
