@@ -77,7 +77,7 @@ def descend(other: float, start: float, gradient: str, steps: int = 400, rate: f
 def counterexample_descent() -> Figure:
     """Both counterexamples as descent on b, from three starts each."""
     figure = Figure((TEXT_WIDTH, 3), layout="constrained")
-    examples = ("1: positives 0 and $b$", 0.0, (0.25, 0.75, 2)), ("2: positives 1.05 and $b$", 1.05, (1.55, 2.5, 4))
+    examples = ("1:\npositives 0 and $b$", 0.0, (0.25, 0.75, 2)), ("2:\npositives 1.05 and $b$", 1.05, (1.55, 2.5, 4))
     for ax, (title, other, starts) in zip(figure.subplots(1, 2, sharey=True), examples, strict=True):
         for start in starts:
             lines = [

@@ -25,12 +25,8 @@ _CLASSES = ("negatives, $y=0$", "positives, $y=1$")
 _WIDTHS = (1.2, 2.2)  # so that the classes also differ in grey
 _MANY = 5000  # points, beyond which a vector file would be too heavy
 # Red and green of equal strength are one grey in print, and alike to many readers.
-_HATCHED: dict[str, Any] = {
-    "facecolor": ("tab:red", 0.22),
-    "edgecolor": ("tab:red", 0.6),
-    "hatch": "////",
-    "linewidth": 0.3,
-}
+# The tints are opaque, since some PDF viewers drop translucent hatching.
+_HATCHED: dict[str, Any] = {"facecolor": "#f6cfd0", "edgecolor": "#e67d7e", "hatch": "////", "linewidth": 0.3}
 _LEGEND: dict[str, Any] = {
     "columnspacing": 0.9,
     "handlelength": 1.4,
@@ -101,7 +97,7 @@ def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, 
     if ax is None:
         ax = _new_figure(5, 5).subplots()
     ax.fill_between(fpr, tpr, color="tab:green", alpha=0.22, linewidth=0, label=f"AUC = {1 - aoc:.3g}")
-    ax.fill(np.r_[fpr, 0], np.r_[tpr, 1], label=f"AOC = {aoc:.3g}", **_HATCHED)  # a PDF drops fill_between's hatching
+    ax.fill_between(fpr, tpr, 1, label=f"AOC = {aoc:.3g}", **_HATCHED)
     ax.plot(fpr, tpr, color=_COLOURS[1], linewidth=2, label="ROC curve")
     ax.vlines(dots.fpr, dots.tpr, 1, color="tab:red", linewidth=1.3, label=r"loss $1-\mathrm{TPR}(\alpha_i)$")
     ax.plot(dots.fpr, dots.tpr, "o", color="black", markersize=4, label=r"sample points $\alpha_i$")

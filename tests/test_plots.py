@@ -41,8 +41,8 @@ def test_blank_axes_are_told_from_drawn_ones():
         assert_drawn(ax)
 
 
-def shaded_area(shape):
-    x, y = (shape.get_path() if hasattr(shape, "get_path") else shape.get_paths()[0]).vertices.T
+def shaded_area(collection):
+    x, y = collection.get_paths()[0].vertices.T
     return abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2
 
 
@@ -55,7 +55,7 @@ def test_the_plots_show_the_numbers(family):
     assert shaded_area(upper.collections[0]) == pytest.approx(result.loss, abs=2e-3)
     ax = plots.roc_aoc(*batch, family=family, ax=Figure().subplots())
     aoc = rollref.exact_aoc(*batch, family=family)
-    assert_allclose([shaded_area(area) for area in (ax.collections[0], ax.patches[0])], [1 - aoc, aoc], atol=1e-4)
+    assert_allclose([shaded_area(area) for area in ax.collections[:2]], [1 - aoc, aoc], atol=1e-4)
     _, lower = plots.gradient_locality(*batch, 0.1, family=family, axes=Figure().subplots(2))
     assert_allclose(np.concatenate([line.get_ydata() for line in lower.lines[:2]]), np.abs(result.grad))
     assert dict(matplotlib.rcParams) == style

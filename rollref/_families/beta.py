@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
+from scipy.special import expit, log_expit, logit
 
 from .._batch import Batch, Floats, check_choice, varying_classes
 from .._numerics import incomplete_beta as incomplete
@@ -57,10 +57,32 @@ class Beta(Family):
         return negative, positive
 
     def _integral(self, fits: tuple["BetaFit", "BetaFit"]) -> Iterator[Sweep]:
-        """The integral of f_0 F_1 along the logit, by Gauss-Legendre panels, short wherever either fit bends."""
-        origin = fits[0]._mode[0]
-        offsets, steps = gauss_legendre(np.unique(np.concatenate([fit._knots().minus(origin, 0.0) for fit in fits])))
-        yield sweep_at(fits, Thresholds(np.full(offsets.size, origin), offsets), 0, steps)
+        """The integral of f_0 F_1 along the logit, by Gauss-Legendre panels. Each is anchored at its own start."""
+        knots = _trimmed(_knots(*fits), *fits)
+        offsets, steps = (np.outer(np.diff(knots), unit) for unit in gauss_legendre(np.array([0.0, 1.0])))
+        yield sweep_at(fits, Thresholds(knots[:-1].repeat(offsets.shape[1]), offsets.ravel()), 0, steps.ravel())
+
+
+def _knots(negative: "BetaFit", positive: "BetaFit") -> Floats:
+    """Panels grow with their distance from where either density bends, or their product, which is a Beta's too."""
+    shapes = (negative.a, negative.b), (positive.a, positive.b), (negative.a + positive.a, negative.b + positive.b)
+    bends = [(math.log((a + 1) / (b + 1)), min(1.0, 2 * math.sqrt(1 / (a + 1) + 1 / (b + 1)))) for a, b in shapes]
+    knots = [min(bends)[0] - 60 / min(negative.a, 1)]  # the tails fall like exp(a y) and exp(-b y)
+    while (y := knots[-1]) < max(bends)[0] + 60 / min(negative.b, 1):
+        knots.append(y + min(max(least, (y - bend) / 2, (bend - y) / 3) for bend, least in bends))
+    return np.array(knots)
+
+
+def _trimmed(knots: Floats, negative: "BetaFit", positive: "BetaFit") -> Floats:
+    """Without the ends at which both f_0 f_1 and f_0 F_1 are negligible. Each is log-concave."""
+
+    def log_density(fit: BetaFit, y: Floats) -> Floats:
+        return fit.a * log_expit(y) + fit.b * log_expit(-y)
+
+    # Within a slowly varying factor, F_1 is f_1 up to the mode, and constant beyond it.
+    logs = log_density(negative, knots) + log_density(positive, np.minimum(knots, [[np.inf], [sum(positive._mode)]]))
+    kept = np.flatnonzero((logs >= logs.max(axis=1, keepdims=True) - 50).any(axis=0))
+    return knots[max(kept[0] - 1, 0) : kept[-1] + 2]
 
 
 class BetaFit(Fit[Floats]):
@@ -156,10 +178,3 @@ class BetaFit(Fit[Floats]):
 
     def _from_mode(self, d: Floats) -> Thresholds:
         return Thresholds(np.full(d.size, self._mode[0]), self._mode[1] + d)
-
-    def _knots(self) -> Thresholds:
-        """Quantiles far into both tails, and points that close in on the corner that a small shape leaves."""
-        tails = np.exp(-np.r_[0.7, 1.2, 2, 3:40:2, 40:700:8])
-        corner, steps = self._shapes.turn, np.r_[0:8, 8 * 1.5 ** np.arange(30)]
-        sides = [incomplete.quantiles(self._shapes, tails, upper)[0] for upper in (False, True)]
-        return self._from_mode(np.concatenate([*sides, corner - steps, corner + steps]))
