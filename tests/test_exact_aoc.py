@@ -37,3 +37,19 @@ def test_two_scores_at_any_scale(h, gap):
     with mpmath.workdps(50):
         value, slope = float(area(mpmath.mpf(gap))), float(mpmath.diff(area, gap) / h)
     assert_allclose([result.loss, *result.grad], [value, -slope, slope], rtol=1e-12, atol=1e-300)
+
+
+@pytest.mark.parametrize(("gap", "spread"), [(30, 1), (60, 0.1), (12, 3)])
+def test_a_tiny_beta_aoc_keeps_its_digits(gap, spread):
+    scores, labels = normal(9, 6, 0)
+    scores = (scores * (1 + (spread - 1) * labels) + gap * (labels - 0.5)) / 10
+    result = loss(scores, labels, "exact_aoc", family=Beta(logits=True))
+    with mpmath.workdps(25):
+        (a0, b0), (a1, b1) = (map(mpmath.mpf, (fit.a, fit.b)) for fit in result.fits)
+        # F_1's power series, integrated against f_0 term by term.
+        term = mpmath.beta(a0 + a1, b0 + b1) / (a1 * mpmath.beta(a0, b0) * mpmath.beta(a1, b1))
+        wanted, k = term, 0
+        while term > 1e-20 * wanted:
+            term *= (a1 + b1 + k) * (a0 + a1 + k) / ((a1 + 1 + k) * (a0 + a1 + b0 + b1 + k))
+            wanted, k = wanted + term, k + 1
+    assert result.loss == pytest.approx(float(wanted), rel=1e-11, abs=0)
