@@ -14,6 +14,7 @@ from samples import EXAMPLE, ROOT, assert_near, loss, thinned
 from examples.numpy_backend import Port
 from rollref import KDE, Gaussian, conformance
 from rollref.conformance._reference import reference
+from rollref.conformance._run import run
 from rollref.conformance._suite import STORED
 from tools import make_cases
 
@@ -135,6 +136,16 @@ def test_rounded_thresholds_on_both_flanks_of_a_narrow_class_raise_no_false_alar
     conformance.assert_matches(scores, labels, value, grad, family=family)
     with pytest.raises(AssertionError, match="FAILED"):
         conformance.assert_matches(scores, labels, value, 1.01 * grad, family=family)
+
+
+@pytest.mark.parametrize("outlier", [-20, -48, -75, -110])
+def test_two_bandwidth_terms_that_cancel_raise_no_false_alarm(outlier):
+    """Both bandwidths follow the outlier: one through its class, and the constant class's through the batch."""
+    family, labels, rate = KDE("silverman", widen=32, gradient="adaptive"), np.arange(148) >= 114, 2**-6
+    for seed in range(10):
+        scores = np.r_[outlier, np.random.default_rng(seed).normal(size=113) / 1000, np.zeros(34)].astype("f4")
+        case = conformance.Case("", (), scores.astype(float), labels, "fpr_at_tpr", rate, family, {})
+        assert not run(Port(), [case], "float32", "strict").failed
 
 
 @pytest.mark.parametrize("dtype", ["float32", pytest.param("bfloat16", marks=pytest.mark.exhaustive)])

@@ -122,10 +122,10 @@ def budgets(
     share = floors * limits.grad_floor
     if not family._frozen:  # the gradient then holds each score's distance from its class's mean
         share += 2 * rounding.spreads.max()
-        if family._rule:  # and an adaptive one can cancel to nothing
-            largest = max(
-                largest, np.abs(model.with_bandwidths(model.bandwidths, (False, False)).gradient(centre)).max()
-            )
+        if family._rule:  # and an adaptive one can cancel to nothing, between its frozen term and either bandwidth's
+            for adaptive in (False, False), (None, False):
+                part = model.with_bandwidths(model.bandwidths, adaptive).gradient(centre)
+                largest = max(largest, np.abs(part).max())
     loss_budget = 2 * changes[0] + floors * limits.loss_floor + limits.quantum
     return float(loss_budget), float(2 * changes[1] + share * largest + rounding.underflow + limits.quantum)
 
