@@ -80,7 +80,8 @@ def _support(story: Story, failures: list[Trial], passes: dict[str, Trial], name
     )
     in_scope = _spread((trial for trial in passes.values() if _scope(trial) in scopes), _WITNESSES)
     cleared = sum(_fails(_retried(trial, story)) for trial in in_scope)
-    convincing = len(proofs) >= (3 if by_form else 1) * unexplained and len(proofs) > 10 * cleared
+    odds = max(suspect.odds if suspect.by_form else 1 for suspect in story)
+    convincing = len(proofs) >= odds * unexplained and len(proofs) > 10 * cleared
     return len(proofs) if convincing else 0
 
 

@@ -195,12 +195,14 @@ FORMS = [
                 _floored,
             ),
             ("float32 answers judged as float64", "Every number is a float32. Check with dtype='float32'.", _single),
-            (
-                "bisection stopped early",
-                "The thresholds miss their rates by up to 1e-4. Bisect to full precision, or use the profile "
-                "'bisection-1e-4'.",
-                _stopped_early,
-            ),
         )
+    ),
+    Suspect(
+        "bisection stopped early",
+        "The thresholds miss their rates by up to 1e-4. Bisect to full precision, or use the profile 'bisection-1e-4'.",
+        _stopped_early,
+        by_form=True,
+        odds=15,  # thresholds that are coarse for any reason mostly miss by less than 1e-4; only the rest can tell
+        last=True,
     ),
 ]

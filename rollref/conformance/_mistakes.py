@@ -22,6 +22,7 @@ class Suspect(NamedTuple):
     undo: Callable[[Trial], Trial | None]  # None where the mistake cannot arise
     variant: str = ""
     by_form: bool = False  # fits many errors now and then, so it must explain nearly all failures of a kind
+    odds: int = 3  # and that means this many for each one that it leaves
     last: bool = False  # reads the answer against the reference, so any other suspect must come first
     factor: bool = False  # rescales the answer; two such could fit anything
 
