@@ -208,6 +208,7 @@ fault(
     "thresholds cached in float16",
     thresholds=lambda p, s, h, r: P.thresholds(p, s, h, r).astype(np.float16).astype(p.dtype),
 )
+fault("no gradient at a loss near 1", call=after(lambda p, loss, grad: (loss, grad * (loss < 0.999))))
 fault("rate rounded to a percent", rates=lambda p: np.clip(P.rates(p).round(2), 0.01, 0.99))
 fault(
     "one-pass variance",

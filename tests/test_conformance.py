@@ -166,6 +166,16 @@ def test_a_blunt_case_is_still_held_to_balance_and_signs(grad, message):
         )
 
 
+@pytest.mark.parametrize(
+    ("shares", "message"), [([0.25] * 4, "100 bandwidths nearer"), ([0, 0.9, 0.1, 0], "cannot discriminate")]
+)
+def test_in_a_gap_the_nearest_scores_must_take_the_gradient(shares, message):
+    """Clamping z, or adding an epsilon to each kernel, shares it equally. That keeps the balance and the signs."""
+    point = {"objective": "tpr_at_fpr", "rate": 0.5, "family": KDE((0.01, 1))}
+    with pytest.raises(AssertionError, match=message):
+        conformance.assert_matches([-2, -1, 1, 2, 0], [0, 0, 0, 0, 1], 0.5, np.r_[shares, -1] / 4, **point)
+
+
 def test_in_a_vast_gap_an_answer_is_judged_at_its_own_threshold():
     compare = partial(conformance.assert_matches, [-1, 1, 0.5], [0, 0, 1], 0.5, objective="tpr_at_fpr", rate=0.5)
     compare([0, 0.25, -0.25], family=KDE((1e-6, 1)), thresholds=[0.5])

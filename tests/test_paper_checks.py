@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from samples import ROOT, python
 
@@ -14,6 +15,7 @@ from paper_checks.__main__ import main
 from paper_checks.latex import latex_table
 from paper_checks.ledger import Table
 from rollref._families import bandwidth
+from rollref._families.kde import KDEFit
 
 
 @pytest.fixture
@@ -69,7 +71,10 @@ def test_the_command_passes_and_the_docs_are_current(tmp_path):
 
 @pytest.mark.exhaustive
 def test_gradients_two_percent_off_contradict_every_proof(monkeypatch, claims):
-    alter_gradients(monkeypatch, lambda grad: 1.02 * grad)
+    # Unevenly, since one proof is about a ratio of entries. Two more are about a fit's own derivatives.
+    alter_gradients(monkeypatch, lambda grad: np.linspace(1.02, 1.04, grad.size).reshape(grad.shape) * grad)
+    for real in KDEFit.rho, KDEFit.dv_ds:
+        monkeypatch.setattr(KDEFit, real.__name__, lambda *given, real=real: 1.02 * real(*given))
     found = claims()
     strict = {name for name, claim in found.items() if claim["basis"] in ("proof", "enclosure")}
     assert {"tab:cex2-values", "eq:kde-grad-combined", "prop:gradient-balance"} | strict <= contradicted(found)

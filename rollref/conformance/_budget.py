@@ -100,18 +100,26 @@ def rate_budget(model: Reference, rounding: Rounding, limits: Precision, thresho
     return allowed
 
 
+def threshold_range(
+    model: Reference, rounding: Rounding, limits: Precision, own: Floats | None, others: list[Reference]
+) -> tuple[Floats, Floats]:
+    """Where a right backend's thresholds can be. `own` holds those that it returned, and `others` is `stretched`."""
+    low = high = own
+    if low is None or high is None:
+        slack = np.full(model.rates.size, limits.rate + limits.stop)
+        for other in others:  # the threshold follows its bandwidth, which may err either way
+            slack = slack + np.abs(other.rates_at(model.exact_thresholds) - model.rates)
+        low, high = model.thresholds(model.rates + slack), model.thresholds(model.rates - slack)
+    return rounding.around(low)[0], rounding.around(high)[1]
+
+
 def budgets(
     model: Reference, rounding: Rounding, limits: Precision, own: Floats | None, want: tuple[float, Floats]
 ) -> tuple[float, float]:
     """For the loss and for every gradient entry. `own` holds the backend's thresholds, if it returned any."""
     family, others = model.case.family, stretched(model, rounding)
-    centre = low = high = model.exact_thresholds if own is None else own
-    if own is None:
-        slack = np.full(centre.size, limits.rate + limits.stop)
-        for other in others:  # the threshold follows its bandwidth, which may err either way
-            slack = slack + np.abs(other.rates_at(centre) - model.rates)
-        low, high = model.thresholds(model.rates + slack), model.thresholds(model.rates - slack)
-    changes = model.change(centre, rounding.around(low)[0], rounding.around(high)[1])
+    centre = model.exact_thresholds if own is None else own
+    changes = model.change(centre, *threshold_range(model, rounding, limits, own, others))
     if others:
         loss, grad = model.exact if own is None else want
         for other in others:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ._forms import FORMS, fitted
-from ._judge import FAILED, Answer, Trial, judge
+from ._judge import FAILED, PASSED, Answer, Trial, judge
 from ._mistakes import MISTAKES, Suspect
 
 Story = tuple[Suspect, ...]  # one suspect, or two that meet
@@ -72,7 +72,9 @@ def _support(story: Story, failures: list[Trial], passes: dict[str, Trial], name
         if not halves or len(needs_both) < min(2, len(failures)):
             return 0
     # A backend can have one code path for each family and objective, and the mistake in only some of them.
-    scopes = set(map(_scope, proofs))
+    # Only a sharp case earns it that allowance, since many mistakes look alike in a blunt one.
+    sharp = any(status == PASSED for _, _, status in verdicts)
+    scopes = set(map(_scope, proofs if sharp else failures))
     by_form = any(suspect.by_form for suspect in story)
     unexplained = sum(
         status == FAILED and _scope(trial) in scopes and (by_form or _would_fail(trial, story))

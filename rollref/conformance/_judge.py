@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._batch import Floats
-from ._budget import Rounding, budgets, rate_budget
+from ._budget import Rounding, budgets, rate_budget, stretched, threshold_range
 from ._precision import Precision, rounded
 from ._reference import Reference
 
@@ -100,7 +100,7 @@ def judge(trial: Trial, expected: dict[str, Any] | None = None) -> Verdict:
 
 
 def _broken_promise(trial: Trial) -> str:
-    """What holds wherever the thresholds fall: obs:gradient-sign-correctness and prop:gradient-balance."""
+    """What holds wherever the thresholds fall: obs:gradient-sign-correctness, prop:gradient-balance and locality."""
     model, (_, grad, _), limits, rounding, _ = trial
     family, (negative, positive) = model.case.family, model.members
     noise = grad.size * (rounding.underflow + limits.quantum)
@@ -126,6 +126,30 @@ def _broken_promise(trial: Trial) -> str:
                 f"{grad[positive].sum():.3g}"
             )
             return f"out of balance: {sums}"
+    return _not_local(trial, noise) if family._frozen and family._rule in ("given", "silverman") else ""
+
+
+def _not_local(trial: Trial, noise: float) -> str:
+    """obs:gradient-locality. A score that is d further than another from every threshold has a share below 4 e^(-d/h).
+
+    That holds anywhere in a gap. ISJ is left out, as its bandwidth can jump.
+    """
+    model, answer, limits, rounding, _ = trial
+    low, high = threshold_range(model, rounding, limits, answer.thresholds, stretched(model, rounding))
+    for k, scores in enumerate(model.classes):
+        below, above = (
+            scores[scores <= low.min()].max(initial=-np.inf),
+            scores[scores >= high.max()].min(initial=np.inf),
+        )
+        further = np.maximum(np.maximum(below - scores, scores - above), 0)
+        sizes, h = np.abs(answer.grad[model.members[k]]), model.bandwidths[k] * (1.1 + 4 * rounding.stretches[k])
+        excess = sizes - (10 * np.exp(-further / h) + 1e-4) * sizes.sum() - noise
+        if excess[j := int(excess.argmax())] > 0:
+            where = _entry(model, int(np.flatnonzero(model.members[k])[j]))
+            return (
+                f"{where} has {sizes[j] / sizes.sum():.2g} of its class's gradient, though another score is "
+                f"{further[j] / model.bandwidths[k]:.3g} bandwidths nearer to the threshold"
+            )
     return ""
 
 
