@@ -47,8 +47,10 @@ def condense(scores: Floats, bandwidth: float) -> Cells:
     edges, starts = np.empty(scores.size + 1, np.uint32), np.empty(scores.size + 1, np.uint32)
     count, nodes = _partition(scores, WIDTH * bandwidth, edges, starts)
     edges, starts = edges[: count + 1].copy(), starts[: count + 1].copy()
-    cells = Cells(scores, bandwidth, edges, starts, np.empty(nodes), np.empty(nodes), np.empty(count + 1))
+    decays = np.empty(nodes + count + 1)
+    cells = Cells(scores, bandwidth, edges, starts, np.empty(nodes), decays[:nodes], decays[nodes:])
     _place_nodes(cells, np.empty((4, _CHUNK)))
+    np.exp(decays, out=decays)  # NumPy's exp is vectorised and Numba's is not, which tells when every score is a node
     return cells
 
 
@@ -71,25 +73,25 @@ def _partition(scores: Floats, width: float, edges: NDArray[np.uint32], starts: 
 
 @kernel
 def _place_nodes(cells: Cells, scratch: Floats) -> None:
-    """Fill in `weights`, `fall` and `hop`."""
+    """Fill in `weights`, and the logarithms of `fall` and `hop`."""
     scores, bandwidth, edges, starts, weights, fall, hop = cells
     sums = scratch[3][:_ORDER]
-    hop[0] = hop[-1] = 0.0
+    hop[0] = hop[-1] = -math.inf
     for c in range(edges.size - 1):
         first, stop, node = int(edges[c]), int(edges[c + 1]), int(starts[c])
         span = scores[stop - 1] - scores[first]
         if c > 0:
-            hop[c] = math.exp((scores[edges[c - 1]] - scores[first]) / (2 * bandwidth))
+            hop[c] = (scores[edges[c - 1]] - scores[first]) / (2 * bandwidth)
         if span == 0:
-            weights[node], fall[node] = stop - first, 1.0
+            weights[node], fall[node] = stop - first, 0.0
         elif stop - first <= _ORDER:
             for j in range(stop - first):
-                weights[node + j], fall[node + j] = 1.0, math.exp((scores[first] - scores[first + j]) / (2 * bandwidth))
+                weights[node + j], fall[node + j] = 1.0, (scores[first] - scores[first + j]) / (2 * bandwidth)
         else:
             _chebyshev_sums(scores[first:stop], scratch, sums)
             _multiply(_TO_WEIGHTS, sums, weights[node:])
             for j in range(sums.size):
-                fall[node + j] = math.exp(-(1 + _POINTS[j]) * span / (4 * bandwidth))
+                fall[node + j] = -(1 + _POINTS[j]) * span / (4 * bandwidth)
 
 
 @helper
