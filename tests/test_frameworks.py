@@ -4,6 +4,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
+from faulty_ports import P, kernels, normalised, port
 from samples import assert_near, loss, normal
 
 from rollref import KDE, StepSchedule, conformance
@@ -49,6 +50,23 @@ def test_the_examples_take_an_all_equal_batch(framework, gradient):
     )
     value, grad, _ = example(framework).backend(case)
     assert_near([value.item(), *grad], [0.5, 0.125, 0.125, -0.25], rel=1e-6)
+
+
+@pytest.mark.parametrize("family", ["pinned", KDE("silverman"), KDE((0.3, 0.5))], ids=["pinned", "silverman", "given"])
+def test_what_goes_wrong_only_deep_in_a_gap_fails(family):
+    """The PyTorch example's solver finds a gap's middle, where float32 kernels underflow."""
+    solve, torch = example("torch").thresholds, pytest.importorskip("torch")
+
+    def failures(**steps):
+        backend = port(thresholds=lambda p, *given: solve(*map(torch.tensor, given)).detach().numpy(), **steps)
+        return conformance.check(
+            backend(with_thresholds=False), families=[family], seed=3, only=r"seed3-24[6-8]"
+        ).failed
+
+    assert failures() == []
+    assert failures(shares=lambda p, z, h: normalised(kernels(p, z)))
+    assert failures(shares=lambda p, z, h: normalised(kernels(p, z) + np.float32(1e-30)))
+    assert failures(log_kernel=lambda p, z: P.log_kernel(p, np.clip(z, -88, 88)))
 
 
 def torch_function(backward):

@@ -7,7 +7,7 @@ of each. Like the recipes, nothing here may change without a new format version.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,9 +40,10 @@ TIERS = (
     Tier("beta", rollref.Beta(), 35, 1),
     Tier("beta-logits", rollref.Beta(logits=True), 35, 1),
 )
+_SHAPES = ["normal"] * 10 + ["clusters", "tight"] + [name for name in SHAPES if name != "straggler"]
 _DECKS: dict[str, Sequence[Any]] = {
-    "shape0": ["normal"] * 10 + ["clusters", "tight"] + list(SHAPES),
-    "shape1": ["normal"] * 10 + ["clusters", "tight"] + list(SHAPES),
+    "shape0": _SHAPES,
+    "shape1": _SHAPES,
     "apart": [-6, -2, -0.5, 0, 0.5, 0.75, 1, 1, 1.25, 1.5, 1.5, 2, 2, 3, 4, 7, 12],
     "spread": [1 / 16, 0.25, 0.5, 0.75, 1, 1, 1, 1.5, 2, 4, 16],
     "form": ["as drawn"] * 16 + ["saturated"] + list(FORMS),
@@ -77,6 +78,10 @@ def recipes(
             if i < tier.ordinary:
                 recipe = recipe._replace(widths=(widths[i]["h0"], widths[i]["h1"]))
             yield _within_reach(recipe._replace(**factors[i]), dtype)
+    for tier, objective in product(tiers, objectives):
+        if tier.family._rule:
+            recipe = Recipe(f"seed{seed}-{next(numbers):03}", tier.prefix, tier.family, tier.pinned, objective)
+            yield _in_a_deep_gap(_within_reach(recipe, dtype))
 
 
 def _deal(key: str, decks: dict[str, Sequence[Any]], hands: int) -> list[dict[str, Any]]:
@@ -137,6 +142,20 @@ def _large(key: str, objectives: Sequence[str]) -> list[dict[str, Any]]:
     if not points:  # a backend with only the AOC must meet a large batch too
         plan[2:4] = [(sizes, ["aoc"]) for sizes, _ in plan[2:4]]
     return [{"sizes": s, "objective": o[0], "rate": rate} for s, o in plan if o and o[0] in objectives]
+
+
+def _in_a_deep_gap(recipe: Recipe) -> Recipe:
+    """Put a threshold over 100 bandwidths from its class, where float32 kernels underflow, amid the other class.
+
+    Chance seldom does. The rate must cut off a whole count even in float32, and Silverman's rule leaves so deep a gap
+    only beside one score in thousands, which is beyond the AOC's rates.
+    """
+    recipe = recipe._replace(apart=0, whole=True, scale=recipe.scale + 5)  # the scale is for declared bandwidths
+    if recipe.objective == "aoc":
+        return recipe._replace(shape0="clusters", sizes=(100, 64), widths=(1 / 256, 1.1))
+    if recipe.objective == "tpr_at_fpr":
+        return recipe._replace(shape0="straggler", sizes=(4096, 128), widths=(1 / 256, 1.1))
+    return recipe._replace(shape1="straggler", sizes=(128, 4096), widths=(1.1, 1 / 256))
 
 
 def _within_reach(recipe: Recipe, dtype: str) -> Recipe:

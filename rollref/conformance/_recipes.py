@@ -51,6 +51,7 @@ SHAPES = {
     "clusters": Shape("gap", "a gap among the {}", lambda x: x / 16 + 4 * _leading(x, x.size // 4) - 2),
     "high outlier": Shape("gap", "an outlier above the {}", lambda x: x + 24 * _leading(x, 1)),
     "low outlier": Shape("gap", "an outlier below the {}", lambda x: x - 24 * _leading(x, 1)),
+    "straggler": Shape("gap", "a deep gap among the {}", lambda x: x / 24 + 4 * _leading(x, 1) - 2),
     # The cap is 1e-4 of the batch's spread. ISJ meets it in all three of these, and Silverman's rule in the last two.
     "narrow": Shape("tight", "tightly packed {}", lambda x: x / 2**10),
     "tight": Shape("tight", "tightly packed {}", lambda x: x / 2**14),
@@ -158,7 +159,7 @@ def _rate(recipe: Recipe) -> Rate:
         return None
     rates, fixed = np.ravel(recipe.rate), int(recipe.objective == "fpr_at_tpr")
     if recipe.whole and (n := recipe.sizes[fixed]) > 1:
-        above_gap = {"clusters": n // 4, "high outlier": 1, "low outlier": n - 1}
+        above_gap = {"clusters": n // 4, "high outlier": 1, "straggler": 1, "low outlier": n - 1}
         count = above_gap.get((recipe.shape0, recipe.shape1)[fixed], round(n * rates[0]))
         rates = np.r_[min(max(count, 1), n - 1) / n, rates[1:]]
     exact = rounded(rates, "float32").tolist()
