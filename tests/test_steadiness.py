@@ -109,7 +109,8 @@ def test_a_result_pickles_even_if_its_rule_does_not():
 
 def test_the_kernels_run_uncompiled(tmp_path):
     code = f"import numpy, test_steadiness; numpy.save({str(tmp_path / 'found')!r}, test_steadiness.gradients(0))"
-    run = python("-W", "error", "-c", code, NUMBA_DISABLE_JIT="1", PYTHONPATH=str(ROOT / "tests"))
+    strict = "import matplotlib.figure, warnings; warnings.simplefilter('error'); "  # an old Matplotlib's import warns
+    run = python("-c", strict + code, NUMBA_DISABLE_JIT="1", PYTHONPATH=str(ROOT / "tests"))
     assert run.returncode == 0, run.stderr
     assert_near(np.load(tmp_path / "found.npy"), gradients(0), rel=1e-10)
 
