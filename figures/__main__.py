@@ -21,8 +21,11 @@ FIGURES = (
     evidence.isj_scale_dependence,
 )
 # Figures are drawn at the width at which they are printed, so these are the sizes on the page. Legends are 8.3pt.
-PRINT: Any = {"font.family": "serif", "mathtext.fontset": "dejavuserif", "font.size": 10, "axes.labelsize": 9}
-PRINT |= {
+PRINT: Any = {
+    "font.family": "serif",
+    "mathtext.fontset": "dejavuserif",
+    "font.size": 10,
+    "axes.labelsize": 9,
     "xtick.labelsize": 8.5,
     "ytick.labelsize": 8.5,
     "legend.fontsize": 8.5,
@@ -40,7 +43,7 @@ def main() -> None:
         out.mkdir(parents=True, exist_ok=True)
         with rc_context(PRINT):
             for draw in FIGURES:
-                for suffix in ".pdf", ".png":
+                for suffix in ".pdf", ".png":  # drawn afresh, since each save moves a constrained layout a little
                     save_figure(out / (draw.__name__ + suffix), draw(), dpi=300)
                 print(out / f"{draw.__name__}.pdf", "and .png")
     except OSError as error:

@@ -10,17 +10,17 @@ from rollref import plots
 
 SMOOTH = rollref.KDE(bandwidth="silverman")
 TEXT_WIDTH = 390 / 72.27  # inches. The thesis includes each figure at a share of this.
-# The caption has a tenth of the negatives above tau. That takes a narrow kernel, and this seed.
+# The caption has a tenth of the negatives above tau. That takes a narrow kernel, on this sample.
 PRINCIPLE: dict[str, Any] = {"fpr": 0.1, "family": rollref.KDE((0.17, 0.25))}
 
 
-def scores(negatives: int, positives: int, gap: float, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def scores(negatives: int, positives: int, gap: float) -> tuple[np.ndarray, np.ndarray]:
     labels = np.repeat([0, 1], [negatives, positives])
-    return np.random.RandomState(seed).normal(size=labels.size) + gap * labels, labels  # whose stream is frozen
+    return np.random.RandomState(0).normal(size=labels.size) + gap * labels, labels  # whose stream is frozen
 
 
 def principle_scores() -> tuple[np.ndarray, np.ndarray]:
-    return scores(300, 80, 2.2, seed=0)
+    return scores(300, 80, 2.2)
 
 
 def roll_principle() -> Figure:

@@ -34,8 +34,9 @@ _HOMES = {
     "Gaussian": "_families.gaussian",
     "Beta": "_families.beta",
     "Custom": "_families.custom",
-    **dict.fromkeys(("Result", "aoc_loss", "fpr_at_tpr_loss", "tpr_at_fpr_loss"), "_objectives"),
-    **dict.fromkeys(("exact_aoc", "exact_aoc_loss"), "_objectives"),
+    **dict.fromkeys(
+        ("Result", "aoc_loss", "fpr_at_tpr_loss", "tpr_at_fpr_loss", "exact_aoc", "exact_aoc_loss"), "_objectives"
+    ),
     **dict.fromkeys(("StepSchedule", "stratified_batches"), "_training"),
 }
 

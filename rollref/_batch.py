@@ -65,6 +65,12 @@ def as_labels(labels: ArrayLike) -> NDArray[np.bool_]:
     return _positives(_column("labels", labels).ravel())
 
 
+def by_class(values: ArrayLike, labels: ArrayLike) -> list[Floats]:
+    """The negatives' values and the positives', for a batch that a loss has accepted."""
+    flat, positive = np.asarray(values, dtype=float).ravel(), np.asarray(labels).ravel() == 1
+    return [flat[~positive], flat[positive]]
+
+
 def as_rates(name: str, rates: ArrayLike) -> Floats:
     if type(rates) is not float and not isinstance(rates, np.ndarray):
         several = isinstance(rates, list | tuple) or len(getattr(rates, "shape", ())) == 1

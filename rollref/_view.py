@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 import rollref
 
-from ._batch import Floats, as_floats
+from ._batch import Floats, as_floats, by_class
 from ._families.protocol import Family
 
 _FINEST = 300  # the view is at most this many times as wide as the wider fit's features
@@ -43,8 +43,7 @@ def view(
     if np.ndim(fpr) != 0:
         raise ValueError(f"fpr must be one rate for a plot; got {fpr!r}")
     result = rollref.tpr_at_fpr_loss(scores, labels, fpr, family=family)
-    values, positive = np.asarray(scores, dtype=float).ravel(), np.asarray(labels).ravel() == 1
-    classes, grads = ([array[~positive], array[positive]] for array in (values, result.grad.ravel()))
+    classes, grads = by_class(scores, labels), by_class(result.grad, labels)
     quantiles = np.concatenate([fit.ppf(np.linspace(0.001, 0.999, 500)) for fit in result.fits])
     low, high = _chosen(result, classes, quantiles, family) if xlim is None else _checked(xlim)
     if gradient and xlim is None and result.bandwidths:  # there, only a kernel that is tall enough to see counts

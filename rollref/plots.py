@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 import rollref
 
+from ._batch import by_class
 from ._families.protocol import Family
 from ._numerics.underflow import allows_underflow
 from ._view import View, view
@@ -135,7 +136,9 @@ def gradient_locality(
         lower.plot(seen.classes[k], np.abs(seen.grads[k]), marker, label=_CLASSES[k], rasterized=many, **style)
     tallest = max(np.abs(seen.grads[k][seen.shown(k)]).max(initial=0) for k in (0, 1))
     if result.bandwidths:
-        frozen = view(scores, labels, fpr, rollref.KDE(result.bandwidths), (x[0], x[-1])).grads
+        frozen = by_class(
+            rollref.tpr_at_fpr_loss(scores, labels, fpr, family=rollref.KDE(result.bandwidths)).grad, labels
+        )
         for k in 0, 1:
             peak = np.abs(frozen[k]).argmax()
             z = np.abs(np.r_[x, seen.classes[k][peak]] - result.thresholds[0]) / result.bandwidths[k]

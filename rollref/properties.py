@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 import rollref
 
+from ._batch import by_class
 from ._families.protocol import Family
 from ._numerics.differences import directional_derivative
 from ._numerics.underflow import allows_underflow
@@ -96,7 +97,7 @@ def gradient_balance(
     True
     """
     result = _loss(scores, labels, family, fpr, tpr)
-    negative, positive = _by_class(result.grad, labels)
+    negative, positive = by_class(result.grad, labels)
     mass = np.abs(result.grad).sum() + _cancelled(scores, labels, family, fpr, tpr) + _UNDERFLOW
     imbalance = float(abs(negative.sum() + positive.sum()) / mass)
     holds, translates = imbalance <= _TOLERANCE, family._translates(result.fits)
@@ -123,7 +124,7 @@ def sign_correctness(
     0
     """
     result = _loss(scores, labels, family, fpr, tpr)
-    negative, positive = _by_class(result.grad, labels)
+    negative, positive = by_class(result.grad, labels)
     up, down = int((negative < 0).sum()), int((positive > 0).sum())
     evidence = f"{up} of {negative.size} negatives and {down} of {positive.size} positives have the wrong sign"
     exemption = "" if family._frozen else "only KDE's frozen-bandwidth gradient guarantees the signs"
@@ -285,11 +286,6 @@ def _cancelled(scores: ArrayLike, labels: ArrayLike, family: Family, fpr: Any, t
     if not _adaptive(family):
         return 0.0
     return float(np.abs(_loss(scores, labels, _with(family, gradient="frozen"), fpr, tpr).grad).max())
-
-
-def _by_class(grad: np.ndarray, labels: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    positive = np.asarray(labels).ravel() == 1
-    return grad.ravel()[~positive], grad.ravel()[positive]
 
 
 def _keep_bits(values: Any, bits: int) -> np.ndarray:

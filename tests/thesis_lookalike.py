@@ -17,13 +17,13 @@ def sharpness(scores):
     return np.float32(min(1 / h, 1e4))
 
 
-def backend(case, std_floor=False, sum_floor=False, saturating=False, one_minus=False):
+def backend(case, std_floor=False, sum_floor=False):
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         s, y, sign = case.scores.astype(np.float32), case.labels == 1, 1
         alpha = np.ravel(case.rate or np.arange(1, 100) / 100).astype(np.float32)
         if case.objective == "fpr_at_tpr":
-            s, y, sign, alpha = one_minus - s, ~y, -1, 1 - alpha
+            s, y, sign, alpha = -s, ~y, -1, 1 - alpha
         std = max(s.std(ddof=1), np.float32(1e-4)) if std_floor else s.std(ddof=1) if np.ptp(s) else np.float32(1)
         s0, s1 = s[~y] / std, s[y] / std
         v0, v1 = sharpness(s0), sharpness(s1)
@@ -35,7 +35,7 @@ def backend(case, std_floor=False, sum_floor=False, saturating=False, one_minus=
                 break
             low, high = np.where(miss < 0, tau, low), np.where(miss < 0, high, tau)
         z0, z1 = v0 * (tau[:, None] - s0), v1 * (tau[:, None] - s1)
-        logs = np.log(expit(z0) * (1 - expit(z0))) if saturating else -np.logaddexp(0, z0) - np.logaddexp(0, -z0)
+        logs = -np.logaddexp(0, z0) - np.logaddexp(0, -z0)
         k0, k1 = v0 * np.exp(logs), v1 * expit(z1) * expit(-z1) / s1.size
         shares = k0 / np.maximum(k0.sum(axis=1, keepdims=True), 1e-10) if sum_floor else softmax(logs, axis=1)
         grad, divisor = np.empty_like(s), 1 if case.rate else 100

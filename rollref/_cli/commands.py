@@ -14,6 +14,7 @@ import numpy as np
 
 import rollref
 
+from .._batch import by_class
 from .._families.protocol import Family
 from .._output import save_figure
 from .own_rates import own_auc, own_rate
@@ -39,15 +40,14 @@ def loss(args: Namespace) -> int:
         else:
             title, result = "AOC", rollref.aoc_loss(scores, labels, family=family)
         metric, fitted, own = _fitted_and_own(args, scores, labels, family, result)
-    grad, positive = result.grad.ravel(), labels.ravel() == 1
     if args.json:
-        found = {"loss": result.loss, "grad": grad.tolist(), "thresholds": result.thresholds.tolist()}
+        found = {"loss": result.loss, "grad": result.grad.ravel().tolist(), "thresholds": result.thresholds.tolist()}
         rates = {"metric": {"name": metric, "fitted": fitted, "own": own}, "columns": columns._asdict()}
         print(json.dumps(found | {"bandwidths": result.bandwidths} | rates))
     else:
         print(f"{title} loss: {result.loss:.6g}")
-        for name, members, fit in zip(("negatives", "positives"), (~positive, positive), result.fits, strict=True):
-            print(f"{name}: {members.sum()} scores, {fit._summary()}, gradient sum {grad[members].sum():+.6g}")
+        for name, grad, fit in zip(("negatives", "positives"), by_class(result.grad, labels), result.fits, strict=True):
+            print(f"{name}: {grad.size} scores, {fit._summary()}, gradient sum {grad.sum():+.6g}")
         if args.example:
             print("data:", _CREDIT)
         print(f"{metric}: {fitted:.6g} fitted, {own:.6g} of the scores themselves")
@@ -65,7 +65,7 @@ def loss(args: Namespace) -> int:
 def _fitted_and_own(
     args: Namespace, scores: Any, labels: Any, family: Family, result: "rollref.Result"
 ) -> tuple[str, float, float]:
-    negatives, positives = (np.sort(scores.ravel()[(labels.ravel() == 1) == k].astype(float)) for k in (0, 1))
+    negatives, positives = map(np.sort, by_class(scores, labels))
     if args.fpr:
         return "TPR", float(result.tpr.mean()), own_rate(negatives, positives, args.fpr, most=True)
     if args.tpr:

@@ -89,11 +89,13 @@ def stretched(model: Reference, rounding: Rounding) -> list[Reference]:
     return [model.with_bandwidths(model.bandwidths * (1 + row)) for row in np.diag(rounding.stretches) if row.any()]
 
 
-def rate_budget(model: Reference, rounding: Rounding, limits: Precision, thresholds: Floats) -> Floats:
-    """How far the rate at each returned threshold may be from its target."""
+def rate_budget(
+    model: Reference, rounding: Rounding, limits: Precision, thresholds: Floats, others: list[Reference]
+) -> Floats:
+    """How far the rate at each returned threshold may be from its target. `others` is `stretched`."""
     low, high = rounding.around(thresholds, 2)
     allowed = model.rates_at(low) - model.rates_at(high) + 2 * limits.rate + limits.stop
-    for other in stretched(model, rounding):
+    for other in others:
         allowed += 2 * np.abs(other.rates_at(thresholds) - model.rates_at(thresholds))
     if model.case.family._rule is None:  # the fit's own parameters are rounded
         allowed += rounding.spreads[model.fixed] * (10 if model.case.family._own_scale else 1)
@@ -114,10 +116,15 @@ def threshold_range(
 
 
 def budgets(
-    model: Reference, rounding: Rounding, limits: Precision, own: Floats | None, want: tuple[float, Floats]
+    model: Reference,
+    rounding: Rounding,
+    limits: Precision,
+    own: Floats | None,
+    others: list[Reference],
+    want: tuple[float, Floats],
 ) -> tuple[float, float]:
-    """For the loss and for every gradient entry. `own` holds the backend's thresholds, if it returned any."""
-    family, others = model.case.family, stretched(model, rounding)
+    """For the loss and for every gradient entry. `own` and `others` are as for `threshold_range`."""
+    family = model.case.family
     centre = model.exact_thresholds if own is None else own
     changes = model.change(centre, *threshold_range(model, rounding, limits, own, others))
     if others:

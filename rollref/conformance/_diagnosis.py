@@ -67,9 +67,8 @@ def _support(story: Story, failures: list[Trial], passes: dict[str, Trial], name
     verdicts = [(trial, retrial, judge(retrial).status) for trial, retrial in retrials if retrial]
     proofs = [trial for trial, retrial, status in verdicts if status in retrial.proof]
     if len(story) == 2:  # each half must be needed
-        halves = [(suspect,) for suspect in story if suspect not in named]
         needs_both = [t for t in proofs if not any(_proves(_retried(t, (s,))) for s in story)]
-        if not halves or len(needs_both) < min(2, len(failures)):
+        if all(suspect in named for suspect in story) or len(needs_both) < min(2, len(failures)):
             return 0
     # A backend can have one code path for each family and objective, and the mistake in only some of them.
     # Only a sharp case earns it that allowance, since many mistakes look alike in a blunt one.

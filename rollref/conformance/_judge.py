@@ -71,22 +71,26 @@ def as_array(value: Any) -> np.ndarray:
 def judge(trial: Trial, expected: dict[str, Any] | None = None) -> Verdict:
     """`expected` values stand in for the model's, unless the answer is judged at its own thresholds."""
     model, answer, limits, rounding, _ = trial
+    others = stretched(model, rounding)
     if answer.thresholds is not None:
-        found, allowed = model.rates_at(answer.thresholds), rate_budget(model, rounding, limits, answer.thresholds)
+        found = model.rates_at(answer.thresholds)
+        allowed = rate_budget(model, rounding, limits, answer.thresholds, others)
         r = int(np.argmax(np.abs(found - model.rates) / allowed))
         if not abs(found[r] - model.rates[r]) <= allowed[r]:
             where = f"the rate at thresholds[{r}] = {model.from_axis(answer.thresholds)[r]:.9g}"
             return _mismatch(where, found[r], model.rates[r], allowed[r])
 
-    stored = expected and answer.thresholds is None
-    loss, grad = (expected["loss"], np.asarray(expected["grad"])) if expected and stored else trial.wanted()
-    loss_budget, grad_budget = budgets(model, rounding, limits, answer.thresholds, (loss, grad))
+    if expected and answer.thresholds is None:
+        loss, grad = expected["loss"], np.asarray(expected["grad"])
+    else:
+        loss, grad = trial.wanted()
+    loss_budget, grad_budget = budgets(model, rounding, limits, answer.thresholds, others, (loss, grad))
     # The loss is monotone in each threshold, so its budget is sound even where the gradient's is too wide to be.
     if abs(answer.loss - loss) > (loss_budget := loss_budget + limits.rounding * loss):
         return _mismatch("loss", answer.loss, loss, loss_budget)
     largest = np.abs(grad).max()
     sharp = grad_budget < limits.sharpness * largest
-    if not sharp and (broken := _broken_promise(trial)):
+    if not sharp and (broken := _broken_promise(trial, others)):
         return Verdict(FAILED, broken)
     allowed = (1 if sharp else _BLUNT) * grad_budget + limits.rounding * np.abs(grad)
     i = int(np.argmax(np.abs(answer.grad - grad) - allowed))
@@ -99,7 +103,7 @@ def judge(trial: Trial, expected: dict[str, Any] | None = None) -> Verdict:
     return Verdict(UNDECIDED, f"cannot discriminate in {limits.dtype}: {why}{remedy}")
 
 
-def _broken_promise(trial: Trial) -> str:
+def _broken_promise(trial: Trial, others: list[Reference]) -> str:
     """What holds wherever the thresholds fall: obs:gradient-sign-correctness, prop:gradient-balance and locality."""
     model, (_, grad, _), limits, rounding, _ = trial
     family, (negative, positive) = model.case.family, model.members
@@ -126,16 +130,16 @@ def _broken_promise(trial: Trial) -> str:
                 f"{grad[positive].sum():.3g}"
             )
             return f"out of balance: {sums}"
-    return _not_local(trial, noise) if family._frozen and family._rule in ("given", "silverman") else ""
+    return _not_local(trial, others, noise) if family._frozen and family._rule in ("given", "silverman") else ""
 
 
-def _not_local(trial: Trial, noise: float) -> str:
+def _not_local(trial: Trial, others: list[Reference], noise: float) -> str:
     """obs:gradient-locality. A score that is d further than another from every threshold has a share below 4 e^(-d/h).
 
     That holds anywhere in a gap. ISJ is left out, as its bandwidth can jump.
     """
     model, answer, limits, rounding, _ = trial
-    low, high = threshold_range(model, rounding, limits, answer.thresholds, stretched(model, rounding))
+    low, high = threshold_range(model, rounding, limits, answer.thresholds, others)
     for k, scores in enumerate(model.classes):
         below, above = (
             scores[scores <= low.min()].max(initial=-np.inf),

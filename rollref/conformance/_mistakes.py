@@ -209,9 +209,7 @@ _GRIDS = {
     "linspace(0, 1, 102) without its ends": np.arange(1, 101) / 101,
     "off by one, ending at 0.98": np.arange(1, 99) / 100,
     "off by one, starting at 0.02": np.arange(2, 100) / 100,
-}
-# At a rate of 0 the threshold runs to the bracket's end: the point loss is then about 1, with next to no gradient.
-_FROM_ZERO = {
+    # At a rate of 0 the threshold runs to the bracket's end: the point loss is then about 1, with next to no gradient.
     "off by one, from 0 to 0.98": np.arange(99) / 100,
     "off by one, from 0 to 0.99": np.arange(100) / 100,
     "linspace(0, 1, 99)": np.arange(99) / 98,
@@ -229,7 +227,7 @@ def _grid(rates: Floats, trial: Trial, divisor: int) -> Trial | None:
     return trial._replace(model=model).answering(thresholds=own if own is not None and own.size == rates.size else None)
 
 
-for _name, _rates in (_GRIDS | _FROM_ZERO).items():
+for _name, _rates in _GRIDS.items():
     _advice = "The AOC's rates are r/100 for r = 1 to 99, and their losses are divided by 100 (eq:roll-aoc)."
     _mistake(f"another AOC grid: {_name}", _advice, *sorted({100, _rates.size}))(partial(_grid, _rates))
 

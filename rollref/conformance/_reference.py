@@ -83,7 +83,7 @@ class Reference:
         part thresholds that are close together, times every third, which parts those that are not. A narrow measured
         class can lie within one run, where its two flanks would cancel, so they also all move up its density.
         """
-        moves = np.maximum(*(np.abs(self.losses(end) - self.losses(centre)) for end in (low, high)))
+        moves = np.abs([self.losses(low), self.losses(high)] - self.losses(centre)).max(axis=0)
         total, whole = np.zeros((2, self.case.scores.size))
         index = np.arange(centre.size)
         groups = 3 * (3 * index // index.size) + index % 3
