@@ -1,5 +1,7 @@
 """The three objectives, written once for every family."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -99,7 +101,7 @@ def exact_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT
     0.5
     """
     fits = _fit(as_batch(scores, labels), family)
-    total = sum(family._exact_aoc(fits, sweep) for sweep in family._integral(fits))
+    total = sum(family.aoc_part(fits, sweep) for sweep in family.aoc_quadrature(fits))
     return min(total, 1.0)  # a sum of rounded terms can end one unit above 1
 
 
@@ -120,33 +122,33 @@ def exact_aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DE
     """
     batch = as_batch(scores, labels)
     fits, total, grad = _fit(batch, family), 0.0, np.zeros(batch.scores.size)
-    for sweep in family._integral(fits):
-        total += family._exact_aoc(fits, sweep)
-        grad += family._gradient(fits, sweep, grad.size)
+    for sweep in family.aoc_quadrature(fits):
+        total += family.aoc_part(fits, sweep)
+        grad += family.loss_gradient(fits, sweep, grad.size)
     none = np.empty(0)
-    return Result(min(total, 1.0), grad.reshape(batch.shape), none, none, none, fits, family._bandwidths(*fits))
+    return Result(min(total, 1.0), grad.reshape(batch.shape), none, none, none, fits, family.bandwidths_of(*fits))
 
 
 def _fit(batch: Batch, family: Family) -> tuple[Any, Any]:
     if not isinstance(family, Family):
         raise ValueError(f"family must be an instance such as rollref.KDE() or rollref.Gaussian(); got {family!r}")
-    return family._fit(batch)
+    return family.fit_classes(batch)
 
 
 def _evaluate(batch: Batch, family: Family, levels: Levels, divisor: int, *, fixed: int) -> Result:
     """Put thresholds at the rates of class `fixed`, and measure the other class's errors there."""
     fits = _fit(batch, family)
-    thresholds, fixed_state = fits[fixed]._quantiles(levels)
-    reading, measured_state = fits[1 - fixed]._read(thresholds)
+    thresholds, fixed_state = fits[fixed].quantiles(levels)
+    reading, measured_state = fits[1 - fixed].read(thresholds)
     states = (measured_state, fixed_state) if fixed else (fixed_state, measured_state)
     sweep = Sweep(fixed, np.full(levels.parts.size, 1 / divisor), reading, states)
     fpr, tpr = (reading.above, levels.rates) if fixed else (levels.rates, reading.above)
     return Result(
         loss=float(sweep.errors.sum()) / divisor,
-        grad=family._gradient(fits, sweep, batch.scores.size).reshape(batch.shape),
-        thresholds=fits[fixed]._from_axis(thresholds),
+        grad=family.loss_gradient(fits, sweep, batch.scores.size).reshape(batch.shape),
+        thresholds=fits[fixed].from_axis(thresholds),
         fpr=fpr,
         tpr=tpr,
         fits=fits,
-        bandwidths=family._bandwidths(*fits),
+        bandwidths=family.bandwidths_of(*fits),
     )

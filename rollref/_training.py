@@ -1,5 +1,7 @@
 """What training needs besides the loss: the bandwidth scheduler and the batch sampler."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

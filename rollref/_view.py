@@ -68,7 +68,7 @@ def _chosen(result: rollref.Result, classes: list[Floats], quantiles: Floats, fa
     span = high - low or np.ptp(quantiles)
     if result.bandwidths and span > _FINEST * (h := max(result.bandwidths)):
         return tau - _CLOSE_UP * h, tau + _CLOSE_UP * h
-    margin = 0 if family._probabilities else 0.02 * span  # none past the ends of (0, 1)
+    margin = 0 if family.takes_probabilities else 0.02 * span  # none past the ends of (0, 1)
     start = min(max(quantiles.min(), low - span / 3), low - margin)
     return start, max(min(quantiles.max(), high + span / 3), high + margin)
 

@@ -127,7 +127,7 @@ def sharpness(s: Floats, family: Any) -> tuple[float, Floats]:
 def kde_terms(s0: Floats, s1: Floats, alpha: _Rates, family: Any, mirrored: bool = False) -> _Terms:
     """eq:roll-tpr-at-fpr under KDE, on scores divided by the batch's std (sec:roll-numerical-stability)."""
     batch, adaptive, sign = np.r_[s0, s1], family.gradient == "adaptive", -1 if mirrored else 1
-    if family._rule == "given":
+    if family.bandwidth_rule == "given":
         (v0, v1), dv0_ds, dv1_ds = 1 / family.widen / np.broadcast_to(family.bandwidth, 2)[::sign], 0 * s0, 0 * s1
         normalised, std = False, 1.0
     elif adaptive and family.bandwidth != "silverman":
@@ -223,7 +223,7 @@ def loss_and_grad(
     takes 1 - alpha.
     """
     check_objective(objective, rate)
-    batch, mirrored, kind = as_batch(scores, labels), objective == "fpr_at_tpr", getattr(family, "_name", None)
+    batch, mirrored, kind = as_batch(scores, labels), objective == "fpr_at_tpr", getattr(family, "name", None)
     if kind not in ("kde", "gaussian", "beta") or isinstance(family, type):
         raise ValueError(f"family must be an instance of KDE, Gaussian or Beta; for {family!r}, use rollref's losses")
     alpha = [Fraction(r, 100) for r in range(1, 100)] if rate is None else list(map(Fraction, as_rates("rate", rate)))
@@ -231,11 +231,11 @@ def loss_and_grad(
         raise ValueError("rates times scores is beyond this dense version's limit of 10,000,000; use rollref's losses")
     if kind != "kde":
         list(varying_classes(batch, type(family).__name__))  # refuses a constant class
-    if family._probabilities and not 0 < batch.low <= batch.high < 1:
+    if family.takes_probabilities and not 0 < batch.low <= batch.high < 1:
         raise ValueError("scores must lie strictly between 0 and 1; pass logits with Beta(logits=True)")
 
-    origin = 0.0 if kind == "beta" or family._rule == "callable" else exact_origin(batch.low, batch.high)
-    s, y, sign = logit(batch.scores) if family._probabilities else batch.scores - origin, batch.positive, 1
+    origin = 0.0 if kind == "beta" or family.bandwidth_rule == "callable" else exact_origin(batch.low, batch.high)
+    s, y, sign = logit(batch.scores) if family.takes_probabilities else batch.scores - origin, batch.positive, 1
     if mirrored:
         s, y, sign, alpha = -s, ~y, -1, [1 - a for a in alpha]
     with np.errstate(under="ignore", over="ignore"):
@@ -247,7 +247,7 @@ def loss_and_grad(
             losses, grad0, grad1, tau = beta_terms(s[~y], s[y], alpha)
     divisor, grad, tau = 100 if rate is None else len(alpha), np.empty(s.size), sign * tau.ravel() + origin
     grad[~y], grad[y] = sign * grad0.sum(axis=0) / divisor, sign * grad1.sum(axis=0) / divisor
-    if family._probabilities:
+    if family.takes_probabilities:
         grad, tau = grad / (batch.scores * (1 - batch.scores)), expit(tau)
     if not np.isfinite(grad).all():
         raise ValueError(f"these scores overflow the plain formulas; {_INSTEAD}")

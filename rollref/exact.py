@@ -1,8 +1,11 @@
 """The losses in arbitrary precision, written from their definitions, with gradients by differencing.
 
-We call this the twin. It shares only the input rules with the rest of rollref, and uses no derivative formula. It is
-slow: an AOC of 20 scores takes about a second. It needs mpmath, which the `exact` extra installs.
+We call this the twin. It shares only the input rules and the families' settings with the rest of rollref, and uses no
+derivative formula. It is slow: an AOC of 20 scores takes about a second. It needs mpmath, which the `exact` extra
+installs.
 """
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from fractions import Fraction
@@ -12,11 +15,18 @@ import mpmath
 from numpy.typing import ArrayLike
 
 from ._batch import as_batch, as_rates, check_objective, whole_number
+from ._families.beta import Beta
+from ._families.gaussian import Gaussian
+from ._families.kde import KDE
+from ._families.protocol import Family
 
 __all__ = ["loss_and_grad"]
 
 Real = Any  # an mpmath number
 _STEP_DIGITS = 25  # a score moves by 1e-25 of a width
+_LEAST_DIGITS = 60  # a difference over such a step then still has 35
+_GRADIENT_NOISE = "1e-22"  # of the largest entry: a hundredth of the 1e-20 that is promised
+_BELOW_FLOATS = "1e-326"  # smaller than this, every float is 0
 
 
 def loss_and_grad(
@@ -25,7 +35,7 @@ def loss_and_grad(
     objective: str = "aoc",
     rate: ArrayLike | None = None,
     *,
-    family: Any,
+    family: Family,
     digits: int = 80,
 ) -> tuple[float, list[float], list[float]]:
     """The loss, its gradient and the thresholds, rounded to floats at the end.
@@ -41,10 +51,10 @@ def loss_and_grad(
     >>> exact.loss_and_grad([-1, 1, 0], [0, 0, 1], "tpr_at_fpr", 0.5, family=KDE(1.0))[:2]
     (0.5, [0.125, 0.125, -0.25])
     """
-    if getattr(family, "_name", None) not in ("kde", "gaussian", "beta") or isinstance(family, type):
+    if not isinstance(family, KDE | Gaussian | Beta):
         raise ValueError(f"the twin knows instances of KDE, Gaussian and Beta; got {family!r}")
     check_objective(objective, rate)
-    batch, digits = as_batch(scores, labels), max(whole_number("digits", digits, least=1), 60)
+    batch, digits = as_batch(scores, labels), max(whole_number("digits", digits, least=1), _LEAST_DIGITS)
     rates = [Fraction(r, 100) for r in range(1, 100)] if rate is None else list(map(Fraction, as_rates("rate", rate)))
     fixed, divisor = int(objective == "fpr_at_tpr"), 100 if rate is None else len(rates)
     mp = mpmath.mp.clone()  # the caller's precision stays as it is
@@ -56,7 +66,7 @@ def loss_and_grad(
             mp.dps = needed + 5
         value, grad, thresholds, width = _differenced(mp, fit, values, rates, fixed, divisor)
         noise = value / width * mp.mpf(10) ** (_STEP_DIGITS - digits)
-        if noise <= max(max(map(abs, grad)) * mp.mpf("1e-22"), mp.mpf("1e-326")):  # below that, every float is 0
+        if noise <= max(max(map(abs, grad)) * mp.mpf(_GRADIENT_NOISE), mp.mpf(_BELOW_FLOATS)):
             return float(value), list(map(float, grad)), list(map(float, thresholds))
         digits *= 2
 
@@ -88,32 +98,34 @@ def _differenced(
     return value, grad, [fits[fixed].as_score(t) for t in thresholds], min(widths)
 
 
-def _fitter(mp: Any, family: Any, start: list[Real], members: list[list[int]]) -> Callable[[list[Real]], list[Any]]:
+def _fitter(
+    mp: Any, family: KDE | Gaussian | Beta, start: list[Real], members: list[list[int]]
+) -> Callable[[list[Real]], list[Any]]:
     """The map from the batch's scores to the two fits. Frozen bandwidths are those of `start`."""
 
     def classes(values: list[Real]) -> list[list[Real]]:
         return [[values[i] for i in positions] for positions in members]
 
-    def bandwidths(values: list[Real]) -> list[Real]:
-        if family.bandwidth == "silverman":
-            scale = _std(mp, values, family.ddof) if family.normalize and min(start) < max(start) else 1
+    def bandwidths(kde: KDE, values: list[Real]) -> list[Real]:
+        if kde.bandwidth == "silverman":
+            scale = _std(mp, values, kde.ddof) if kde.normalize and min(start) < max(start) else 1
             rule = [
                 mp.mpf("1.06") * _std(mp, part, 0) / scale / mp.root(len(part), 5) if min(was) < max(was) else 1
                 for part, was in zip(classes(values), classes(start), strict=True)
             ]
-            return [family.widen * scale * max(h, mp.mpf("1e-4")) for h in rule]
-        if isinstance(family.bandwidth, str) or callable(family.bandwidth):
+            return [kde.widen * scale * max(h, mp.mpf("1e-4")) for h in rule]
+        if isinstance(kde.bandwidth, str) or callable(kde.bandwidth):
             raise ValueError("the twin knows given bandwidths and 'silverman'; use KDE(bandwidth=result.bandwidths)")
-        pair = family.bandwidth if isinstance(family.bandwidth, tuple) else 2 * [family.bandwidth]
-        return [family.widen * mp.mpf(h) for h in pair]
+        pair = kde.bandwidth if isinstance(kde.bandwidth, tuple) else (kde.bandwidth, kde.bandwidth)
+        return [kde.widen * mp.mpf(h) for h in pair]
 
     def fit(values: list[Real]) -> list[Any]:
-        if family._name == "kde":
-            widths = bandwidths(values if family.gradient == "adaptive" else start)
+        if isinstance(family, KDE):
+            widths = bandwidths(family, values if family.gradient == "adaptive" else start)
             return [_KDE(mp, part, h) for part, h in zip(classes(values), widths, strict=True)]
         if any(min(part) == max(part) for part in classes(values)):
             raise ValueError("scores is constant in one class; use KDE")
-        if family._name == "beta":
+        if isinstance(family, Beta):
             return [_Beta.fitted(mp, part, family.logits) for part in classes(values)]
         return [_Gaussian(mp, part, family.ddof) for part in classes(values)]
 
@@ -222,7 +234,7 @@ class _Beta(_Distribution):
         self.lost_digits = 2 * int(mp.log10(1 + a + b))
 
     @classmethod
-    def fitted(cls, mp: Any, scores: list[Real], logits: bool) -> "_Beta":
+    def fitted(cls, mp: Any, scores: list[Real], logits: bool) -> _Beta:
         if not logits and not 0 < min(scores) <= max(scores) < 1:
             raise ValueError("scores must lie strictly between 0 and 1; pass logits with Beta(logits=True)")
         s = [1 / (1 + mp.exp(-y)) for y in scores] if logits else scores

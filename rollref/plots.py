@@ -5,6 +5,8 @@ The score axis leaves out outliers, closes in on the threshold if the kernels ar
 off it. `xlim` sets it instead.
 """
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -175,7 +177,7 @@ def _draw_densities(ax: Axes, seen: View, family: Family) -> None:
     ax.axvline(
         tau, color="black", linestyle="--", linewidth=1, label=rf"$\tau$ = {tau:.3g}, $\alpha$ = {result.fpr[0]:.6g}"
     )
-    if family._probabilities:  # a shape below 1 puts a pole at an end, which must not set the scale
+    if family.takes_probabilities:  # a shape below 1 puts a pole at an end, which must not set the scale
         margin = 0.01 * (x[-1] - x[0])
         densities = densities[:, (x >= x[0] + margin) & (x <= x[-1] - margin)]
     lowest, highest = np.sort(densities.max(axis=1))

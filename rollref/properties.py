@@ -4,6 +4,8 @@ The checks use the AOC loss, or a point loss if given `fpr` or `tpr`. A loss or 
 every one of them.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -100,13 +102,13 @@ def gradient_balance(
     negative, positive = by_class(result.grad, labels)
     mass = np.abs(result.grad).sum() + _cancelled(scores, labels, family, fpr, tpr) + _UNDERFLOW
     imbalance = float(abs(negative.sum() + positive.sum()) / mass)
-    holds, translates = imbalance <= _TOLERANCE, family._translates(result.fits)
+    holds, translates = imbalance <= _TOLERANCE, family.translates(result.fits)
     evidence = f"negatives sum to {negative.sum():+.6g} and positives to {positive.sum():+.6g}"
     if translates and not _adaptive(family):  # which can pass through the batch's std, and so through both classes
         measured, tau = result.fits[tpr is None], result.thresholds
         divisor = 100 if fpr is None and tpr is None else tau.size
         size = measured.pdf(tau).sum() / divisor
-        blur = 50 * np.spacing(np.abs(tau).max()) / measured._width  # a returned threshold is rounded
+        blur = 50 * np.spacing(np.abs(tau).max()) / measured.width  # a returned threshold is rounded
         if blur < 0.1 and not abs(negative.sum() - size) <= (_TOLERANCE + 2 * blur) * mass:
             holds, evidence = False, f"{evidence}, but the density at the threshold is {size:.6g}"
     exemption = "" if translates else "this fit does not move rigidly with its scores"
@@ -127,7 +129,7 @@ def sign_correctness(
     negative, positive = by_class(result.grad, labels)
     up, down = int((negative < 0).sum()), int((positive > 0).sum())
     evidence = f"{up} of {negative.size} negatives and {down} of {positive.size} positives have the wrong sign"
-    exemption = "" if family._frozen else "only KDE's frozen-bandwidth gradient guarantees the signs"
+    exemption = "" if family.freezes_bandwidths else "only KDE's frozen-bandwidth gradient guarantees the signs"
     label = "obs:gradient-sign-correctness"
     return _finding("sign correctness", label, up + down == 0, up + down, evidence, exemption, result)
 
@@ -147,8 +149,8 @@ def normalization_invariance(
     True
     """
     name, label = "normalisation invariance", "prop:normalization-invariance"
-    given, rule = _loss(scores, labels, family, fpr, tpr), family._rule
-    if family._own_scale or not family._translates(given.fits):
+    given, rule = _loss(scores, labels, family, fpr, tpr), family.bandwidth_rule
+    if family.has_own_scale or not family.translates(given.fits):
         return _finding(
             name, label, None, None, "its scores are never normalised", "the fit is tied to its own scale", given
         )
@@ -158,7 +160,7 @@ def normalization_invariance(
     size = np.abs(values).max()
     std = float(size * (values / size).std()) if size else 1.0
     unit = values / std
-    if family._equivariant:  # make the two batches exact multiples of each other, so that rounding raises no alarm
+    if family.scale_equivariant:  # make the two batches exact multiples of each other, so that rounding raises no alarm
         std = float(_keep_bits(std, 8))
         unit = _keep_bits(values / std, 45)
     before = after = _with(family, normalize=False) if rule else family
@@ -172,7 +174,7 @@ def normalization_invariance(
         (abs(o.loss - raw.loss) / (raw.loss + _UNDERFLOW), np.abs(o.grad - raw.grad).max() / largest) for o in others
     ]
     change, exemption = float(np.max(changes)), ""
-    if not family._equivariant:
+    if not family.scale_equivariant:
         exemption = (
             "the fit is not known to be scale-equivariant"
             + ", and ISJ is not; that is why KDE normalises first" * bool(rule)
@@ -214,9 +216,9 @@ def gradient_is_derivative(
     values, grad, marks = np.asarray(scores, dtype=float).ravel(), result.grad.ravel(), np.asarray(labels).ravel() == 1
     if _adaptive(family) and any(_on_a_jump(fit, values[marks == k]) for k, fit in enumerate(result.fits)):
         return _finding(name, label, None, None, "a class has ties", "its bandwidth jumps when they part", result)
-    held = rollref.KDE(result.bandwidths) if family._frozen and result.bandwidths else family
-    units = np.where(marks, result.fits[1]._width, result.fits[0]._width)
-    units = units * values * (1 - values) if family._probabilities else units
+    held = rollref.KDE(result.bandwidths) if family.freezes_bandwidths and result.bandwidths else family
+    units = np.where(marks, result.fits[1].width, result.fits[0].width)
+    units = units * values * (1 - values) if family.takes_probabilities else units
 
     def loss(moved: np.ndarray) -> float:
         return _loss(moved, marks, held, fpr, tpr).loss
@@ -274,7 +276,7 @@ def _loss(scores: ArrayLike, labels: ArrayLike, family: Family, fpr: Any, tpr: A
 
 
 def _adaptive(family: Family) -> bool:
-    return bool(family._rule) and not family._frozen
+    return bool(family.bandwidth_rule) and not family.freezes_bandwidths
 
 
 def _with(family: Family, **settings: Any) -> Family:

@@ -12,11 +12,14 @@ LAYERS = [
     {"_batch"},
     {"_families"},
     {"_objectives", "_training", "equations", "exact"},
-    {"_view"},
+    {"_view", "_by_name"},
     {"plots", "properties", "conformance"},
     {"_cli"},
     {"__main__"},
 ]
+
+
+FAMILY_MODULES = "beta", "gaussian", "kde", "protocol"  # for their settings
 
 
 def imports(path):
@@ -56,7 +59,7 @@ def test_the_plain_and_the_precise_versions_borrow_no_sums():
             name.rpartition(".")[0] for name in imports(ROOT / f"rollref/{module}.py") if name.startswith("rollref")
         }
 
-    assert borrowed("exact") <= {"rollref._batch"}
+    assert borrowed("exact") <= {"rollref._batch", *(f"rollref._families.{name}" for name in FAMILY_MODULES)}
     assert borrowed("equations") == {"rollref._batch", "rollref._numerics.moments", "rollref._families.bandwidth"}
 
 

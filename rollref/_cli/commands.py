@@ -47,7 +47,7 @@ def loss(args: Namespace) -> int:
     else:
         print(f"{title} loss: {result.loss:.6g}")
         for name, grad, fit in zip(("negatives", "positives"), by_class(result.grad, labels), result.fits, strict=True):
-            print(f"{name}: {grad.size} scores, {fit._summary()}, gradient sum {grad.sum():+.6g}")
+            print(f"{name}: {grad.size} scores, {fit.summary()}, gradient sum {grad.sum():+.6g}")
         if args.example:
             print("data:", _CREDIT)
         print(f"{metric}: {fitted:.6g} fitted, {own:.6g} of the scores themselves")

@@ -37,16 +37,17 @@ class Beta(Family):
 
     logits: bool = False
 
-    _name, _own_scale = "beta", True
+    name = "beta"
+    has_own_scale = True
 
     def __post_init__(self) -> None:
         check_choice("logits", self.logits, (True, False))
 
     @property
-    def _probabilities(self) -> bool:
+    def takes_probabilities(self) -> bool:
         return not self.logits
 
-    def _fit(self, batch: Batch) -> tuple["BetaFit", "BetaFit"]:
+    def fit_classes(self, batch: Batch) -> tuple["BetaFit", "BetaFit"]:
         if not self.logits and not 1e-290 <= batch.low <= batch.high < 1:
             found = batch.high if batch.high >= 1 else batch.low
             raise ValueError(
@@ -56,7 +57,7 @@ class Beta(Family):
         negative, positive = (BetaFit(*part, self.logits) for part in varying_classes(batch, "Beta"))
         return negative, positive
 
-    def _integral(self, fits: tuple["BetaFit", "BetaFit"]) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: tuple["BetaFit", "BetaFit"]) -> Iterator[Sweep]:
         """The integral of f_0 F_1 along the logit, by Gauss-Legendre panels. Each is anchored at its own start."""
         knots = _trimmed(_knots(*fits), *fits)
         offsets, steps = (np.outer(np.diff(knots), unit) for unit in gauss_legendre(np.array([0.0, 1.0])))
@@ -128,7 +129,7 @@ class BetaFit(Fit[Floats]):
             )
         self.a, self.b = mean_s / self._covariance, mean_t / self._covariance
         self._shapes = incomplete.shapes(self.a, self.b)
-        self._width = min(1.0, math.sqrt(1 / self.a + 1 / self.b))
+        self.width = min(1.0, math.sqrt(1 / self.a + 1 / self.b))
 
         # Per unit of y, n d mean(s) = s t and n dD = s t (y - mean y) + (s - mean s). Per unit of s, divide by s t.
         slope = np.multiply(s, t, out=t)
@@ -142,38 +143,45 @@ class BetaFit(Fit[Floats]):
     def __repr__(self) -> str:
         return f"BetaFit(a={self.a}, b={self.b})"
 
-    def _quantiles(self, levels: Levels) -> tuple[Thresholds, Floats]:
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {"a": self.a, "b": self.b}
+
+    def quantiles(self, levels: Levels) -> tuple[Thresholds, Floats]:
         d, table = incomplete.quantiles(self._shapes, levels.rates, levels.upper)
         return self._from_mode(d), table
 
-    def _read(self, thresholds: Thresholds) -> tuple[Reading, Floats]:
+    def read(self, thresholds: Thresholds) -> tuple[Reading, Floats]:
         table = incomplete.evaluate(self._shapes, thresholds.minus(*self._mode))
         below, above = table[:, incomplete.BELOW].copy(), table[:, incomplete.ABOVE].copy()
         return Reading(below, above, np.exp(table[:, incomplete.LOG_DENSITY])), table
 
-    def _add_quantile_vjp(self, state: Floats, weights: Floats, sign: float, grad: Floats) -> None:
+    def add_quantile_vjp(self, state: Floats, weights: Floats, sign: float, grad: Floats) -> None:
         """With m = mean(s): d log a = dm/m - dD/D, and d log b = -dm/(1 - m) - dD/D."""
         by_log_a, by_log_b = (weights @ state[:, [incomplete.BY_LOG_A, incomplete.BY_LOG_B]]).tolist()
         by_mean, by_covariance = by_log_a / self._means[0] - by_log_b / self._means[1], -(by_log_a + by_log_b)
         for slopes, factor in (self._dmean, by_mean), (self._dcovariance, by_covariance / self._covariance):
             scatter_add(slopes, self._positions, sign * factor / slopes.size, grad)
 
-    def _to_axis(self, x: Floats) -> Thresholds:
-        return super()._to_axis(x if self._logits else logit(np.clip(x, 0, 1)))  # there is no mass outside [0, 1]
+    def to_axis(self, x: Floats) -> Thresholds:
+        return super().to_axis(x if self._logits else logit(np.clip(x, 0, 1)))  # there is no mass outside [0, 1]
 
-    def _from_axis(self, thresholds: Thresholds) -> Floats:
-        y = super()._from_axis(thresholds)
+    def from_axis(self, thresholds: Thresholds) -> Floats:
+        y = super().from_axis(thresholds)
         return y if self._logits else expit(y)
 
     def _pdf(self, x: Floats) -> Floats:
         if self._logits:
             return super()._pdf(x)
         inside, result = (x > 0) & (x < 1), np.zeros_like(x)
-        table = incomplete.evaluate(self._shapes, self._to_axis(x[inside]).minus(*self._mode))
+        table = incomplete.evaluate(self._shapes, self.to_axis(x[inside]).minus(*self._mode))
         with np.errstate(over="ignore"):
             result[inside] = np.exp(table[:, incomplete.LOG_DENSITY] - np.log(x[inside] * (1 - x[inside])))
         for end, near, far in (0, self.a, self.b), (1, self.b, self.a):
-            result[x == end] = math.inf if near < 1 else far * (near == 1)
+            if near < 1:
+                result[x == end] = math.inf
+            elif near == 1:
+                result[x == end] = far
         return result
 
     def _from_mode(self, d: Floats) -> Thresholds:

@@ -39,25 +39,25 @@ class Custom(Family):
 
     fit: Callable[[Floats], Any]
 
-    _name = "custom"
+    name = "custom"
 
     def __post_init__(self) -> None:
         if not callable(self.fit):
             raise ValueError(f"fit must be a function or a class that takes one class's scores; got {self.fit!r}")
 
-    def _fit(self, batch: Batch) -> tuple["CustomFit", "CustomFit"]:
+    def fit_classes(self, batch: Batch) -> tuple["CustomFit", "CustomFit"]:
         negative, positive = (np.flatnonzero(members) for members in (~batch.positive, batch.positive))
         return CustomFit(self, batch.scores[negative], negative), CustomFit(self, batch.scores[positive], positive)
 
-    def _gradient(self, fits: tuple["CustomFit", "CustomFit"], sweep: Sweep, size: int) -> Floats:
+    def loss_gradient(self, fits: tuple["CustomFit", "CustomFit"], sweep: Sweep, size: int) -> Floats:
         """eq:roll-gradient as it stands, so that nothing is divided by the measured class's density."""
         held, measured, sign = fits[sweep.fixed], fits[1 - sweep.fixed], (1.0, -1.0)[sweep.fixed]
         grad = np.zeros(size)
-        held._add_quantile_vjp(sweep.states[sweep.fixed], sweep.pulls, sign, grad)
+        held.add_quantile_vjp(sweep.states[sweep.fixed], sweep.pulls, sign, grad)
         measured._add_cdf_vjp(sweep.states[1 - sweep.fixed], sign * sweep.weights, grad)
         return grad
 
-    def _integral(self, fits: tuple["CustomFit", "CustomFit"]) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: tuple["CustomFit", "CustomFit"]) -> Iterator[Sweep]:
         """Gauss-Legendre panels between quantiles of both fits, halved until they agree with their halves."""
         tails = np.r_[0.5, 0.3, 10.0 ** -np.arange(1, 15)]
         ends = [fit._bisect(tails, upper) for fit in fits for upper in (False, True)]
@@ -65,7 +65,7 @@ class Custom(Family):
         def integrands(t: Floats) -> Floats:
             negative, positive = (fit._values("pdf", t) for fit in fits)
             return np.array(
-                [negative * fits[1]._values("cdf", t), negative * fits[1]._width * positive, negative, positive]
+                [negative * fits[1]._values("cdf", t), negative * fits[1].width * positive, negative, positive]
             )
 
         knots = np.unique(ends)
@@ -81,16 +81,16 @@ class Custom(Family):
         nodes, steps = gauss_legendre(knots)
         yield sweep_at(fits, Thresholds(nodes, np.zeros_like(nodes)), 0, steps)
 
-    def _translates(self, fits: tuple["CustomFit", "CustomFit"]) -> bool:
+    def translates(self, fits: tuple["CustomFit", "CustomFit"]) -> bool:
         """Measured, by fitting each class again a little to either side."""
         for fit in fits:
             t = fit.ppf(np.linspace(0.05, 0.95, 7))
-            for shift in fit._width * np.array([0.37, -0.011]):
+            for shift in fit.width * np.array([0.37, -0.011]):
                 try:
                     moved = CustomFit(self, fit._scores + shift, fit._positions).cdf(t + shift)
                 except ValueError:  # the scores left the family's support
                     return False
-                if np.abs(moved - fit.cdf(t)).max() > 1e-10 + 64 * _EPS * np.abs(t).max() / fit._width:
+                if np.abs(moved - fit.cdf(t)).max() > 1e-10 + 64 * _EPS * np.abs(t).max() / fit.width:
                     return False
         return True
 
@@ -110,10 +110,10 @@ class CustomFit(Fit[Floats]):
         return f"CustomFit({self.fitted!r})"
 
     @cached_property
-    def _width(self) -> float:  # type: ignore[override]
+    def width(self) -> float:  # type: ignore[override]
         return float(np.ptp(self.ppf([0.3, 0.7])))
 
-    def _quantiles(self, levels: Levels) -> tuple[Thresholds, Floats]:
+    def quantiles(self, levels: Levels) -> tuple[Thresholds, Floats]:
         rates, t = levels.rates, np.empty(levels.parts.size)
         # ppf(1 - rate) would lose a small rate's digits, which sf keeps.
         direct = np.full(rates.size, self._has_ppf) & ~(levels.upper & self._has_sf & (rates < 1e-3))
@@ -126,7 +126,7 @@ class CustomFit(Fit[Floats]):
             raise ValueError(f"the custom fit's ppf is not the inverse of its cdf: cdf(ppf({q:g})) is {found:g}")
         return Thresholds(t, np.zeros_like(t)), t
 
-    def _read(self, thresholds: Thresholds) -> tuple[Reading, Floats]:
+    def read(self, thresholds: Thresholds) -> tuple[Reading, Floats]:
         t = thresholds.anchor + thresholds.offset
         finite, reading = np.isfinite(t), Reading(np.heaviside(t, 0), np.heaviside(-t, 0), np.zeros_like(t))
         reading.below[finite], reading.density[finite] = self._values("cdf", t[finite]), self._values("pdf", t[finite])
@@ -135,7 +135,7 @@ class CustomFit(Fit[Floats]):
             raise ValueError(f"the custom fit's sf is not 1 - cdf at t = {t[wrong][0]:g}")
         return reading, t
 
-    def _add_quantile_vjp(self, state: Floats, weights: Floats, sign: float, grad: Floats) -> None:
+    def add_quantile_vjp(self, state: Floats, weights: Floats, sign: float, grad: Floats) -> None:
         """dt/ds = -(dF/ds)/f, by the implicit function theorem."""
         t, weights = state[weights != 0], weights[weights != 0]
         with np.errstate(divide="ignore", over="ignore"):

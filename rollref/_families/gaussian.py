@@ -29,25 +29,26 @@ class Gaussian(Family):
 
     ddof: int = 0
 
-    _name, _equivariant = "gaussian", True
+    name = "gaussian"
+    scale_equivariant = True
 
     def __post_init__(self) -> None:
         check_choice("ddof", self.ddof, (0, 1))
 
-    def _fit(self, batch: Batch) -> tuple["GaussianFit", "GaussianFit"]:
+    def fit_classes(self, batch: Batch) -> tuple["GaussianFit", "GaussianFit"]:
         negative, positive = (GaussianFit(*part, self.ddof) for part in varying_classes(batch, "Gaussian"))
         return negative, positive
 
-    def _exact_aoc(self, fits: tuple["GaussianFit", "GaussianFit"], sweep: Sweep) -> float:
+    def aoc_part(self, fits: tuple["GaussianFit", "GaussianFit"], sweep: Sweep) -> float:
         """Phi((mean_0 - mean_1) / sqrt(std_0^2 + std_1^2)) (sec:roll-aoc)."""
         return float(ndtr(fits[0]._lead_over(fits[1]) / math.hypot(fits[0].std, fits[1].std)))
 
-    def _integral(self, fits: tuple["GaussianFit", "GaussianFit"]) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: tuple["GaussianFit", "GaussianFit"]) -> Iterator[Sweep]:
         """For the gradient alone: f_0 f_1 is a Gaussian and dt/ds is linear in t, so one node at its mean is exact."""
         fixed = int(fits[1].std < fits[0].std)
         narrow, wide, both = fits[fixed], fits[1 - fixed], math.hypot(fits[0].std, fits[1].std)
         z = np.array([min(max(wide._lead_over(narrow) / both * (narrow.std / both), -_FAR), _FAR)])
-        reading, state = wide._read(Thresholds(np.array([narrow._low]), narrow._lift + z * narrow.std))
+        reading, state = wide.read(Thresholds(np.array([narrow._low]), narrow._lift + z * narrow.std))
         yield Sweep(fixed, np.exp(-z * z / 2) * (wide.std / both), reading, (state, z) if fixed else (z, state))
 
 
@@ -59,26 +60,31 @@ class GaussianFit(Fit[Floats]):
         self.mean, self.std = sample.low + sample.lift, sample.sample_std(ddof)
         if self.std < 1 / MAX_MAGNITUDE:
             raise ValueError(f"a class has standard deviation {self.std:g}, below the limit of 1e-300; rescale scores")
-        self._low, self._lift, self._positions, self._width = sample.low, sample.lift, positions, self.std
+        self._low, self._lift, self._positions, self.width = sample.low, sample.lift, positions, self.std
         self._dstd_ds = sample.deviations(scores)
         self._dstd_ds *= 1 / (scores.size - ddof) / self.std
 
     def __repr__(self) -> str:
         return f"GaussianFit(mean={self.mean}, std={self.std})"
 
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {"mean": self.mean, "std": self.std}
+
     def _lead_over(self, other: "GaussianFit") -> float:
+        """This mean less the other, with no digits lost to an offset that they share."""
         return (self._low - other._low) + (self._lift - other._lift)
 
-    def _quantiles(self, levels: Levels) -> tuple[Thresholds, Floats]:
+    def quantiles(self, levels: Levels) -> tuple[Thresholds, Floats]:
         z = -ndtri(levels.rates) if levels.upper else ndtri(levels.rates)
         return Thresholds(np.full(z.size, self._low), self._lift + self.std * z), z
 
-    def _read(self, thresholds: Thresholds) -> tuple[Reading, Floats]:
+    def read(self, thresholds: Thresholds) -> tuple[Reading, Floats]:
         z = np.clip(thresholds.minus(self._low, self._lift), -_FAR * self.std, _FAR * self.std) / self.std
         root = np.exp(-z * z / 4)  # dividing between the two halves puts off underflow when std is tiny
         return Reading(ndtr(z), ndtr(-z), root / (self.std * math.sqrt(2 * math.pi)) * root), z
 
-    def _add_quantile_vjp(self, state: Floats, weights: Floats, sign: float, grad: Floats) -> None:
+    def add_quantile_vjp(self, state: Floats, weights: Floats, sign: float, grad: Floats) -> None:
         """t = mean + z std, so dt/ds = 1/n + z (s - mean) / ((n - ddof) std)."""
         values = self._dstd_ds * (sign * (weights @ state))
         values += sign * weights.sum() / values.size

@@ -46,7 +46,8 @@ class KDE(Family):
     gradient: str = "frozen"
     solver: str = "halley"
 
-    _name = "kde"
+    name = "kde"
+    has_bandwidths = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "bandwidth", _checked_bandwidth(self.bandwidth))
@@ -62,20 +63,20 @@ class KDE(Family):
             )
 
     @property
-    def _rule(self) -> str:
+    def bandwidth_rule(self) -> str:
         if isinstance(self.bandwidth, str):
             return self.bandwidth
         return "callable" if callable(self.bandwidth) else "given"
 
     @property
-    def _frozen(self) -> bool:
+    def freezes_bandwidths(self) -> bool:
         return self.gradient == "frozen"
 
     @property
-    def _equivariant(self) -> bool:
-        return self._rule in ("given", "silverman", "isj-logistic")
+    def scale_equivariant(self) -> bool:
+        return self.bandwidth_rule in ("given", "silverman", "isj-logistic")
 
-    def _fit(self, batch: Batch) -> tuple["KDEFit", "KDEFit"]:
+    def fit_classes(self, batch: Batch) -> tuple["KDEFit", "KDEFit"]:
         classes, slots = sort_classes(batch.scores, batch.positive, batch.low, batch.high)
         own = [moments(part.scores, float(part.scores[0]), float(part.scores[-1])) for part in classes]
         whole = pooled(*own) if self.normalize and batch.low < batch.high else None
@@ -94,14 +95,14 @@ class KDE(Family):
         negative, positive = (KDEFit(self, classes[k], own[k], choices[k], shared) for k in (0, 1))
         return negative, positive
 
-    def _bandwidths(self, negative: "KDEFit", positive: "KDEFit") -> tuple[float, float]:
+    def bandwidths_of(self, negative: "KDEFit", positive: "KDEFit") -> tuple[float, float]:
         return negative.bandwidth, positive.bandwidth
 
-    def _gradient(self, fits: tuple["KDEFit", "KDEFit"], sweep: Sweep, size: int) -> Floats:
+    def loss_gradient(self, fits: tuple["KDEFit", "KDEFit"], sweep: Sweep, size: int) -> Floats:
         """The fits add by slot, which keeps a large batch's scattering in the cache."""
-        return fits[0]._shared.by_sample(super()._gradient(fits, sweep, size))
+        return fits[0]._shared.by_sample(super().loss_gradient(fits, sweep, size))
 
-    def _integral(self, fits: tuple["KDEFit", "KDEFit"]) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: tuple["KDEFit", "KDEFit"]) -> Iterator[Sweep]:
         """The integral of f_0 F_1, or of f_1 (1 - F_0), whichever has the narrower density, by the trapezoid rule.
 
         The integrand is analytic within pi h of the axis, so a step of at most 0.4 h is exact to rounding. Only islands
@@ -123,7 +124,7 @@ class KDE(Family):
             index = np.arange(start, min(start + _POINTS_AT_ONCE, ends[-1]))
             island = ends.searchsorted(index, "right") - 1
             points = Thresholds(first[island], (index - ends[island] - lead) * step)
-            places, (reading, state) = narrow._read(points)[1], other._read(points)
+            places, (reading, state) = narrow.read(points)[1], other.read(points)
             # step * density, without passing through the density, which can underflow when h is huge.
             weights = step / h / scores.size * places.mass * np.exp(-places.depth)
             yield Sweep(fixed, weights, reading, (state, places) if fixed else (places, state))
@@ -144,6 +145,7 @@ class _Shared(NamedTuple):
     whole: Moments | None
 
     def by_sample(self, by_slot: Floats) -> Floats:
+        """Values kept by slot, put back in the order of the batch."""
         result = np.empty(by_slot.size)
         take(by_slot, self.slots, result)
         return result
@@ -159,7 +161,7 @@ class KDEFit(Fit[Places]):
     """
 
     def __init__(self, family: KDE, sample: SortedClass, own: Moments, choice: rules.Choice, shared: _Shared):
-        self.bandwidth = self._width = family.widen * choice.h
+        self.bandwidth = self.width = family.widen * choice.h
         self.rule, self.fallback, self.capped = choice.rule, choice.fallback, choice.capped
         if not 1 / MAX_MAGNITUDE <= self.bandwidth <= MAX_MAGNITUDE:
             raise ValueError(f"the bandwidth {self.bandwidth:g} is outside 1e-300 to 1e300; rescale the scores with it")
@@ -174,7 +176,7 @@ class KDEFit(Fit[Places]):
         """rho = dF(t)/dv = mean((t - s) sigma'(t - s)) / v, at the threshold t (eq:bandwidth-sensitivity)."""
 
         def at(points: Floats) -> Floats:
-            reading, places = self._read(self._to_axis(points))
+            reading, places = self.read(self.to_axis(points))
             return reading.density * self.bandwidth * kernel_sums.mean_z(self._cells, places) * self.bandwidth
 
         return elementwise("threshold", threshold, at)
@@ -190,28 +192,38 @@ class KDEFit(Fit[Places]):
         self._add_log_bandwidth_gradient(-1 / self.bandwidth, result)
         return self._shared.by_sample(result)
 
-    def _summary(self) -> str:
-        notes = [f"fallback to {self.rule}" if self.fallback else self.rule] + ["capped"] * self.capped
-        return f"bandwidth {self.bandwidth:.6g} ({', '.join(notes)})"
+    @property
+    def sorted_scores(self) -> Floats:
+        return self._sample.scores
 
-    def _altered(self, bandwidth: float, *, adaptive: bool | None = None) -> "KDEFit":
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {"bandwidth": self.bandwidth}
+
+    def summary(self) -> str:
+        origin = f"fallback to {self.rule}" if self.fallback else self.rule
+        if self.capped:
+            origin += ", capped"
+        return f"{super().summary()} ({origin})"
+
+    def with_bandwidth(self, bandwidth: float, *, adaptive: bool | None = None) -> "KDEFit":
         """The same scores under another bandwidth, which responds to them as this one does."""
         other = copy.copy(self)
         other._adaptive = self._adaptive if adaptive is None else adaptive
         if bandwidth != self.bandwidth:
-            other.bandwidth = other._width = float(bandwidth)
+            other.bandwidth = other.width = float(bandwidth)
             other._cells = condense(self._sample.scores, other.bandwidth)
         return other
 
-    def _quantiles(self, levels: Levels) -> tuple[Thresholds, Places]:
+    def quantiles(self, levels: Levels) -> tuple[Thresholds, Places]:
         anchors, offsets, places = kernel_sums.solve(self._cells, *levels, self._halley)
         return Thresholds(anchors, offsets), places
 
-    def _read(self, thresholds: Thresholds) -> tuple[Reading, Places]:
+    def read(self, thresholds: Thresholds) -> tuple[Reading, Places]:
         below, above, density, places = kernel_sums.read(self._cells, *thresholds)
         return Reading(below, above, density), places
 
-    def _add_quantile_vjp(self, state: Places, weights: Floats, sign: float, grad: Floats) -> None:
+    def add_quantile_vjp(self, state: Places, weights: Floats, sign: float, grad: Floats) -> None:
         """dt/ds = share + (share . z) dh/ds (eq:bandwidth-freeze-tau). The frozen gradient drops the last term."""
         shares = kernel_sums.weighted_shares(self._cells, state, weights)
         add_interpolated(self._cells, shares, self._sample.slots, sign, grad)
@@ -220,6 +232,7 @@ class KDEFit(Fit[Places]):
             self._add_log_bandwidth_gradient(sign * by_log_h, grad)
 
     def _add_log_bandwidth_gradient(self, factor: float, out: Floats) -> None:
+        """Add factor * d log h/ds: through the class's own scores, and through the batch's standard deviation."""
         by_score, by_log_scale = rules.log_gradient(self._choice, self._sample.scores, self._own)
         scatter_add(by_score, self._sample.slots, factor, out)
         if by_log_scale and self._shared.whole:
@@ -229,6 +242,7 @@ class KDEFit(Fit[Places]):
 
 
 def _checked_bandwidth(value: Any) -> Any:
+    """The `bandwidth` argument as a rule's name, a callable, a float or a pair of floats."""
     if isinstance(value, str):
         if value not in rules.RULES:
             names = ", ".join(map(repr, rules.RULES))

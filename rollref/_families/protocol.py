@@ -1,4 +1,10 @@
-"""What the objectives ask of a family. A new family implements `Family` and `Fit`, and nothing else changes."""
+"""The family interface: what the losses and the tools ask of a family, and of its fit to one class.
+
+A new family implements `Family` and `Fit`, and nothing else changes.
+
+Users are promised only a family's constructor arguments, and a fit's `cdf`, `sf`, `pdf`, `ppf`, `isf` and the fitted
+values that docs/reference.md lists. The other members are for rollref's own modules, and may change in any release.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -33,6 +39,7 @@ class Thresholds(NamedTuple):
     offset: Floats
 
     def minus(self, anchor: float, offset: float) -> Floats:
+        """Each point's distance above `anchor + offset`. The large parts cancel first."""
         return (self.anchor - anchor) + (self.offset - offset)
 
 
@@ -54,6 +61,7 @@ class Sweep(NamedTuple):
 
     @property
     def errors(self) -> Floats:
+        """The measured class's mass on the wrong side of each threshold."""
         return self.reading.above if self.fixed else self.reading.below
 
     @property
@@ -65,15 +73,15 @@ class Sweep(NamedTuple):
 class Fit(ABC, Generic[State]):
     """One class's fitted distribution. The public methods take a number or an array, in the units of the scores."""
 
-    _width: float  # a length along the axis over which the density changes
+    width: float  # a length along the axis over which the density changes
 
     def cdf(self, x: ArrayLike) -> Any:
         """F(x), the mass below x."""
-        return elementwise("x", x, lambda flat: self._read(self._to_axis(flat))[0].below)
+        return elementwise("x", x, lambda flat: self.read(self.to_axis(flat))[0].below)
 
     def sf(self, x: ArrayLike) -> Any:
         """1 - F(x), the mass above x, with its own relative accuracy (eq:tpr-cdf, eq:fpr-cdf)."""
-        return elementwise("x", x, lambda flat: self._read(self._to_axis(flat))[0].above)
+        return elementwise("x", x, lambda flat: self.read(self.to_axis(flat))[0].above)
 
     def pdf(self, x: ArrayLike) -> Any:
         """The density dF/dx."""
@@ -88,84 +96,98 @@ class Fit(ABC, Generic[State]):
         return elementwise("q", q, lambda flat: self._invert(flat, upper=True))
 
     @abstractmethod
-    def _quantiles(self, levels: Levels) -> tuple[Thresholds, State]:
+    def quantiles(self, levels: Levels) -> tuple[Thresholds, State]:
         """The thresholds that cut off these tail masses."""
 
     @abstractmethod
-    def _read(self, thresholds: Thresholds) -> tuple[Reading, State]:
+    def read(self, thresholds: Thresholds) -> tuple[Reading, State]:
         """Both tails and the density at thresholds, which may come from the other class's fit."""
 
     @abstractmethod
-    def _add_quantile_vjp(self, state: State, weights: Floats, sign: float, grad: Floats) -> None:
+    def add_quantile_vjp(self, state: State, weights: Floats, sign: float, grad: Floats) -> None:
         """Add sign * sum_r weights[r] * dt_r/ds to `grad`, each t_r moving so that F(t_r) stays put."""
 
-    def _summary(self) -> str:
-        return ", ".join(f"{name} {value:.6g}" for name, value in vars(self).items() if not name.startswith("_"))
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The numbers that fitting chose, by name."""
+        return {}
 
-    def _to_axis(self, x: Floats) -> Thresholds:
-        """The axis is the score itself, unless a family overrides this, `_from_axis` and `_pdf`."""
+    def summary(self) -> str:
+        """The fit in a few words, for the command line."""
+        return ", ".join(f"{name} {value:.6g}" for name, value in self.parameters.items())
+
+    def to_axis(self, x: Floats) -> Thresholds:
+        """The axis is the score itself, unless a family overrides this, `from_axis` and `_pdf`."""
         return Thresholds(x, np.zeros_like(x))
 
-    def _from_axis(self, thresholds: Thresholds) -> Floats:
+    def from_axis(self, thresholds: Thresholds) -> Floats:
+        """The scores at these points of the axis."""
         return thresholds.anchor + thresholds.offset
 
     def _pdf(self, x: Floats) -> Floats:
-        return self._read(self._to_axis(x))[0].density
+        return self.read(self.to_axis(x))[0].density
 
     def _invert(self, q: Floats, *, upper: bool) -> Floats:
+        """`isf` if `upper`, and else `ppf`. Masses of 0 and 1 give the ends of the axis."""
         outside = (q < 0) | (q > 1)
         if outside.any():
             raise ValueError(f"q must lie between 0 and 1; got {q[outside][0]:g}")
         inner = (q > 0) & (q < 1)
         anchor, offset = np.where((q == 0) == upper, np.inf, -np.inf), np.zeros_like(q)
-        anchor[inner], offset[inner] = self._quantiles(Levels(q[inner], 1.0, upper))[0]
-        return self._from_axis(Thresholds(anchor, offset))
+        anchor[inner], offset[inner] = self.quantiles(Levels(q[inner], 1.0, upper))[0]
+        return self.from_axis(Thresholds(anchor, offset))
 
 
 class Family(ABC):
     """An immutable recipe for fitting a distribution to each class (sec:roll-formulation)."""
 
-    # What the tools need to know, so that none has to ask which family it has.
-    _name: ClassVar[str]  # in files and on the command line
-    _own_scale: ClassVar[bool] = False  # whether the scores mean something as they are, so that no shift is harmless
+    # The first members describe the family, and the others compute with it.
+    name: ClassVar[str]  # in files and on the command line
+    has_own_scale: ClassVar[bool] = False  # whether the scores mean something as they are, so that no shift is harmless
+    has_bandwidths: ClassVar[bool] = False  # whether fitting means choosing (h0, h1), and not parameters
 
     @property
-    def _rule(self) -> str | None:
+    def bandwidth_rule(self) -> str | None:
         """Where the bandwidths come from: a rule's name, "callable" or "given". None if there are none."""
         return None
 
     @property
-    def _frozen(self) -> bool:
+    def freezes_bandwidths(self) -> bool:
         """Whether the gradient is eq:kde-grad-combined, whose signs are promised."""
         return False
 
     @property
-    def _equivariant(self) -> bool:
+    def adapts_bandwidths(self) -> bool:
+        """Whether the gradient passes through the bandwidths too (sec:bandwidth-freeze-general)."""
+        return self.has_bandwidths and not self.freezes_bandwidths
+
+    @property
+    def scale_equivariant(self) -> bool:
         """Whether the fit is known to scale with its scores: the hypothesis of prop:normalization-invariance."""
         return False
 
     @property
-    def _probabilities(self) -> bool:
+    def takes_probabilities(self) -> bool:
         """Whether scores must lie in (0, 1)."""
         return False
 
-    def _translates(self, fits: tuple[Any, Any]) -> bool:
+    def translates(self, fits: tuple[Any, Any]) -> bool:
         """Whether these fits move rigidly with their scores: the hypothesis of prop:gradient-balance."""
-        return not self._own_scale
+        return not self.has_own_scale
 
     @abstractmethod
-    def _fit(self, batch: Batch) -> tuple[Any, Any]:
+    def fit_classes(self, batch: Batch) -> tuple[Any, Any]:
         """The negatives' `Fit`, and the positives'."""
 
     @abstractmethod
-    def _integral(self, fits: Any) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: Any) -> Iterator[Sweep]:
         """A quadrature of the exact AOC, in one or more parts. A weight is a step times the fixed class's density."""
 
-    def _exact_aoc(self, fits: Any, sweep: Sweep) -> float:
+    def aoc_part(self, fits: Any, sweep: Sweep) -> float:
         """One part's share of the integral."""
         return float((sweep.weights * sweep.errors).sum())
 
-    def _gradient(self, fits: Any, sweep: Sweep, size: int) -> Floats:
+    def loss_gradient(self, fits: Any, sweep: Sweep, size: int) -> Floats:
         """dL/ds for the batch's `size` scores, in their order.
 
         Moving a score of the measured class changes F(t) by -f(t) dt/ds, where t is thought of as its own quantile. So
@@ -174,22 +196,24 @@ class Family(ABC):
             grad = sum_r u_r (dt_r/ds through the negatives' fit - dt_r/ds through the positives' fit)
         """
         grad, pulls = np.zeros(size), sweep.pulls
-        fits[0]._add_quantile_vjp(sweep.states[0], pulls, 1.0, grad)
-        fits[1]._add_quantile_vjp(sweep.states[1], pulls, -1.0, grad)
+        fits[0].add_quantile_vjp(sweep.states[0], pulls, 1.0, grad)
+        fits[1].add_quantile_vjp(sweep.states[1], pulls, -1.0, grad)
         return grad
 
-    def _bandwidths(self, negative: Any, positive: Any) -> tuple[float, float] | None:
+    def bandwidths_of(self, negative: Any, positive: Any) -> tuple[float, float] | None:
+        """(h0, h1) of these fits, if the family has bandwidths."""
         return None
 
 
 def sweep_at(fits: Any, thresholds: Thresholds, fixed: int, steps: Floats) -> Sweep:
     """For quadrature nodes, each of which stands for a step along the axis."""
-    readings, states = zip(*(fit._read(thresholds) for fit in fits), strict=True)
+    readings, states = zip(*(fit.read(thresholds) for fit in fits), strict=True)
     return Sweep(fixed, steps * readings[fixed].density, readings[1 - fixed], states)
 
 
 @allows_underflow
 def elementwise(name: str, values: ArrayLike, function: Callable[[Floats], Floats]) -> Any:
+    """Apply a function of a flat array to a user's number or array, and keep its shape."""
     array = as_floats(name, values)
     if np.isnan(array).any():
         raise ValueError(f"{name} must not hold NaN")

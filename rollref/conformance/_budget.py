@@ -31,7 +31,7 @@ class Rounding:
         """The relative error, in each class, of a score's distance from the mean, and so of a standard deviation."""
         found = []
         for scores, fit in zip(self._model.classes, self._model.fits, strict=True):
-            follows_batch = self._family._rule and (fit.capped or fit.rule == "constant")
+            follows_batch = self._family.bandwidth_rule and (fit.capped or fit.rule == "constant")
             low, high = float(scores.min()), float(scores.max())
             own = self.batch if follows_batch else moments(scores, low, high)
             found.append(abs(own.low + own.lift) / own.std if own.std else 0.0)
@@ -40,7 +40,7 @@ class Rounding:
     @cached_property
     def stretches(self) -> Floats:
         """The relative error of each bandwidth."""
-        model, rule = self._model, self._family._rule
+        model, rule = self._model, self._family.bandwidth_rule
         if rule in (None, "given"):
             return np.zeros(2)
         if rule == "silverman":
@@ -53,7 +53,7 @@ class Rounding:
         return error
 
     def _isj_jumps(self) -> Floats:
-        case, ours = self._model.case, self._family._rule == "kdepy"  # the same roots as KDEpy's, much sooner
+        case, ours = self._model.case, self._family.bandwidth_rule == "kdepy"  # the same roots as KDEpy's, much sooner
         case = replace(case, family=replace(case.family, bandwidth="isj")) if ours else case
         noise = 2 * uniforms("rounding", 1021)[case.scores.view(np.uint64) % np.uint64(1021)] - 1  # keeps ties
         nearby = [case.scores * (1 + sign * self._limits.eps * noise) for sign in (1, -1)]
@@ -66,18 +66,20 @@ class Rounding:
     @cached_property
     def underflow(self) -> float:
         """Each term of a gradient can underflow before it is divided or multiplied by a width."""
-        terms, widths = self._model.case.scores.size * self._model.rates.size, [fit._width for fit in self._model.fits]
+        terms, widths = self._model.case.scores.size * self._model.rates.size, [fit.width for fit in self._model.fits]
         return float(np.finfo(self._limits.work).tiny) * (1e3 + terms) * max(*widths, 1 / min(widths), 1)
 
     def around(self, thresholds: Floats, times: float = 1.0) -> tuple[Floats, Floats]:
         """Each threshold less and plus the rounding of the numbers that it is subtracted from."""
         model, at = self._model, self._model.from_axis(thresholds)
         size = np.abs(at)
-        if self._family._own_scale:  # a logit passes through a probability near 1/2
-            size = np.maximum(size, not self._family._probabilities)
+        if self._family.has_own_scale:  # a logit passes through a probability near 1/2
+            size = np.maximum(size, not self._family.takes_probabilities)
         else:
             for fit, scores in zip(model.fits, model.classes, strict=True):
-                near = _nearest(fit._sample.scores, at) if self._family._rule else abs(scores.mean()) + fit._width
+                near = (
+                    _nearest(fit.sorted_scores, at) if self._family.bandwidth_rule else abs(scores.mean()) + fit.width
+                )
                 size = np.maximum(size, np.abs(near))
             size += (abs(self.batch.low + self.batch.lift) + self.batch.std) / _ULPS  # a backend may centre its scores
         size *= times * _ULPS * self._limits.eps
@@ -97,8 +99,8 @@ def rate_budget(
     allowed = model.rates_at(low) - model.rates_at(high) + 2 * limits.rate + limits.stop
     for other in others:
         allowed += 2 * np.abs(other.rates_at(thresholds) - model.rates_at(thresholds))
-    if model.case.family._rule is None:  # the fit's own parameters are rounded
-        allowed += rounding.spreads[model.fixed] * (10 if model.case.family._own_scale else 1)
+    if model.case.family.bandwidth_rule is None:  # the fit's own parameters are rounded
+        allowed += rounding.spreads[model.fixed] * (10 if model.case.family.has_own_scale else 1)
     return allowed
 
 
@@ -133,11 +135,13 @@ def budgets(
             moved = other.at(centre)
             changes += abs(moved[0] - loss), np.abs(moved[1] - grad).max()
 
-    largest, floors = float(np.abs(want[1]).max()), 10 if family._own_scale else 1
+    largest, floors = float(np.abs(want[1]).max()), 10 if family.has_own_scale else 1
     share = floors * limits.grad_floor
-    if not family._frozen:  # the gradient then holds each score's distance from its class's mean
+    if not family.freezes_bandwidths:  # the gradient then holds each score's distance from its class's mean
         share += 2 * rounding.spreads.max()
-        if family._rule:  # and an adaptive one can cancel to nothing, between its frozen term and either bandwidth's
+        if (
+            family.bandwidth_rule
+        ):  # and an adaptive one can cancel to nothing, between its frozen term and either bandwidth's
             for adaptive in (False, False), (None, False):
                 part = model.with_bandwidths(model.bandwidths, adaptive).gradient(centre)
                 largest = max(largest, np.abs(part).max())

@@ -9,7 +9,7 @@ import rollref
 
 from .._families.protocol import Family
 
-_FAMILIES = {family._name: family for family in (rollref.KDE, rollref.Gaussian, rollref.Beta)}
+_FAMILIES = {family.name: family for family in (rollref.KDE, rollref.Gaussian, rollref.Beta)}
 Rate = float | tuple[float, ...] | None
 
 
@@ -50,9 +50,9 @@ def case_id(prefix: str, batch: str, objective: str, rate: Rate) -> str:
 def family_tags(family: Family) -> tuple[str, ...]:
     if not isinstance(family, rollref.KDE):
         return ()
-    if family._rule == "given":
+    if family.bandwidth_rule == "given":
         return ("pinned",) if isinstance(family.bandwidth, tuple) and family.widen == 1 else ()
-    return ("bandwidth-rule",) if family._frozen else ("bandwidth-rule", "adaptive")
+    return ("bandwidth-rule",) if family.freezes_bandwidths else ("bandwidth-rule", "adaptive")
 
 
 def evaluate(scores: Any, labels: Any, objective: str, rate: Any, family: Family) -> rollref.Result:
@@ -66,7 +66,7 @@ def answered(case: Case) -> Case | None:
     try:
         result = evaluate(case.scores, case.labels, case.objective, case.rate, case.family)
     except ValueError:
-        if case.family._rule and np.isfinite(case.scores).all():
+        if case.family.bandwidth_rule and np.isfinite(case.scores).all():
             raise  # KDE takes any batch, so a user's own rule is at fault
         return None
     if case.dtype == "float16" and np.abs(result.grad).max() > 1e4:  # times an upstream gradient, it could overflow
@@ -82,9 +82,9 @@ def copied(case: Case, dtype: str) -> Case:
 
 
 def family_entry(family: Any) -> dict[str, Any]:
-    if family._name not in _FAMILIES or family._rule == "callable":
+    if family.name not in _FAMILIES or family.bandwidth_rule == "callable":
         raise ValueError(f"{family!r} holds a Python function, which a file cannot; use conformance.check")
-    return {"name": family._name, **asdict(family)}
+    return {"name": family.name, **asdict(family)}
 
 
 def family_from(entry: dict[str, Any]) -> Family:

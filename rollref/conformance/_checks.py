@@ -169,7 +169,7 @@ def assert_matches(
     del want  # its fits are large
     report = run(lambda _: answer, [case], dtype or getattr(grad, "dtype", np.asarray(slopes).dtype), profile)
     if not report.ok:
-        suspect = report.failed and not report.diagnoses and family._rule in ISJ_RULES
+        suspect = report.failed and not report.diagnoses and family.bandwidth_rule in ISJ_RULES
         raise AssertionError(f"{report}{_ISJ_HINT if suspect else ''}")
 
 

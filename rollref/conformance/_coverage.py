@@ -9,7 +9,7 @@ from ._case import Case
 
 
 def _rule(name: str) -> Callable[[Case], bool]:
-    return lambda case: case.family._rule == name
+    return lambda case: case.family.bandwidth_rule == name
 
 
 def _objective(name: str) -> Callable[[Case], bool]:
@@ -26,11 +26,11 @@ _FEATURES: dict[str, Callable[[Case], bool]] = {
     "the adaptive gradient": _tag("adaptive"),
     "widen": lambda case: getattr(case.family, "widen", 1) != 1,
     "normalize=False": lambda case: "bandwidth-rule" in case.tags and not case.family.normalize,
-    "ddof=0": lambda case: case.family._rule != "given" and getattr(case.family, "ddof", None) == 0,
-    "ddof=1": lambda case: case.family._rule != "given" and getattr(case.family, "ddof", None) == 1,
-    "Gaussian": lambda case: case.family._name == "gaussian",
-    "Beta on probabilities": lambda case: case.family._probabilities,
-    "Beta on logits": lambda case: case.family._name == "beta" and not case.family._probabilities,
+    "ddof=0": lambda case: case.family.bandwidth_rule != "given" and getattr(case.family, "ddof", None) == 0,
+    "ddof=1": lambda case: case.family.bandwidth_rule != "given" and getattr(case.family, "ddof", None) == 1,
+    "Gaussian": lambda case: case.family.name == "gaussian",
+    "Beta on probabilities": lambda case: case.family.takes_probabilities,
+    "Beta on logits": lambda case: case.family.name == "beta" and not case.family.takes_probabilities,
     **{name: _objective(name) for name in OBJECTIVES},
     "several rates": lambda case: np.size(case.rate) > 1,
     "rates below 0.01": lambda case: bool(case.rate and np.min(case.rate) < 0.01),

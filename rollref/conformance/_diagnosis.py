@@ -136,7 +136,7 @@ def _fails(trial: Trial | None) -> bool:
 
 def _scope(trial: Trial) -> tuple[Any, ...]:
     family = trial.model.case.family
-    return family._name, family._rule, family._frozen, trial.model.case.objective
+    return family.name, family.bandwidth_rule, family.freezes_bandwidths, trial.model.case.objective
 
 
 def _spread(trials: Iterable[Trial], most: int) -> list[Trial]:

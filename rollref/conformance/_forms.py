@@ -26,7 +26,7 @@ def _values(trial: Trial) -> dict[str, float]:
     found = {"100": 100.0, "99": 99.0, "2": 2.0, "n": sum(sizes), "n0": sizes[0], "n1": sizes[1]}
     found |= {"n0/n1": sizes[0] / sizes[1], "n(held class)": sizes[fixed], "n(measured class)": sizes[1 - fixed]}
     found |= {"len(rates)": model.rates.size, f"upstream gradient ({UPSTREAM:g})": UPSTREAM}
-    if model.case.family._rule:
+    if model.case.family.bandwidth_rule:
         h = model.bandwidths
         found |= {"h0": h[0], "h1": h[1], "h(held class)": h[fixed], "h(measured class)": h[1 - fixed]}
         found |= {"h0/h1": h[0] / h[1], "widen": model.case.family.widen}
@@ -72,7 +72,7 @@ def fitted(trial: Trial) -> Iterator[Suspect]:
 
 def _absent(who: str, trial: Trial) -> Trial | None:
     members = _members(trial, who)
-    if trial.model.case.family._frozen and trial.answer.grad.any() and not trial.answer.grad[members].any():
+    if trial.model.case.family.freezes_bandwidths and trial.answer.grad.any() and not trial.answer.grad[members].any():
         return _rebalanced(trial, members)
     return trial.answering(grad=trial.answer.grad + trial.wanted()[1] * members)
 
@@ -113,7 +113,7 @@ def _through_bisection(trial: Trial) -> Trial | None:
 def _floored(trial: Trial) -> Trial | None:
     """The class that sets the threshold gets less than its share, and only where its kernels are tiny."""
     model, seen = trial.model, trial.answer.grad
-    if not model.case.family._frozen:
+    if not model.case.family.freezes_bandwidths:
         return None
     held, fit = model.members[model.fixed], model.fits[model.fixed]
     shortfall = 1 + seen[held].sum() / seen[~held].sum()
@@ -145,7 +145,7 @@ def _single(trial: Trial) -> Trial | None:
 def _stopped_early(trial: Trial) -> Trial | None:
     """The rate is missed by up to 1e-4, yet loss and gradient are exactly right for the threshold that was used."""
     model = trial.model
-    if trial.limits.stop or model.case.family._name == "gaussian":
+    if trial.limits.stop or model.case.family.name == "gaussian":
         return None
     loose = trial._replace(limits=trial.limits._replace(**PROFILES["bisection-1e-4"]), proof=())
     # Near an end, a narrow bracket misses by as little. And with many rates, the thresholds cannot be inferred.
@@ -153,7 +153,7 @@ def _stopped_early(trial: Trial) -> Trial | None:
         return loose
     found = trial.answer.thresholds
     if found is None:
-        found, step = model.exact_thresholds, 1e-4 * min(fit._width for fit in model.fits)
+        found, step = model.exact_thresholds, 1e-4 * min(fit.width for fit in model.fits)
         for _ in range(4):  # Gauss-Newton
             grad = model.gradient(found)
             slope = (model.gradient(found + step) - grad) / np.abs(grad).max()

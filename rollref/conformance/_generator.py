@@ -79,7 +79,7 @@ def recipes(
                 recipe = recipe._replace(widths=(widths[i]["h0"], widths[i]["h1"]))
             yield _within_reach(recipe._replace(**factors[i]), dtype)
     for tier, objective in product(tiers, objectives):
-        if tier.family._rule:
+        if tier.family.bandwidth_rule:
             recipe = Recipe(f"seed{seed}-{next(numbers):03}", tier.prefix, tier.family, tier.pinned, objective)
             yield _in_a_deep_gap(_within_reach(recipe, dtype))
 
@@ -161,7 +161,9 @@ def _in_a_deep_gap(recipe: Recipe) -> Recipe:
 def _within_reach(recipe: Recipe, dtype: str) -> Recipe:
     """Keep the scale where the case still says something."""
     family, scale = recipe.family, recipe.scale
-    if family._rule == "given" and not recipe.pinned:  # declared bandwidths cannot follow the batch, so it follows them
+    if (
+        family.bandwidth_rule == "given" and not recipe.pinned
+    ):  # declared bandwidths cannot follow the batch, so it follows them
         scale = math.frexp(family.widen * np.min(family.bandwidth))[1] + 1 + round(scale / 10)
     elif dtype == "float16":
         scale = round(scale / 5)

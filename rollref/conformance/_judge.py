@@ -54,7 +54,7 @@ def as_trial(returned: Any, model: Reference, limits: Precision) -> Trial:
         thresholds = _finite("thresholds", thresholds, model.rates.shape)
         # Once cast to 16 bits, or to a probability of 0 or 1, they are no longer where the gradient was taken.
         coarse = limits.rounding and (rounded(thresholds, limits.dtype) == thresholds).all()
-        saturated = model.case.family._probabilities and np.isin(thresholds, (0, 1)).any()
+        saturated = model.case.family.takes_probabilities and np.isin(thresholds, (0, 1)).any()
         thresholds = None if coarse or saturated else model.to_axis(thresholds)
     answer = Answer(_finite("loss", loss, ()).item(), _finite("grad", grad, model.case.scores.shape), thresholds)
     return Trial(model, answer, limits, Rounding(model, limits))
@@ -108,21 +108,21 @@ def _broken_promise(trial: Trial, others: list[Reference]) -> str:
     model, (_, grad, _), limits, rounding, _ = trial
     family, (negative, positive) = model.case.family, model.members
     noise = grad.size * (rounding.underflow + limits.quantum)
-    if family._frozen:
+    if family.freezes_bandwidths:
         pushes = np.where(positive, grad, -grad)
         if pushes[i := int(pushes.argmax())] > limits.grad_floor * np.abs(grad).max() + noise:
             return f"{_entry(model, i)} is {grad[i]:.3g}, which has the wrong sign"
-    if family._translates(model.fits):
+    if family.translates(model.fits):
         # Shares are exponentials of distances in widths, and carry those distances' rounding.
         share = (
             0.005
             + 2 * limits.rounding
-            + 4 * limits.eps * np.ptp(model.classes[model.fixed]) / model.fits[model.fixed]._width
+            + 4 * limits.eps * np.ptp(model.classes[model.fixed]) / model.fits[model.fixed].width
         )
-        if not family._frozen:
+        if not family.freezes_bandwidths:
             share += 8 * rounding.spreads.max()
             noise += (limits.grad_floor + 8 * rounding.spreads.max()) / min(
-                fit._width for fit in model.fits
+                fit.width for fit in model.fits
             )  # its terms can cancel to their rounding
         if abs(grad.sum()) > share * np.abs(grad).sum() + noise:
             sums = (
@@ -130,7 +130,11 @@ def _broken_promise(trial: Trial, others: list[Reference]) -> str:
                 f"{grad[positive].sum():.3g}"
             )
             return f"out of balance: {sums}"
-    return _not_local(trial, others, noise) if family._frozen and family._rule in ("given", "silverman") else ""
+    return (
+        _not_local(trial, others, noise)
+        if family.freezes_bandwidths and family.bandwidth_rule in ("given", "silverman")
+        else ""
+    )
 
 
 def _not_local(trial: Trial, others: list[Reference], noise: float) -> str:

@@ -39,7 +39,7 @@ def _mistake(name: str, advice: str, *variants: Any, kde: bool = False, **kind: 
 
     def record(function: Any) -> Any:
         def undo(arguments: tuple[Any, ...], trial: Trial) -> Trial | None:
-            found = None if kde and not trial.model.case.family._rule else function(trial, *arguments)
+            found = None if kde and not trial.model.case.family.bandwidth_rule else function(trial, *arguments)
             return trial._replace(model=found) if isinstance(found, Reference) else found
 
         for arguments in [(variant,) for variant in variants] or [()]:
@@ -76,7 +76,7 @@ def _labels(trial: Trial, variant: str) -> Reference | None:
     case = trial.model.case
     if variant == "alone":
         return _refitted(trial.model, labels=1 * (case.labels != 1))
-    if case.family._rule != "given":
+    if case.family.bandwidth_rule != "given":
         return None
     return _refitted(trial.model, labels=1 * (case.labels != 1)).with_bandwidths(trial.model.bandwidths[::-1])
 
@@ -89,12 +89,12 @@ def _labels(trial: Trial, variant: str) -> Reference | None:
 )
 def _ddof(trial: Trial, variant: tuple[int | None, Any]) -> Reference | None:
     (ddof, inside), model, family = variant, trial.model, trial.model.case.family
-    if not hasattr(family, "ddof") or family._rule == "given":
+    if not hasattr(family, "ddof") or family.bandwidth_rule == "given":
         return None
     if ddof not in (None, family.ddof):
         model = _refitted(model, family=replace(family, ddof=ddof))
     if (
-        family._rule
+        family.bandwidth_rule
         and (family.ddof if inside == "the case's" else inside)
         and "silverman" in [f.rule for f in model.fits]
     ):
@@ -125,7 +125,7 @@ def _epsilon(trial: Trial, variant: tuple[str, float]) -> Reference | None:
     (how, eps), model, family = variant, trial.model, trial.model.case.family
     std = trial.rounding.batch.sample_std(family.ddof)
     theirs = {"floor": max(std, eps), "added": std + eps, "under the root": (std**2 + eps) ** 0.5}[how]
-    if family._rule == "given" or not family.normalize or abs(theirs - std) <= trial.limits.eps * std:
+    if family.bandwidth_rule == "given" or not family.normalize or abs(theirs - std) <= trial.limits.eps * std:
         return None
     if not std and judge(trial).status != FAILED:  # a backend may treat all-equal scores apart, or may not
         return None
@@ -166,7 +166,7 @@ def _swapped(trial: Trial) -> Reference:
 )
 def _through_bandwidth(trial: Trial, rule: str) -> Reference | None:
     model, family = trial.model, trial.model.case.family
-    if not family._frozen or family._rule not in ("silverman", "isj", "isj-logistic"):
+    if not family.freezes_bandwidths or family.bandwidth_rule not in ("silverman", "isj", "isj-logistic"):
         return None
     # ISJ usually runs outside the graph, leaving only its fallback inside.
     return model.with_bandwidths(model.bandwidths, (True, True) if rule == "any" else _by_silverman(model))
@@ -177,7 +177,7 @@ def _through_bandwidth(trial: Trial, rule: str) -> Reference | None:
 )
 def _frozen(trial: Trial) -> Reference | None:
     model = trial.model
-    return None if model.case.family._frozen else model.with_bandwidths(model.bandwidths, (False, False))
+    return None if model.case.family.freezes_bandwidths else model.with_bandwidths(model.bandwidths, (False, False))
 
 
 @_mistake(
@@ -238,7 +238,7 @@ for _name, _rates in _GRIDS.items():
 def _through_std(trial: Trial) -> Trial | None:
     """With v frozen in normalised units the loss ignores scale, so the extra term cancels the gradient along s."""
     family, batch = trial.model.case.family, trial.rounding.batch
-    if not (family._frozen and family.normalize and batch.std):
+    if not (family.freezes_bandwidths and family.normalize and batch.std):
         return None
     centred = batch.deviations(trial.model.case.scores) / batch.std
     return trial.answering(grad=trial.answer.grad + (trial.wanted()[1] @ centred) * centred / batch.n)
@@ -334,7 +334,7 @@ class _GaussianKernel(_OtherKernel):
 def _dense(kind: type[_OtherKernel], model: Reference, log_kernel: Any, most: int) -> Reference | None:
     if (
         type(model) is not Reference
-        or not model.case.family._frozen
+        or not model.case.family.freezes_bandwidths
         or model.rates.size * model.case.scores.size > most
     ):
         return None

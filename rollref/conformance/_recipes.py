@@ -95,7 +95,7 @@ def build(recipe: Recipe, dtype: str, suffix: str = "") -> Case:
     family, labels = recipe.family, np.repeat([0, 1], recipe.sizes)
     scores, unit = _scores(recipe)
     scores = rounded(scores, "float32" if dtype == "float64" else dtype)
-    if family._probabilities:
+    if family.takes_probabilities:
         scores = np.clip(scores, 2**-24, 1 - {"float16": 2**-11, "bfloat16": 2**-8}.get(dtype, 2**-24))
     if recipe.pinned:
         widths = np.multiply(recipe.widths, [unit, unit * recipe.spread])
@@ -128,19 +128,19 @@ def _scores(recipe: Recipe) -> tuple[Floats, float]:
         scores[:] = 0.3 * (recipe.apart > 1)
     elif form == "shared ties":
         scores = np.round(scores)
-    elif form == "remote outlier" and not (recipe.pinned or family._own_scale):
+    elif form == "remote outlier" and not (recipe.pinned or family.has_own_scale):
         scores[-(recipe.spread > 1)] = math.copysign(2**12 * math.sqrt(scores.size), recipe.apart - 1.25)
 
-    if form in ("probabilities", "saturated") or family._probabilities:
+    if form in ("probabilities", "saturated") or family.takes_probabilities:
         # A stand-in for the sigmoid: the odds are (1 + |x|/16)^16, or the reciprocal.
         logits = (scores - recipe.apart / 2) * (12 if form == "saturated" else 1) + recipe.offset / 256
         odds = 1 + np.abs(logits) / 16
         for _ in range(4):
             odds = odds * odds
-        if family._own_scale and not family._probabilities:
+        if family.has_own_scale and not family.takes_probabilities:
             return logits, unit
         scores, unit = np.where(logits > 0, odds, 1) / (1 + odds), 0.25
-    elif family._own_scale:
+    elif family.has_own_scale:
         return np.ldexp(scores, round(recipe.scale / 6)) + recipe.offset / 128, unit
     else:
         unit = math.ldexp(1.0, recipe.scale)
@@ -149,7 +149,7 @@ def _scores(recipe: Recipe) -> tuple[Floats, float]:
     # when they are centred or normalised in float32.
     step = math.ldexp(1.0, math.frexp(np.abs(scores).max())[1] - 21)
     barely_varies = any(np.ptp(own) < 2 * step for own in np.split(scores, recipe.sizes[:1]))
-    if family._rule in ISJ_RULES or (family._rule == "silverman" and barely_varies):
+    if family.bandwidth_rule in ISJ_RULES or (family.bandwidth_rule == "silverman" and barely_varies):
         scores = np.round(scores / step) * step
     return scores, unit
 

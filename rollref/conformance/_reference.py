@@ -47,31 +47,31 @@ class Reference:
         return self.at(self.exact_thresholds)
 
     def with_bandwidths(self, bandwidths: Any, adaptive: Any = (None, None)) -> Self:
-        negative, positive = (self.fits[k]._altered(bandwidths[k], adaptive=adaptive[k]) for k in (0, 1))
+        negative, positive = (self.fits[k].with_bandwidth(bandwidths[k], adaptive=adaptive[k]) for k in (0, 1))
         return replace(self, fits=(negative, positive))
 
     def to_axis(self, scores: Floats) -> Floats:
-        return np.add(*self.fits[0]._to_axis(scores))
+        return np.add(*self.fits[0].to_axis(scores))
 
     def from_axis(self, thresholds: Floats) -> Floats:
-        return self.fits[0]._from_axis(_points(thresholds))
+        return self.fits[0].from_axis(_points(thresholds))
 
     def thresholds(self, rates: Floats) -> Floats:
         """A rate that a tolerance moves out of (0, 1) stays at the edge, where its budget is huge."""
-        return np.add(*self.fits[self.fixed]._quantiles(Levels(np.clip(rates, 1e-300, 1 - 2**-53), 1.0, True))[0])
+        return np.add(*self.fits[self.fixed].quantiles(Levels(np.clip(rates, 1e-300, 1 - 2**-53), 1.0, True))[0])
 
     def rates_at(self, thresholds: Floats) -> Floats:
-        return self.fits[self.fixed]._read(_points(thresholds))[0].above
+        return self.fits[self.fixed].read(_points(thresholds))[0].above
 
     def losses(self, thresholds: Floats) -> Floats:
         """Each threshold's share of the loss."""
-        reading = self.fits[1 - self.fixed]._read(_points(thresholds))[0]
+        reading = self.fits[1 - self.fixed].read(_points(thresholds))[0]
         return (reading.above if self.fixed else reading.below) / self.divisor
 
     def gradient(self, thresholds: Floats) -> Floats:
-        readings, states = zip(*(fit._read(_points(thresholds)) for fit in self.fits), strict=True)
+        readings, states = zip(*(fit.read(_points(thresholds)) for fit in self.fits), strict=True)
         sweep = Sweep(self.fixed, np.full(thresholds.size, 1 / self.divisor), readings[1 - self.fixed], states)
-        return self.case.family._gradient(self.fits, sweep, self.case.scores.size)
+        return self.case.family.loss_gradient(self.fits, sweep, self.case.scores.size)
 
     def at(self, thresholds: Floats) -> tuple[float, Floats]:
         return float(self.losses(thresholds).sum()), self.gradient(thresholds)
@@ -91,16 +91,16 @@ class Reference:
             whole += (middle := self.gradient(centre[run]))
             total += np.maximum(*(np.abs(self.gradient(end[run]) - middle) for end in (low, high)))
         if centre.size > 9:
-            before, after = (self.fits[1 - self.fixed]._read(_points(end))[0].density for end in (low, high))
+            before, after = (self.fits[1 - self.fixed].read(_points(end))[0].density for end in (low, high))
             total = np.maximum(total, np.abs(self.gradient(np.where(after > before, high, low)) - whole))
         # An interval wider than the measured fit's features can hide a peak, which is about its mass over their width.
-        width = self.fits[1 - self.fixed]._width
+        width = self.fits[1 - self.fixed].width
         return np.array([moves.sum(), total.max() + moves[~(high - low <= width)].sum() / width])
 
 
 def reference(case: Case) -> Reference:
     rates = np.arange(1, 100) / 100 if case.rate is None else np.ravel(case.rate).astype(float)
-    fits = case.family._fit(as_batch(case.scores, case.labels))
+    fits = case.family.fit_classes(as_batch(case.scores, case.labels))
     return Reference(case, fits, rates, 100 if case.rate is None else rates.size)
 
 

@@ -56,7 +56,7 @@ def _mirror(recipe: Recipe) -> Recipe:
 
 def _or_cap(case: Case, phrase: str, classes: tuple[int, ...]) -> str:
     fits = reference(case).fits
-    return f"the cap ({phrase})" if case.family._rule and any(fits[k].capped for k in classes) else phrase
+    return f"the cap ({phrase})" if case.family.bandwidth_rule and any(fits[k].capped for k in classes) else phrase
 
 
 def _rate(recipe: Recipe, case: Case) -> str:
@@ -86,7 +86,7 @@ _STEPS = (
     _setting("ddof", 0, lambda _: "ddof=1"),
     _setting("gradient", "frozen", lambda _: "the adaptive gradient"),
     _setting("bandwidth", "silverman", lambda rule: f"the rule {rule!r}"),
-    Step(_pin, lambda r, _: "a bandwidth rule" if r.family._rule else f"the {r.family._name} family", True),
+    Step(_pin, lambda r, _: "a bandwidth rule" if r.family.bandwidth_rule else f"the {r.family.name} family", True),
 )
 
 

@@ -99,4 +99,6 @@ def _listed(name: str, values: Any) -> tuple[Any, ...]:
 def _tier(index: int, family: Any) -> Tier:
     if family == PINNED:
         return Tier(f"declared{index}-kde-pinned", TIERS[0].family, 240, 6, pinned=True, declared=True)
-    return Tier("-".join(filter(None, [f"declared{index}", family._name, family._rule])), family, 240, 6, declared=True)
+    return Tier(
+        "-".join(filter(None, [f"declared{index}", family.name, family.bandwidth_rule])), family, 240, 6, declared=True
+    )
