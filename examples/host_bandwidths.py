@@ -7,12 +7,18 @@ from rollref import KDE
 from rollref.conformance import Case
 
 
-def frozen_bandwidths(case: Case) -> tuple[float, float] | None:
-    """(h0, h1), or None when the framework is to apply Silverman's rule itself."""
+def supported_kde(case: Case) -> KDE:
+    """The case's family, unless the examples decline it."""
     family = case.family
     if not isinstance(family, KDE) or family.bandwidth in ("kdepy", "isj-logistic") or callable(family.bandwidth):
         raise NotImplementedError("only KDE, with given, Silverman or ISJ bandwidths")
-    if not isinstance(family.bandwidth, str):
+    return family
+
+
+def frozen_bandwidths(case: Case) -> tuple[float, float] | None:
+    """(h0, h1), or None when the framework is to apply Silverman's rule itself."""
+    family = supported_kde(case)
+    if isinstance(family.bandwidth, float | tuple):
         h0, h1 = family.widen * np.broadcast_to(family.bandwidth, 2)
         return h0, h1
     if family.bandwidth == "silverman":

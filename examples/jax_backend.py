@@ -1,4 +1,4 @@
-"""KDE-ROLL in JAX's own operations. Try `rollref check examples.jax_backend:backend`."""
+"""KDE-ROLL in JAX's own operations. Try `rollref check examples.jax_backend:staged_backend`."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,9 +10,10 @@ from jax import Array
 from jax.lax import stop_gradient
 from jax.nn import log_sigmoid, logsumexp
 
+from rollref import KDE
 from rollref.conformance import Case, from_jax
 
-from .host_bandwidths import frozen_bandwidths
+from .host_bandwidths import frozen_bandwidths, supported_kde
 
 
 class Padded(NamedTuple):
@@ -72,14 +73,14 @@ def std(own: Padded, ddof: int, otherwise: Array) -> tuple[Array, Array]:
     return jnp.where(varies, unit * root, otherwise), varies
 
 
-def silverman(own: Padded, scale: Array, family: Any) -> Array:
+def silverman(own: Padded, scale: Array, family: KDE) -> Array:
     spread, varies = std(own, 0, scale)
     h = family.widen * jnp.maximum(jnp.where(varies, 1.06 * int(own.real.sum()) ** -0.2 * spread, scale), 1e-4 * scale)
     return h if family.gradient == "adaptive" else stop_gradient(h)
 
 
-def loss(scores: Array, case: Case) -> tuple[Array, Array]:
-    given, family, held = frozen_bandwidths(case), case.family, int(case.objective == "fpr_at_tpr")
+def stages(scores: Array, case: Case) -> dict[str, Any]:
+    given, family, held = frozen_bandwidths(case), supported_kde(case), int(case.objective == "fpr_at_tpr")
     scores = scores.astype(jnp.promote_types(scores.dtype, np.float32))
     classes = [padded(scores, case.labels == k) for k in (0, 1)]
     if given:
@@ -90,10 +91,17 @@ def loss(scores: Array, case: Case) -> tuple[Array, Array]:
         h = [silverman(own, scale, family) for own in classes]
     rates = np.ravel(case.rate or np.arange(1, 100) / 100).astype(scores.dtype)
     t = thresholds(classes[held], h[held], rates, int(classes[held].real.sum()) * rates)
-    return mass(classes[1 - held], h[1 - held], t, 1.0 - 2 * held) / (rates.size if case.rate else 100), t
+    value = mass(classes[1 - held], h[1 - held], t, 1.0 - 2 * held) / (rates.size if case.rate else 100)
+    return {"loss": value, "thresholds": t, "bandwidths": h}
 
 
-backend = from_jax(loss)
+def loss(scores: Array, case: Case) -> tuple[Array, Array]:
+    found = stages(scores, case)
+    return found["loss"], found["thresholds"]
+
+
+staged_backend = from_jax(stages)
+backend = from_jax(loss)  # which hides its bandwidths
 
 
 def backend64(case: Case) -> Any:

@@ -1,4 +1,4 @@
-"""ROLL in plain NumPy, one method to a step. Try `rollref check examples.numpy_backend:backend`."""
+"""ROLL in plain NumPy, one method to a step. Try `rollref check examples.numpy_backend:staged_backend`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +22,14 @@ class Port:
     with_thresholds: bool = True
 
     def __call__(self, case: Case) -> tuple[Any, ...]:
+        """The answer as a tuple, which hides the fit."""
+        stages = self.stages(case)
+        if self.with_thresholds:
+            return stages["loss"], stages["grad"], stages["thresholds"]
+        return stages["loss"], stages["grad"]
+
+    def stages(self, case: Case) -> dict[str, Any]:
+        """The answer with every stage shown."""
         if not isinstance(case.family, KDE | Gaussian):
             raise NotImplementedError("only KDE and the Gaussian")
         self.family: Any = case.family
@@ -29,9 +37,9 @@ class Port:
         self.held = int(case.objective == "fpr_at_tpr")  # the class whose rate is fixed
         classes, rates = self.split(), self.rates()
         solve = self.gaussian if isinstance(case.family, Gaussian) else self.kde
-        losses, grads, thresholds = solve(classes, rates)
+        losses, grads, shown = solve(classes, rates)
         weight = self.weight(rates)
-        return (weight * losses.sum(), weight * self.join(grads), thresholds)[: 2 + self.with_thresholds]
+        return {"loss": weight * self.total(losses), "grad": weight * self.join(grads)} | shown
 
     def split(self) -> list[Array]:
         return [self.scores[self.case.labels == k] for k in (0, 1)]
@@ -47,7 +55,10 @@ class Port:
     def weight(self, rates: Array) -> float:
         return 1 / (rates.size if self.case.rate else 100)
 
-    def kde(self, classes: list[Array], rates: Array) -> tuple[Array, list[Array], Array]:
+    def total(self, losses: Array) -> Any:
+        return losses.sum()
+
+    def kde(self, classes: list[Array], rates: Array) -> tuple[Array, list[Array], dict[str, Any]]:
         held, measured = self.held, 1 - self.held
         h, slopes = self.bandwidths(classes)
         t = self.thresholds(classes[held], h[held], rates)
@@ -58,7 +69,11 @@ class Port:
         if self.family.gradient == "adaptive":
             through_h = (pulls[0] * z[0]).sum() * slopes[0] - (pulls[1] * z[1]).sum() * slopes[1]
             grads = [grad + part for grad, part in zip(grads, np.split(through_h, [classes[0].size]), strict=True)]
-        return self.mean(self.cdf(-z[0] if held else z[1])), grads, t
+        return self.errors(-z[0] if held else z[1]), grads, {"thresholds": t, "bandwidths": h}
+
+    def errors(self, z: Array) -> Array:
+        """Each threshold's point loss, from how far the measured scores lie on its wrong side, in bandwidths."""
+        return self.mean(self.cdf(z))
 
     def bandwidths(self, classes: list[Array]) -> tuple[list[Any], list[Array]]:
         """Each class's h, and its derivative in every score, negatives first."""
@@ -121,10 +136,11 @@ class Port:
     def shares(self, z: Array, h: Any) -> Array:
         return softmax(self.log_kernel(z), axis=1)  # the kernels themselves underflow in a gap
 
-    def gaussian(self, classes: list[Array], rates: Array) -> tuple[Array, list[Array], Array]:
+    def gaussian(self, classes: list[Array], rates: Array) -> tuple[Array, list[Array], dict[str, Any]]:
         held, measured, ddof = self.held, 1 - self.held, self.family.ddof
-        means, stds = [part.mean() for part in classes], [self.std(part, ddof) for part in classes]
-        z = {held: -ndtri(rates)}
+        parameters = [self.gaussian_fit(part) for part in classes]
+        means, stds = zip(*parameters, strict=True)
+        z = {held: self.normal_quantiles(rates)}
         t = means[held] + stds[held] * z[held]
         z[measured] = (t - means[measured]) / stds[measured]
         density = np.exp(-(z[measured] ** 2) / 2) / (stds[measured] * self.dtype(np.sqrt(2 * np.pi)))
@@ -132,8 +148,18 @@ class Port:
             sign * (density.sum() / s.size + density @ z[k] * ((s - means[k]) / stds[k]) / (s.size - ddof))
             for k, (s, sign) in enumerate(zip(classes, (1, -1), strict=True))
         ]
-        return ndtr(-z[0] if held else z[1]), grads, t
+        return ndtr(-z[0] if held else z[1]), grads, {"thresholds": t, "parameters": parameters}
+
+    def gaussian_fit(self, scores: Array) -> tuple[Any, Any]:
+        return scores.mean(), self.std(scores, self.family.ddof)
+
+    def normal_quantiles(self, rates: Array) -> Array:
+        return -ndtri(rates)
 
 
 def backend(case: Case) -> tuple[Any, ...]:
     return Port(np.float64 if case.dtype == "float64" else np.float32)(case)
+
+
+def staged_backend(case: Case) -> dict[str, Any]:
+    return Port(np.float64 if case.dtype == "float64" else np.float32).stages(case)

@@ -1,4 +1,4 @@
-"""KDE-ROLL in PyTorch's own operations. Try `rollref check examples.torch_backend:backend`."""
+"""KDE-ROLL in PyTorch's own operations. Try `rollref check examples.torch_backend:staged_backend`."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,7 +10,7 @@ from torch.nn.functional import logsigmoid
 from rollref import KDE
 from rollref.conformance import Case, from_torch
 
-from .host_bandwidths import frozen_bandwidths
+from .host_bandwidths import frozen_bandwidths, supported_kde
 
 
 def surplus(t: Tensor, scores: Tensor, h: Tensor, rates: Tensor) -> Tensor:
@@ -44,10 +44,10 @@ def silverman(own: Tensor, batch: Tensor, family: KDE) -> Tensor:
     return h if family.gradient == "adaptive" else h.detach()
 
 
-def loss(scores: Tensor, case: Case) -> tuple[Tensor, Tensor]:
+def stages(scores: Tensor, case: Case) -> dict[str, Any]:
     given, scores = frozen_bandwidths(case), scores.to(torch.promote_types(scores.dtype, torch.float32))
     s0, s1 = scores[case.labels == 0], scores[case.labels == 1]
-    h0, h1 = scores.new_tensor(given) if given else (silverman(s, scores, case.family) for s in (s0, s1))
+    h0, h1 = scores.new_tensor(given) if given else (silverman(s, scores, supported_kde(case)) for s in (s0, s1))
     rates = scores.new_tensor(case.rate or [r / 100 for r in range(1, 100)]).ravel()
     if case.objective == "fpr_at_tpr":
         t = thresholds(s1, h1, rates)
@@ -56,10 +56,17 @@ def loss(scores: Tensor, case: Case) -> tuple[Tensor, Tensor]:
         t = thresholds(s0, h0, rates)
         z = (t[:, None] - s1) / h1
     # sigmoid's own backward is y (1 - y), which is 0 once y rounds to 1.
-    return logsigmoid(z).exp().mean(1).sum() / (len(rates) if case.rate else 100), t
+    value = logsigmoid(z).exp().mean(1).sum() / (len(rates) if case.rate else 100)
+    return {"loss": value, "thresholds": t, "bandwidths": (h0, h1)}
 
 
-backend = from_torch(loss)
+def loss(scores: Tensor, case: Case) -> tuple[Tensor, Tensor]:
+    found = stages(scores, case)
+    return found["loss"], found["thresholds"]
+
+
+staged_backend = from_torch(stages)
+backend = from_torch(loss)  # which hides its bandwidths
 
 
 def backend64(case: Case) -> Any:

@@ -163,7 +163,7 @@ def eq_kde_grad_combined__enclosure() -> str:
     from .intervals import enclose
 
     cases = [case for case in conformance.cases() if "generated" not in case.tags and case.id.startswith("kde")]
-    cases = [case for case in cases if "pinned" in case.tags or case.family.bandwidth == "silverman"]
+    cases = [case for case in cases if "pinned" in case.tags or case.family.bandwidth_rule == "silverman"]
     for case in cases:
         problem = case.scores.tolist(), case.labels.tolist(), case.objective, case.rate, case.family
         loss, grad = enclose(*problem, case.expected["thresholds"])
@@ -171,7 +171,7 @@ def eq_kde_grad_combined__enclosure() -> str:
             np.array([float(part(x)) for x in (loss, *grad)]) for part in (lambda x: x.mid(), lambda x: x.rad())
         )
         # An adaptive entry can cancel to 0, so there the scale is the largest entry.
-        scale = np.abs(true[1:]).max() * (case.family.gradient == "adaptive")
+        scale = np.abs(true[1:]).max() * case.family.adapts_bandwidths
         require(radii <= 1e-17 * (np.abs(true) + scale), f"the intervals of {case.id} are narrow")
         live = getattr(rollref, f"{case.objective}_loss")(
             *problem[:2], *[case.rate] * bool(case.rate), family=case.family

@@ -13,9 +13,9 @@ from samples import EXAMPLE, ROOT, assert_near, loss, thinned
 
 from examples.numpy_backend import Port
 from rollref import KDE, Gaussian, conformance
-from rollref.conformance._reference import reference
+from rollref.conformance._cases.suite import STORED
+from rollref.conformance._judging.reference import reference
 from rollref.conformance._run import run
-from rollref.conformance._suite import STORED
 from tools import make_cases
 
 CASES = {case.id: case for case in conformance.cases(STORED)}

@@ -8,33 +8,41 @@ from typing import Any
 
 from rollref import conformance
 
+SHOWN = {
+    "every stage": ("loss", "grad", "thresholds", "bandwidths", "parameters"),
+    "thresholds": ("loss", "grad", "thresholds"),
+    "bandwidths": ("loss", "grad", "bandwidths", "parameters"),
+    "neither": ("loss", "grad"),
+}
+
 
 def count(name: str, seeds: range) -> Counter[str]:
-    """Verdicts in both precisions, with and without thresholds. Prints each failure."""
-    backend, totals = import_module(f"examples.{name}_backend").backend, Counter[str]()
+    """Verdicts in both precisions, for each choice of the stages shown. Prints each failure."""
+    backend, totals = import_module(f"examples.{name}_backend").staged_backend, Counter[str]()
     for seed in seeds:
         for dtype in "float32", "float64":
             answers: dict[str, Any] = {}
-            for length in 3, 2:
-                report = conformance.check(_remembering(backend, answers, length), dtype, seed=seed)
+            for shown, keys in SHOWN.items():
+                report = conformance.check(_showing(keys, backend, answers), dtype, seed=seed)
                 totals.update(passed=len(report.passed), undecided=len(report.undecided), failed=len(report.failed))
-                for id_ in report.failed:
-                    print(name, dtype, "with" if length == 3 else "without", "thresholds:", id_, report.messages[id_])
+                for case_id in report.failed:
+                    print(f"{name}, {dtype}, showing {shown}: {case_id}: {report.messages[case_id]}", flush=True)
     return totals
 
 
-def _remembering(backend: Callable[..., Any], answers: dict[str, Any], length: int) -> Callable[..., Any]:
+def _showing(keys: tuple[str, ...], backend: Callable[..., Any], answers: dict[str, Any]) -> Callable[..., Any]:
+    """The backend with only these keys. It computes each case once, except the probes, which must really be asked."""
+
     def answer(case: conformance.Case) -> Any:
-        if case.id not in answers:
+        if case.id not in answers or "/probe" in case.id:
             answers[case.id] = backend(case)
-        return answers[case.id][:length]
+        return {key: value for key, value in answers[case.id].items() if key in keys}
 
     return answer
 
 
 if __name__ == "__main__":
-    found = {
-        name: count(name, range(int((sys.argv[1:] or ["20"])[0]))) for name in sys.argv[2:] or ("numpy", "torch", "jax")
-    }
+    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 20)
+    found = {name: count(name, seeds) for name in sys.argv[2:] or ("numpy", "torch", "jax")}
     print(*(f"{name}: {dict(totals)}" for name, totals in found.items()), sep="\n")
     sys.exit(any(totals["failed"] for totals in found.values()))

@@ -20,7 +20,7 @@ from tqdm import tqdm
 
 from rollref import KDE, Beta, Gaussian, exact
 from rollref._output import write_whole
-from rollref.conformance._suite import STORED
+from rollref.conformance._cases.suite import STORED
 
 ROOT = Path(__file__).parents[1]
 CREDIT = (

@@ -64,6 +64,10 @@ def _add_declaration(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--objective", action="append", dest="objectives", choices=objectives, help="likewise")
     parser.add_argument("--several-rates", action="store_true", default=None, help="a case may have a list of rates")
     parser.add_argument("--seed", type=int, metavar="N", help="chooses the generated cases (default: 0)")
+    parser.add_argument("--max-scores", type=int, metavar="N", help="leave out every batch that has more scores")
+    parser.add_argument(
+        "--stored-only", action="store_false", dest="generated", default=None, help="leave out the generated cases"
+    )
 
 
 def _add_batch_options(parser: argparse.ArgumentParser) -> None:

@@ -18,7 +18,7 @@ from .._batch import by_class
 from .._families.protocol import Family
 from .._output import save_figure
 from .own_rates import own_auc, own_rate
-from .progress import progress
+from .progress import logged, progress
 from .score_files import ScoreFile, read_scores
 
 _EXAMPLE = Path(__file__).parents[1] / "data" / "yeast3_logits.csv"
@@ -122,25 +122,21 @@ def check(args: Namespace) -> int:
     from .. import conformance
 
     options = _declaration(args) | {"profile": args.profile, "only": args.only}
-    if args.results:
-        with progress("judging"):
+    # A backend's own prints would spoil the JSON.
+    with progress("checking"), logged("rollref.conformance"), redirect_stdout(sys.stderr if args.json else sys.stdout):
+        if args.results:
             report = conformance.check_results(args.results, **options)
-    else:
-        backend = _backend(args.backend)
-        # A backend's own prints would spoil the JSON.
-        with progress("checking", unit=" cases") as bar, redirect_stdout(sys.stderr if args.json else sys.stdout):
-
-            def counted(case: conformance.Case) -> Any:
-                bar.update()
-                return backend(case)
-
-            report = conformance.check(counted if callable(backend) else backend, **options)
+        else:
+            report = conformance.check(_backend(args.backend), **options)
     print(report.to_json() if args.json else report)
     return 0 if report.ok else 1
 
 
 def _declaration(args: Namespace) -> dict[str, Any]:
-    given = {name: getattr(args, name) for name in ("dtype", "objectives", "several_rates", "seed")}
+    given = {
+        name: getattr(args, name)
+        for name in ("dtype", "objectives", "several_rates", "seed", "max_scores", "generated")
+    }
     given["families"] = args.families and [_declared_family(text) for text in args.families]
     return {name: value for name, value in given.items() if value is not None}
 

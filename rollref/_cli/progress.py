@@ -1,5 +1,7 @@
-"""Show on a terminal that a long step is under way."""
+"""Show that a long step is under way: by a moving line on a terminal, and by plain lines in a log."""
 
+import logging
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,3 +29,22 @@ def progress(title: str, **counting: Any) -> Iterator[tqdm]:
         finally:
             done.set()
             clock.join()
+
+
+class _AboveTheBar(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(record.getMessage(), file=sys.stderr)
+
+
+@contextmanager
+def logged(name: str) -> Iterator[None]:
+    """Print that logger's progress on standard error, whether or not it is a terminal."""
+    logger, handler = logging.getLogger(name), _AboveTheBar()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

@@ -161,10 +161,8 @@ class KDEFit(Fit[Places]):
     """
 
     def __init__(self, family: KDE, sample: SortedClass, own: Moments, choice: rules.Choice, shared: _Shared):
-        self.bandwidth = self.width = family.widen * choice.h
+        self.bandwidth = self.width = _within_limits(family.widen * choice.h)
         self.rule, self.fallback, self.capped = choice.rule, choice.fallback, choice.capped
-        if not 1 / MAX_MAGNITUDE <= self.bandwidth <= MAX_MAGNITUDE:
-            raise ValueError(f"the bandwidth {self.bandwidth:g} is outside 1e-300 to 1e300; rescale the scores with it")
         self._halley, self._adaptive = family.solver == "halley", family.gradient == "adaptive"
         self._sample, self._own, self._choice, self._shared = sample, own, choice, shared
         self._cells = condense(sample.scores, self.bandwidth)
@@ -211,7 +209,7 @@ class KDEFit(Fit[Places]):
         other = copy.copy(self)
         other._adaptive = self._adaptive if adaptive is None else adaptive
         if bandwidth != self.bandwidth:
-            other.bandwidth = other.width = float(bandwidth)
+            other.bandwidth = other.width = _within_limits(float(bandwidth))
             other._cells = condense(self._sample.scores, other.bandwidth)
         return other
 
@@ -239,6 +237,13 @@ class KDEFit(Fit[Places]):
             for scores, slots in self._shared.classes:
                 by_score = rules.log_std_gradient(scores, self._shared.whole)
                 scatter_add(by_score, slots, factor * by_log_scale, out)
+
+
+def _within_limits(bandwidth: float) -> float:
+    """The solver would never end on a bandwidth of 0 or NaN."""
+    if not 1 / MAX_MAGNITUDE <= bandwidth <= MAX_MAGNITUDE:
+        raise ValueError(f"the bandwidth {bandwidth:g} is outside 1e-300 to 1e300; rescale the scores with it")
+    return bandwidth
 
 
 def _checked_bandwidth(value: Any) -> Any:

@@ -1,10 +1,14 @@
-"""Test any ROLL backend against rollref, and learn why it differs.
+"""Test any ROLL backend against rollref, and learn which of its stages is wrong.
 
-A backend is a function of a `Case`. It returns (loss, grad) or (loss, grad, thresholds), or raises NotImplementedError
-to skip the case. `from_torch` and `from_jax` make one of a function that returns just a loss.
+A backend is a function of a `Case`. It returns a mapping with the keys "loss" and "grad", and if it can "thresholds"
+and "bandwidths" ("parameters" for the Gaussian and Beta). The tuples (loss, grad) and (loss, grad, thresholds) serve
+too. It raises NotImplementedError to skip a case. `from_torch` and `from_jax` make one of a differentiable function.
+
+The kit has three jobs, each in a folder: `_cases` makes the cases, `_judging` judges the answers, and `_explaining`
+explains the failures. `_run` takes a backend through all three.
 """
 
-from ._case import Case
+from ._cases.case import Case
 from ._checks import assert_case, assert_matches, check, check_results
 from ._files import cases, export
 from ._frameworks import from_jax, from_torch

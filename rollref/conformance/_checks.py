@@ -1,26 +1,31 @@
 """The ways to put a backend to the test."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 from unittest import SkipTest
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-import rollref
-
 from .._batch import check_objective
+from .._by_name import loss_by_name
+from .._families.kde import KDE
 from .._families.protocol import Family
 from .._numerics.underflow import allows_underflow
-from ._case import Case, evaluate
-from ._files import AnyPath, declaration, read_entries
-from ._judge import as_array
-from ._recipes import ISJ_RULES
+from ._cases.case import ISJ_RULES, Case
+from ._cases.suite import Declared, suite
+from ._files import AnyPath
+from ._judging.answer import as_array
+from ._judging.asking import Backend
+from ._judging.stages import BANDWIDTHS
 from ._report import Report
-from ._run import Backend, run
-from ._suite import suite
+from ._results import Results
+from ._run import run
 
-_DEFAULT = rollref.KDE()
+_DEFAULT = KDE()
 _ISJ_HINT = (
     "\n\nISJ counts distinct scores, and normalising in float32 can merge some. To rule that out, compare again with "
     "family=KDE(bandwidth=(h0, h1)), giving your own bandwidths."
@@ -34,10 +39,12 @@ def check(
     *,
     profile: str = "strict",
     only: str | None = None,
-    families: Sequence[Any] | None = None,
+    families: Sequence[Declared] | None = None,
     objectives: Sequence[str] | None = None,
     several_rates: bool = False,
     seed: int = 0,
+    max_scores: int | None = None,
+    generated: bool = True,
 ) -> Report:
     """Run the backend on the stored and the generated cases, and return a `Report`.
 
@@ -49,16 +56,19 @@ def check(
     objectives: those of "aoc", "tpr_at_fpr" and "fpr_at_tpr" that it implements.
     several_rates: whether `case.rate` may be a tuple, whose losses are averaged.
     seed: chooses the generated cases.
+    max_scores: leaves out every batch that has more scores.
+    generated: if False, only the stored cases are asked.
 
     >>> import numpy as np
     >>> from rollref import conformance
     >>> def backend(case):
     ...     return case.expected["loss"], -np.array(case.expected["grad"])
-    >>> list(conformance.check(backend, only="^kde/").diagnoses)
-    ['constant factor -1 on the gradient']
+    >>> report = conformance.check(backend, only="^kde/skewed")
+    >>> report.stages["gradient"] == report.failed, list(report.diagnoses)
+    (True, ['constant factor -1 on the gradient'])
     """
-    asked = suite(families, objectives, several_rates, seed, dtype)
-    return run(backend, asked.cases(only), dtype, profile, asked)
+    asked = suite(dtype, families, objectives, several_rates, seed, max_scores, generated)
+    return run(backend, asked.cases(only), dtype, profile, asked, live=True)
 
 
 @allows_underflow
@@ -68,55 +78,39 @@ def check_results(
     *,
     profile: str = "strict",
     only: str | None = None,
-    families: Sequence[Any] | None = None,
+    families: Sequence[Declared] | None = None,
     objectives: Sequence[str] | None = None,
     several_rates: bool | None = None,
     seed: int | None = None,
+    max_scores: int | None = None,
+    generated: bool | None = None,
 ) -> Report:
     """Judge a results file. The options are `check`'s, and default to the file's "dtype" and "suite".
 
     >>> import json, pathlib
     >>> from rollref import conformance
     >>> results = [{"id": "kde/one-each/aoc", "loss": 0.5, "grad": [0, 0]}]
-    >>> document = {"format": "rollref-results", "version": 2, "results": results}
+    >>> document = {"format": "rollref-results", "version": 3, "results": results}
     >>> _ = pathlib.Path("r.json").write_text(json.dumps(document))
     >>> conformance.check_results("r.json", only="kde/one-each/aoc").failed
     ['kde/one-each/aoc']
     """
-    document, entries = read_entries(path, "results")
-    given: dict[str, Any] = {
+    results = Results(path)
+    given = {
         "families": families,
         "objectives": objectives,
         "several_rates": several_rates,
         "seed": seed,
+        "max_scores": max_scores,
+        "generated": generated,
     }
-    options: dict[str, Any] = declaration(path, document) | {
-        name: value for name, value in given.items() if value is not None
-    }
-    asked = suite(**options, dtype=dtype or document.get("dtype", "float32"))
-    results = {entry["id"]: entry for entry in entries}
-    # Version 1 had the stored cases alone. But a program of that time writes "version": 1 over whatever we export.
-    generated = document["version"] > 1 or any("/seed" in id_ for id_ in results)
-    chosen = asked.cases(only, generated=generated)
-    known = {case.id for case in (asked.cases(generated=generated) if only else chosen)}
-    for ids, problem in (
-        ([id_ for id_ in results if id_ not in known], 'names unknown cases; copy "suite" from the exported file'),
-        ([case.id for case in chosen if case.id not in results], 'lacks cases; to pass one over, give it a "skip"'),
-        ([e["id"] for e in entries if not _complete(e)], 'has results without "loss" and "grad", "skip" or "error"'),
-    ):
-        if ids:
-            more = f" and {len(ids) - 3} more" * (len(ids) > 3)
-            raise ValueError(f"{path} {problem}: {', '.join(map(repr, ids[:3]))}{more}")
-
-    def recorded(case: Case) -> Any:
-        entry = results[case.id]
-        if entry.get("error"):
-            raise RuntimeError(entry["error"])
-        if entry.get("skip"):
-            raise NotImplementedError(entry["skip"])
-        return entry["loss"], entry["grad"], entry.get("thresholds")
-
-    return run(recorded, chosen, asked.dtype, profile)
+    options: dict[str, Any] = results.options | {name: value for name, value in given.items() if value is not None}
+    asked = suite(dtype or results.dtype, **options)
+    chosen = asked.cases(only)
+    unlimited = asked._replace(max_scores=None, generated=True)
+    results.check_ids({case.id for case in [*chosen, *unlimited.unanswered()]}, chosen)
+    report = run(results, chosen, asked.dtype, profile, asked)
+    return replace(report, warnings=report.warnings + results.warnings)
 
 
 @allows_underflow
@@ -147,11 +141,14 @@ def assert_matches(
     rate: Any = None,
     family: Family = _DEFAULT,
     thresholds: ArrayLike | None = None,
+    bandwidths: ArrayLike | None = None,
+    parameters: ArrayLike | None = None,
     dtype: Any = None,
     profile: str = "strict",
 ) -> None:
     """Compare a loss and gradient with rollref's, on your own batch. `dtype` defaults to the gradient's.
 
+    With `thresholds`, and `bandwidths` or `parameters`, each stage is judged given the ones before it.
     A batch that cannot discriminate at that precision raises AssertionError too, and says so.
 
     >>> from rollref import KDE, conformance
@@ -161,17 +158,24 @@ def assert_matches(
     __tracebackhide__ = True
     check_objective(objective, rate)
     values, marks, slopes = (x if np.ma.isMaskedArray(x) else as_array(x) for x in (scores, labels, grad))
-    rate = rate if rate is None else as_array(rate)
-    want = evaluate(values, marks, objective, rate, family)
-    arrays = np.asarray(values, dtype=float).ravel(), np.asarray(marks).ravel()
-    answer = loss, np.ravel(slopes) if np.shape(slopes) == want.grad.shape else slopes, thresholds
-    case = Case("your batch", (), *arrays, objective, rate, family, {"loss": want.loss, "grad": want.grad.ravel()})
-    del want  # its fits are large
+    case, shape = _own_case(values, marks, objective, None if rate is None else as_array(rate), family)
+    answer = {
+        "loss": loss,
+        "grad": np.ravel(slopes) if np.shape(slopes) == shape else slopes,
+        "thresholds": thresholds,
+        "bandwidths": bandwidths,
+        "parameters": parameters,
+    }
     report = run(lambda _: answer, [case], dtype or getattr(grad, "dtype", np.asarray(slopes).dtype), profile)
-    if not report.ok:
-        suspect = report.failed and not report.diagnoses and family.bandwidth_rule in ISJ_RULES
-        raise AssertionError(f"{report}{_ISJ_HINT if suspect else ''}")
+    if report.ok:
+        return
+    may_be_isj = family.bandwidth_rule in ISJ_RULES and any(BANDWIDTHS in heading for heading in report.smallest)
+    raise AssertionError(f"{report}{_ISJ_HINT if may_be_isj and not report.diagnoses else ''}")
 
 
-def _complete(entry: dict[str, Any]) -> bool:
-    return bool(entry.get("skip") or entry.get("error") or {"loss", "grad"} <= entry.keys())
+def _own_case(scores: Any, labels: Any, objective: str, rate: Any, family: Family) -> tuple[Case, tuple[int, ...]]:
+    """A user's batch as a flat case, and the scores' own shape. The fits, which are large, are not kept."""
+    result = loss_by_name(scores, labels, objective, rate, family)
+    flat = np.asarray(scores, dtype=float).ravel(), np.asarray(labels).ravel()
+    expected = {"loss": result.loss, "grad": result.grad.ravel()}
+    return Case("your batch", (), *flat, objective, rate, family, expected), result.grad.shape

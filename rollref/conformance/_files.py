@@ -1,5 +1,7 @@
 """The two JSON formats: cases and results."""
 
+from __future__ import annotations
+
 import json
 from collections import Counter
 from collections.abc import Sequence
@@ -9,81 +11,103 @@ from typing import Any
 
 from .._numerics.underflow import allows_underflow
 from .._output import write_whole
-from ._case import Case, case_entry, case_from, family_entry, family_from
-from ._suite import PINNED, STORED, suite
+from ._cases.case import PINNED, Case
+from ._cases.entries import case_entry, case_from, family_entry, family_from
+from ._cases.suite import STORED, Declared, Suite, suite
 
-VERSION = 2
+VERSIONS = {"cases": 2, "results": 3}
 AnyPath = str | PathLike[str]
+_OPTIONS = "families", "objectives", "several_rates", "seed", "max_scores", "generated"  # those of a file's "suite"
 
 
 @allows_underflow
 def cases(
     path: AnyPath | None = None,
     *,
-    families: Sequence[Any] | None = None,
+    families: Sequence[Declared] | None = None,
     objectives: Sequence[str] | None = None,
     several_rates: bool = False,
     seed: int = 0,
     dtype: Any = "float32",
+    max_scores: int | None = None,
+    generated: bool = True,
 ) -> list[Case]:
-    """The cases that `check` asks, stored and generated, given the same options. Or those in a file from `export`.
+    """The cases that `check` asks, given the same options. Or those in a file from `export`.
 
     >>> from rollref import Gaussian, conformance
-    >>> {case.family for case in conformance.cases(families=[Gaussian(ddof=1)])}
+    >>> {case.family for case in conformance.cases(families=[Gaussian(ddof=1)], max_scores=64)}
     {Gaussian(ddof=1)}
+    >>> len(conformance.cases(generated=False))  # the stored ones alone
+    221
     """
+    asked = suite(dtype, families, objectives, several_rates, seed, max_scores, generated)
     if path is None:
-        return suite(families, objectives, several_rates, seed, dtype).cases()
-    if (families, objectives, several_rates, seed) != (None, None, False, 0):
+        return asked.cases()
+    if (families, objectives, several_rates, seed, generated) != (None, None, False, 0, True):
         raise ValueError("a file's cases are fixed; give a path or a declaration, not both")
-    (document, entries), found = read_entries(path, "cases"), []
+    document, entries = read_entries(path, "cases")
+    found = []
     for entry in entries:
         try:
             found.append(case_from(entry, document.get("dtype", "float32")))
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path}: case {entry['id']!r} is malformed: {error!r}") from error
-    return found
+    return [case for case in found if asked.admits(case.scores.size)]
 
 
 @allows_underflow
 def export(
     path: AnyPath,
     *,
-    families: Sequence[Any] | None = None,
+    families: Sequence[Declared] | None = None,
     objectives: Sequence[str] | None = None,
     several_rates: bool = False,
     seed: int = 0,
     dtype: Any = "float32",
+    max_scores: int | None = None,
+    generated: bool = True,
 ) -> int:
     """Write the cases as JSON, for a backend in another language, and return their number. Options are `check`'s.
 
     >>> from rollref import conformance
-    >>> conformance.export("cases.json", families=["pinned"], objectives=["tpr_at_fpr"]) > 300
+    >>> conformance.export("cases.json", families=["pinned"], objectives=["tpr_at_fpr"], max_scores=1024) > 250
     True
     """
-    asked = suite(families, objectives, several_rates, seed, dtype)
-    listed = asked.families and [family if family == PINNED else family_entry(family) for family in asked.families]
+    asked = suite(dtype, families, objectives, several_rates, seed, max_scores, generated)
     head = {
         "format": "rollref-cases",
-        "version": VERSION,
+        "version": VERSIONS["cases"],
         "dtype": asked.dtype,
-        "suite": dict(zip(asked._fields[:4], (listed, *asked[1:4]), strict=True)),
+        "suite": _suite_entry(asked),
         "credit": json.loads(STORED.read_bytes())["credit"],
     }
     lines = [json.dumps(case_entry(case), separators=(",", ":")) for case in asked.cases()]
-    write_whole(Path(path), (json.dumps(head)[:-1] + ', "cases": [\n' + ",\n".join(lines) + "\n]}\n").encode())
+    text = json.dumps(head).removesuffix("}") + ', "cases": [\n' + ",\n".join(lines) + "\n]}\n"  # a case to a line
+    write_whole(Path(path), text.encode())
     return len(lines)
+
+
+def _suite_entry(asked: Suite) -> dict[str, Any]:
+    """What a results file must repeat, so that its cases can be made again. The two limits appear only if set."""
+    entry = {name: getattr(asked, name) for name in _OPTIONS}
+    if asked.families:
+        entry["families"] = [family if isinstance(family, str) else family_entry(family) for family in asked.families]
+    if asked.max_scores is None:
+        del entry["max_scores"]
+    if asked.generated:
+        del entry["generated"]
+    return entry
 
 
 def declaration(path: AnyPath, document: dict[str, Any]) -> dict[str, Any]:
     """The options that a file's "suite" records."""
     try:
-        found = {"families": None, "objectives": None, "several_rates": False, "seed": 0}
-        found |= {name: document["suite"][name] for name in found.keys() & document.get("suite", {}).keys()}
-        listed: Any = found["families"]
-        return found | {"families": listed and [entry if entry == PINNED else family_from(entry) for entry in listed]}
+        found = {name: value for name, value in document.get("suite", {}).items() if name in _OPTIONS}
+        if found.get("families"):
+            found["families"] = [entry if entry == PINNED else family_from(entry) for entry in found["families"]]
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f'{path} has a malformed "suite" ({error!r}); copy it from the exported cases') from error
+    return found
 
 
 def read_entries(path: AnyPath, kind: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
@@ -92,15 +116,16 @@ def read_entries(path: AnyPath, kind: str) -> tuple[dict[str, Any], list[dict[st
         document = json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is not valid JSON: {error}") from error
-    shape = f'{{"format": "rollref-{kind}", "version": {VERSION}, "{kind}": [...]}}'
+    latest = VERSIONS[kind]
+    shape = f'{{"format": "rollref-{kind}", "version": {latest}, "{kind}": [...]}}'
     if not isinstance(document, dict) or document.get("format") != f"rollref-{kind}":
         found = f"has format {document.get('format')!r}" if isinstance(document, dict) else "is not a JSON object"
         raise ValueError(f"{path} {found}; expected {shape}")
     version, entries = document.get("version"), document.get(kind)
     if not isinstance(version, int | float) or version % 1 != 0 or version < 1:
         raise ValueError(f"{path} has version {version!r}; expected {shape}")
-    if version > VERSION:
-        raise ValueError(f"{path} has format version {version}, newer than this rollref's {VERSION}; upgrade rollref")
+    if version > latest:
+        raise ValueError(f"{path} has format version {version}, newer than this rollref's {latest}; upgrade rollref")
     if not isinstance(entries, list):
         raise ValueError(f"{path} has no list {kind!r}; expected {shape}")
     for index, entry in enumerate(entries):

@@ -1,22 +1,26 @@
 """Make a backend of a differentiable function."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
-from ._case import Case
-from ._judge import as_array
+from ._cases.case import Case
+from ._judging.answer import KEYS, as_array, check_keys
 
 # Not 1, so that a backward pass which ignores it fails; a power of two, so that dividing by it is exact.
 UPSTREAM = -4.0
+_FORWARD_KEYS = tuple(key for key in KEYS if key != "grad")
 
 
 def from_torch(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
     """A backend from `f(scores, case)`, which takes a CPU tensor of the dtype being checked and returns the loss.
 
-    It may return (loss, thresholds), which decides more cases. NotImplementedError from `f` skips a case; from the
-    backward pass, it fails.
+    To show its earlier stages, it may return (loss, thresholds), or a mapping with "loss" and any of "thresholds",
+    "bandwidths" and "parameters". NotImplementedError from `f` skips a case; from the backward pass, it fails.
 
     >>> from rollref import conformance
     >>> backend = conformance.from_torch(lambda scores, case: scores.sum())
@@ -28,9 +32,12 @@ def from_torch(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
     def backend(case: Case) -> Any:
         with torch.enable_grad():
             scores = torch.tensor(case.scores, dtype=getattr(torch, case.dtype), requires_grad=True)
-            loss, thresholds = _with_thresholds(f(scores, case))
+            given = scores.detach().clone()
+            loss, shown = _loss_and_stages(f(scores, case))
             (grad,) = _backward(lambda: torch.autograd.grad(loss, scores, torch.full_like(loss, UPSTREAM)))
-        return loss, as_array(grad).astype(float) / UPSTREAM, thresholds
+        if not torch.equal(scores, given):  # `f` wrote into its input, which the kit looks for in the case's copy
+            case.scores[:] = as_array(scores)
+        return _answer(loss, grad, shown)
 
     return backend
 
@@ -38,7 +45,7 @@ def from_torch(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
 def from_jax(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
     """A backend from `f(scores, case)`, which takes a JAX array of the dtype being checked and returns the loss.
 
-    As `from_torch`. For float64, JAX's 64-bit mode is on during the call.
+    As `from_torch`. For float64, JAX's 64-bit mode is on during the call, and the caller's setting stays as it is.
 
     >>> from rollref import conformance
     >>> backend = conformance.from_jax(lambda scores, case: scores.sum())
@@ -46,26 +53,40 @@ def from_jax(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
     False
     """
     import jax
+    import jax.experimental
+
+    enable_x64 = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64  # before JAX 0.8
 
     def backend(case: Case) -> Any:
-        was = jax.config.read("jax_enable_x64")
-        jax.config.update("jax_enable_x64", was or case.dtype == "float64")
-        try:
+        with enable_x64(True) if case.dtype == "float64" else nullcontext():
             scores = jax.device_put(case.scores.astype(jax.numpy.dtype(case.dtype)))
-            loss, pull, thresholds = jax.vjp(lambda s: _with_thresholds(f(s, case)), scores, has_aux=True)
-            (grad,) = _backward(lambda: pull(np.full(loss.shape, UPSTREAM, loss.dtype)))
-        finally:
-            jax.config.update("jax_enable_x64", was)
-        return loss, as_array(grad).astype(float) / UPSTREAM, thresholds
+            loss, pull_back, shown = jax.vjp(lambda s: _loss_and_stages(f(s, case)), scores, has_aux=True)
+            (grad,) = _backward(lambda: pull_back(np.full(loss.shape, UPSTREAM, loss.dtype)))
+        return _answer(loss, grad, shown)
 
     return backend
 
 
-def _with_thresholds(returned: Any) -> tuple[Any, Any]:
-    return returned if isinstance(returned, tuple) else (returned, None)
+def _loss_and_stages(returned: Any) -> tuple[Any, Any]:
+    """The loss, and either the thresholds, None, or a dict of the stages shown."""
+    if isinstance(returned, Mapping):
+        check_keys(returned, _FORWARD_KEYS, required=("loss",))
+        return returned["loss"], {key: value for key, value in returned.items() if key != "loss"}
+    if not isinstance(returned, tuple):
+        return returned, None
+    if len(returned) != 2:
+        raise ValueError(f"expected a loss, (loss, thresholds) or a mapping, but got a tuple of {len(returned)}")
+    return returned
+
+
+def _answer(loss: Any, scaled_grad: Any, shown: Any) -> Any:
+    """A mapping for a mapping, and else a tuple."""
+    grad = as_array(scaled_grad).astype(float) / UPSTREAM
+    return {"loss": loss, "grad": grad} | shown if isinstance(shown, dict) else (loss, grad, shown)
 
 
 def _backward(run: Callable[[], Any]) -> Any:
+    """A missing derivative must fail the case, where NotImplementedError would skip it."""
     try:
         return run()
     except NotImplementedError as error:

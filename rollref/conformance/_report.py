@@ -1,28 +1,41 @@
 """The outcome of a check, and how it reads."""
 
+from __future__ import annotations
+
 import json
 import textwrap
 from collections import Counter
 from dataclasses import dataclass, field, fields
 
-from ._case import Case
+from ._cases.case import Case, batch_name
+from ._judging.stages import IN_ORDER, STATE
 
-_SHOWN = 3  # cases under each heading
+_SHOWN = 3  # cases under a heading
+_WIDTH = 116
+
+
+def no_stages() -> dict[str, list[str]]:
+    return {stage: [] for stage in (*IN_ORDER, STATE)}
 
 
 @dataclass(frozen=True)
 class Report:
     """Lists of case ids, and why each case that did not pass ended as it did. Print it to read it.
 
+    stages: for each of "bandwidths", "thresholds", "loss", "gradient" and "state", the failed ids whose first wrong
+        stage that is. The Gaussian's and Beta's fitted parameters count as "bandwidths".
+    unplaced: the other failed ids, under the stages that cannot be told apart ("thresholds or loss") or "no answer".
+    smallest, guidance: for each of those headings that has failures, its smallest case, and where to look.
     skipped: those that the backend declined, and the `undecided` ones, which cannot discriminate at this precision.
-    diagnoses: each mistake that was found, with the failed cases that it explains. `advice` has its remedy.
+    diagnoses: each known mistake that was found, with the failed cases that it explains. `advice` has its remedy.
+    simplest: the simplest case to be had from the failures that have no name. `needs` is what it fails only with.
+    warnings: habits that would harm a caller, though they fail no case.
     untested: what no case that passed or failed had in it.
-    simplest: the simplest failing case found, when failures have no name. `needs` is what it fails only with.
 
     >>> from rollref import conformance
-    >>> report = conformance.check(lambda case: (case.expected["loss"], case.expected["grad"]), only="^kde/wide")
-    >>> report.ok, len(report.passed), "Gaussian" in report.untested
-    (True, 4, True)
+    >>> report = conformance.check(lambda case: case.expected | {"loss": 0.0}, only="^kde/wide")
+    >>> report.ok, len(report.stages["loss"]), "Gaussian" in report.untested
+    (False, 4, True)
     """
 
     dtype: str
@@ -37,6 +50,11 @@ class Report:
     untested: list[str] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)
     simplest: Case | None = None
+    stages: dict[str, list[str]] = field(default_factory=no_stages)
+    unplaced: dict[str, list[str]] = field(default_factory=dict)
+    smallest: dict[str, str] = field(default_factory=dict)
+    guidance: dict[str, list[str]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -51,37 +69,90 @@ class Report:
 
     def __str__(self) -> str:
         verdict = "OK" if self.ok else "FAILED" if self.failed else "NOT OK, as nothing was judged"
-        counts = f"{len(self.passed)} passed, {len(self.failed)} failed, {len(self.skipped)} skipped"
-        lines = [f"{verdict} ({self.dtype}, {self.profile}): {counts}"]
-        for name, ids in self.diagnoses.items():
-            lines += ["", f"Diagnosis: {name}. This explains {len(ids)} of the {len(self.failed)} failures."]
-            lines += _wrapped(self.advice.get(name, ""), "  ") + self._listed(ids, _SHOWN)
-        explained = {id_ for ids in self.diagnoses.values() for id_ in ids}
-        if rest := [id_ for id_ in self.failed if id_ not in explained]:
-            lines += ["", f"No known mistake explains {len(rest)} of the failures:", *self._listed(rest, 2 * _SHOWN)]
-        if self.simplest:
-            needs = ", and ".join(self.needs) or "nothing special, as the plainest case fails too"
-            lines += ["", *_wrapped(f"Simplified one factor at a time, a failure needs: {needs}.")]
-            lines += self._listed([self.simplest.id], 1)
-            name = self.simplest.id.split("/")[1] if "generated" in self.simplest.tags else self.simplest.id
-            lines += [f"  To rerun it, add only='{name}' or --only '{name}'. It is also report.simplest."]
-        blunt = set(self.undecided)
-        if reasons := Counter(self.messages[id_] for id_ in self.skipped if id_ not in blunt):
-            lines += ["", f"Skipped by the backend: {reasons.total()}."]
-            lines += [
-                f"  {f'{count} times' if count > 1 else 'once'}: {reason}" for reason, count in reasons.most_common()
-            ]
-        if self.undecided:
-            lines += ["", f"Too blunt to pass, though nothing was found wrong: {len(blunt)}."]
-            lines += self._listed(self.undecided, 1)
-        if self.untested:
-            lines += ["", *_wrapped(f"Never tested: {'; '.join(self.untested)}.")]
-        return "\n".join(lines)
+        paragraphs = [
+            [f"{verdict} ({self.dtype}, {self.profile}): {counts(self)}"],
+            *(_stage_paragraph(self, heading) for heading in self.smallest),
+            *(_diagnosis_paragraph(self, name) for name in self.diagnoses),
+            _unnamed_paragraph(self),
+            _simplest_paragraph(self),
+            *(_wrapped(f"Warning: {warning}") for warning in self.warnings),
+            _declined_paragraph(self),
+            _undecided_paragraph(self),
+            _wrapped(f"Never tested: {'; '.join(self.untested)}.") if self.untested else [],
+        ]
+        return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
-    def _listed(self, ids: list[str], most: int) -> list[str]:
-        lines = [f"  {id_}\n    {self.messages[id_]}" for id_ in ids[:most]]
-        return lines + [f"  and {len(ids) - most} more"] * (len(ids) > most)
+
+def counts(report: Report) -> str:
+    return f"{len(report.passed)} passed, {len(report.failed)} failed, {len(report.skipped)} skipped"
+
+
+def unnamed(report: Report) -> list[str]:
+    """The failed ids that no known mistake explains."""
+    explained = {case_id for ids in report.diagnoses.values() for case_id in ids}
+    return [case_id for case_id in report.failed if case_id not in explained]
+
+
+def _stage_paragraph(report: Report, heading: str) -> list[str]:
+    ids, example = (report.stages | report.unplaced)[heading], report.smallest[heading]
+    share = f"in {len(ids)} of the {len(report.failed)} failures"
+    if heading == STATE:
+        title, shown = "Wrong state: the backend's answers depend on its earlier calls.", "Shown by"
+    elif heading.split()[-1] in IN_ORDER:
+        title, shown = f"First wrong stage: {heading}, {share}.", "Smallest such case"
+    else:
+        title, shown = f"{heading.capitalize()}, {share}.", "Smallest such case"
+    lines = [title, f"  {shown}: {example}", f"    {report.messages[example]}"]
+    return lines + [line for sentence in report.guidance[heading] for line in _wrapped(sentence, "  ")]
+
+
+def _diagnosis_paragraph(report: Report, name: str) -> list[str]:
+    ids = report.diagnoses[name]
+    title = f"Diagnosis: {name}. This explains {len(ids)} of the {len(report.failed)} failures."
+    return [title, *_wrapped(report.advice.get(name, ""), "  ")]
+
+
+def _unnamed_paragraph(report: Report) -> list[str]:
+    ids = unnamed(report)
+    if not ids or report.stages[STATE] or ids == list(report.smallest.values()):
+        return []
+    return [f"No known mistake explains {len(ids)} of the failures:", *_listed(report, ids, _SHOWN)]
+
+
+def _simplest_paragraph(report: Report) -> list[str]:
+    if not report.simplest:
+        return []
+    needs = ", and ".join(report.needs) or "nothing special, as the plainest case fails too"
+    name = batch_name(report.simplest)
+    return [
+        *_wrapped(f"Simplified one factor at a time, a failure needs: {needs}."),
+        *_listed(report, [report.simplest.id], 1),
+        f"  To rerun it, add only='{name}' or --only '{name}'. It is also report.simplest.",
+    ]
+
+
+def _declined_paragraph(report: Report) -> list[str]:
+    undecided = set(report.undecided)
+    reasons = Counter(report.messages[case_id] for case_id in report.skipped if case_id not in undecided)
+    if not reasons:
+        return []
+    lines = [f"  {f'{count} times' if count > 1 else 'once'}: {reason}" for reason, count in reasons.most_common()]
+    return [f"Skipped by the backend: {reasons.total()}.", *lines]
+
+
+def _undecided_paragraph(report: Report) -> list[str]:
+    if not report.undecided:
+        return []
+    title = f"Undecided, though nothing was found wrong: {len(report.undecided)}."
+    return [title, *_listed(report, report.undecided, 1)]
+
+
+def _listed(report: Report, ids: list[str], most: int) -> list[str]:
+    lines = [f"  {case_id}\n    {report.messages[case_id]}" for case_id in ids[:most]]
+    if len(ids) > most:
+        lines.append(f"  and {len(ids) - most} more")
+    return lines
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:
-    return textwrap.wrap(text, 116, initial_indent=indent, subsequent_indent="  ")
+    return textwrap.wrap(text, _WIDTH, initial_indent=indent, subsequent_indent="  ", break_on_hyphens=False)

@@ -1,97 +1,162 @@
-"""Ask a backend each case, and gather the verdicts in a report."""
+"""Take a backend through a run: probe it for state, judge its answers, and explain its failures."""
 
-import math
-import traceback
-from collections.abc import Callable
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ._case import Case, answered, copied
-from ._coverage import untested
-from ._diagnosis import diagnose
-from ._judge import DECLINED, FAILED, PASSED, UNDECIDED, Trial, Verdict, as_trial, judge
-from ._precision import Precision, precision
-from ._recipes import Recipe
-from ._reference import reference
-from ._report import Report
-from ._simplify import simplify
-from ._suite import Suite
+from ._cases.case import Case
+from ._cases.suite import Suite
+from ._explaining import guidance
+from ._explaining.coverage import untested
+from ._explaining.diagnosis import diagnose
+from ._explaining.failure import Failure
+from ._explaining.placement import place, settle
+from ._explaining.simplify import simplest_failure
+from ._judging.asking import Backend, Examiner, Outcome
+from ._judging.stages import IN_ORDER, STATE
+from ._judging.state import Dependence, StateProbes, ask_again
+from ._judging.verdict import DECLINED, FAILED, PASSED, UNDECIDED
+from ._precision import precision
+from ._report import Report, counts, no_stages, unnamed
 
-Backend = Callable[[Case], Any]
+LOG = logging.getLogger("rollref.conformance")
+_LOG_EVERY = 5.0  # seconds
+_ASKED_AGAIN = 8  # failures; a memory that matters shows in most of them
+_SMALL = 2000  # scores; a larger failure is asked again only if there is no other
 
 
-def run(backend: Backend, cases: list[Case], dtype: Any, profile: str, live: Suite | None = None) -> Report:
-    """`live` is the suite of a backend that can be asked new cases."""
+def run(
+    backend: Backend, cases: list[Case], dtype: Any, profile: str, suite: Suite | None = None, *, live: bool = False
+) -> Report:
+    """`suite` is where the cases came from. A `live` backend can be asked more of it, which recorded answers cannot."""
     limits = precision(dtype, profile)
-    if not callable(backend):
-        raise ValueError(f"backend must be a function of a case; got {backend!r}")
-    verdicts, trials = {}, {}
+    examiner = Examiner(backend, limits)
+    dependence, probed = None, False
+    if live and suite and suite.generated and len(cases) > 1:  # whoever asks one case wants to see just that call
+        probes = StateProbes(examiner, suite)
+        dependence, probed = probes.find(cases), probes.answered
+
+    outcomes = _ask_all(examiner, cases)
+    report = _counted(outcomes, limits.dtype, profile)
+    if len(cases) > 1:
+        report = replace(report, untested=_untested(outcomes, suite, probed))
+    failed = _having(outcomes, FAILED)
+    if failed:
+        LOG.info("%s; looking for the cause", counts(report))
+    if live and not dependence:
+        dependence = ask_again(examiner, _some_small(failed))
+
+    if dependence:
+        report = _blaming_state(report, dependence)
+    elif failed:
+        with np.errstate(all="ignore"):  # wild answers overflow, and then explain nothing
+            report = _explained(report, outcomes)
+        if live and suite:
+            report = _with_simplest(report, examiner, suite, failed)
+    return replace(report, warnings=examiner.warnings)
+
+
+def _ask_all(examiner: Examiner, cases: list[Case]) -> list[Outcome]:
+    outcomes, last_logged = [], time.monotonic()
     for case in cases:
-        verdicts[case.id], trials[case.id] = _ask(backend, case, limits)
-
-    def having(*statuses: str) -> list[str]:
-        return [id_ for id_, verdict in verdicts.items() if verdict.status in statuses]
-
-    failures, passes = ({id_: t for id_ in having(status) if (t := trials[id_])} for status in (FAILED, PASSED))
-    with np.errstate(all="ignore"):
-        diagnoses, advice = diagnose(failures, passes)
-    messages = {id_: verdict.message for id_, verdict in verdicts.items() if verdict.message}
-    lists = having(PASSED), having(FAILED), having(DECLINED, UNDECIDED), having(UNDECIDED)
-    decided = [case for case in cases if verdicts[case.id].status in (PASSED, FAILED)]
-    report = Report(limits.dtype, profile, *lists, messages, diagnoses, advice, untested(decided) if cases[1:] else [])
-    unnamed = set(report.failed).difference(*diagnoses.values())
-    return _simplified(report, backend, [c for c in cases if c.id in unnamed], limits, live) if live else report
+        outcomes.append(examiner.ask(case))
+        if time.monotonic() - last_logged >= _LOG_EVERY:
+            LOG.info("asked %d of %d cases, %d failed", len(outcomes), len(cases), len(_having(outcomes, FAILED)))
+            last_logged = time.monotonic()
+    return outcomes
 
 
-def _ask(backend: Backend, case: Case, limits: Precision) -> tuple[Verdict, Trial | None]:
-    try:
-        returned = backend(copied(case, limits.dtype))
-    except Exception as error:
-        if not isinstance(error, NotImplementedError) or _from_a_framework(error):
-            return Verdict(FAILED, f"the backend raised {type(error).__name__}: {error}"), None
-        reason = f": {error}" if error.args else ""
-        if "declared" in case.tags:
-            return Verdict(FAILED, f"the backend declared this family and objective, but skips it{reason}"), None
-        return Verdict(DECLINED, f"the backend skips it{reason}"), None
-    if "generated" in case.tags:  # sums taken in order gather rounding like the root of their length
-        growth = min(max(math.sqrt(case.scores.size / 512), 1), 8)
-        limits = limits._replace(rate=growth * limits.rate, loss_floor=growth * limits.loss_floor)
-    model = reference(case)
-    with np.errstate(all="ignore"):  # a wild answer may overflow on its way to failing
-        try:
-            trial = as_trial(returned, model, limits)
-        except ValueError as error:
-            return Verdict(FAILED, str(error)), None
-        try:
-            return judge(trial, case.expected), trial
-        except ValueError as error:  # a custom fit that cannot follow the tolerances
-            return Verdict(UNDECIDED, f"cannot discriminate: {error}"), None
+def _having(outcomes: Sequence[Outcome], *statuses: str) -> list[Outcome]:
+    return [outcome for outcome in outcomes if outcome.verdict.status in statuses]
 
 
-def _from_a_framework(error: Exception) -> bool:
-    """PyTorch and JAX raise NotImplementedError for a missing derivative, which is no choice of the backend's."""
-    frame = list(traceback.walk_tb(error.__traceback__))[-1][0]
-    return frame.f_globals.get("__name__", "").partition(".")[0] in ("torch", "jax")
+def _counted(outcomes: list[Outcome], dtype: str, profile: str) -> Report:
+    """The verdicts, with no explanation yet."""
+
+    def ids(*statuses: str) -> list[str]:
+        return [outcome.case.id for outcome in _having(outcomes, *statuses)]
+
+    return Report(
+        dtype,
+        profile,
+        passed=ids(PASSED),
+        failed=ids(FAILED),
+        skipped=ids(DECLINED, UNDECIDED),
+        undecided=ids(UNDECIDED),
+        messages={outcome.case.id: outcome.verdict.message for outcome in outcomes if outcome.verdict.message},
+        diagnoses={},
+    )
 
 
-def _simplified(report: Report, backend: Backend, unnamed: list[Case], limits: Precision, suite: Suite) -> Report:
-    recipes = suite.recipes() if unnamed else {}
-    candidates = [recipes[name] for case in unnamed if (name := case.id.split("/")[1]) in recipes]
-    if not candidates:
+def _untested(outcomes: list[Outcome], suite: Suite | None, probed: bool) -> list[str]:
+    found = untested([outcome.case for outcome in _having(outcomes, PASSED, FAILED)])
+    if suite and suite.max_scores is not None:
+        found.append(f"large batches, since max_scores is {suite.max_scores:,}")
+    if not probed:
+        found.append("whether answers depend on earlier calls")
+    return found
+
+
+def _some_small(failed: list[Outcome]) -> list[Outcome]:
+    """A few, evenly from the first to the last."""
+    small = [outcome for outcome in failed if outcome.case.scores.size <= _SMALL] or failed[:1]
+    return small[:: 1 + len(small) // _ASKED_AGAIN]
+
+
+def _blaming_state(report: Report, dependence: Dependence) -> Report:
+    """Every failure falls under state, since any of them may come from an earlier call. A probe counts as one."""
+    shown = dependence.case.id
+    failed = [shown, *(other for other in report.failed if other != shown)]
+    return replace(
+        report,
+        failed=failed,
+        messages=report.messages | {shown: dependence.message},
+        stages=no_stages() | {STATE: failed},
+        smallest={STATE: shown},
+        guidance={STATE: guidance.STATE_GUIDANCE},
+    )
+
+
+def _explained(report: Report, outcomes: list[Outcome]) -> Report:
+    """With each failure's stage, any known mistakes, and guidance for the smallest failure of each stage."""
+    failed = _having(outcomes, FAILED)
+    failures = [Failure(case, verdict, comparison) for case, verdict, comparison in failed if comparison]
+    place(failures, outcomes)
+    diagnoses = diagnose(failures, [passed.comparison for passed in _having(outcomes, PASSED) if passed.comparison])
+    settle(failures)
+
+    groups: dict[str, list[Failure]] = defaultdict(list)
+    for failure in sorted(failures, key=lambda failure: [IN_ORDER.index(stage) for stage in failure.stages]):
+        groups[guidance.heading(failure.stages)].append(failure)
+    ids = {heading: [failure.case.id for failure in group] for heading, group in groups.items()}
+    examples = {heading: min(group, key=lambda failure: failure.case.scores.size) for heading, group in groups.items()}
+    smallest = {heading: failure.case.id for heading, failure in examples.items()}
+    sentences = {heading: guidance.guidance(failure) for heading, failure in examples.items()}
+    if silent := [outcome.case for outcome in failed if not outcome.comparison]:
+        ids[guidance.NO_ANSWER] = [case.id for case in silent]
+        smallest[guidance.NO_ANSWER] = min(silent, key=lambda case: case.scores.size).id
+        sentences[guidance.NO_ANSWER] = guidance.NO_ANSWER_GUIDANCE
+    return replace(
+        report,
+        stages={stage: ids.get(stage, []) for stage in report.stages},
+        unplaced={heading: group for heading, group in ids.items() if heading not in report.stages},
+        smallest=smallest,
+        guidance=sentences,
+        diagnoses={diagnosis.name: diagnosis.ids for diagnosis in diagnoses},
+        advice={diagnosis.name: diagnosis.advice for diagnosis in diagnoses},
+    )
+
+
+def _with_simplest(report: Report, examiner: Examiner, suite: Suite, failed: list[Outcome]) -> Report:
+    """With the simplest case to be had from the failures that have no name."""
+    nameless = set(unnamed(report))
+    found = simplest_failure(examiner, suite, [outcome.case for outcome in failed if outcome.case.id in nameless])
+    if not found:
         return report
-
-    def status(recipe: Recipe) -> str:
-        case = answered(suite.build(recipe)) if recipe.objective in suite.objectives else None
-        return _ask(backend, case, limits)[0].status if case else DECLINED
-
-    # A failure near the tolerance comes and goes with every factor, so try a few and keep the clearest.
-    starts = sorted(candidates, key=lambda recipe: sum(recipe.sizes))
-    starts = [recipe for recipe in starts if sum(recipe.sizes) <= 700] or starts[:1]
-    found = [simplify(r, status, suite.build, suite.families is not None) for r in starts[:: 1 + len(starts) // 5]]
-    simplest, needs = min(found, key=lambda pair: (len(pair[1]), pair[0].scores.size))
-    case = answered(simplest)
-    if not case or (verdict := _ask(backend, case, limits)[0]).status != FAILED:  # a backend with a memory
-        return report
-    return replace(report, simplest=case, needs=needs, messages=report.messages | {case.id: verdict.message})
+    case, message = found.outcome.case, found.outcome.verdict.message
+    return replace(report, simplest=case, needs=found.needs, messages=report.messages | {case.id: message})

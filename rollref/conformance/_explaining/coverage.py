@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .._batch import OBJECTIVES
-from ._case import Case
+from ..._batch import OBJECTIVES
+from .._cases.case import Case
 
 
 def _rule(name: str) -> Callable[[Case], bool]:
@@ -25,7 +25,7 @@ _FEATURES: dict[str, Callable[[Case], bool]] = {
     **{f"the rule {name}": _rule(name) for name in ("silverman", "isj", "kdepy", "isj-logistic")},
     "the adaptive gradient": _tag("adaptive"),
     "widen": lambda case: getattr(case.family, "widen", 1) != 1,
-    "normalize=False": lambda case: "bandwidth-rule" in case.tags and not case.family.normalize,
+    "normalize=False": lambda case: "bandwidth-rule" in case.tags and not getattr(case.family, "normalize", True),
     "ddof=0": lambda case: case.family.bandwidth_rule != "given" and getattr(case.family, "ddof", None) == 0,
     "ddof=1": lambda case: case.family.bandwidth_rule != "given" and getattr(case.family, "ddof", None) == 1,
     "Gaussian": lambda case: case.family.name == "gaussian",
@@ -48,4 +48,5 @@ _FEATURES: dict[str, Callable[[Case], bool]] = {
 
 
 def untested(decided: Sequence[Case]) -> list[str]:
+    """The features that none of these cases has."""
     return [name for name, present in _FEATURES.items() if not any(map(present, decided))]

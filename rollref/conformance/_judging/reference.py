@@ -9,13 +9,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._batch import Floats, as_batch
-from .._families.protocol import Levels, Sweep, Thresholds
-from ._case import Case
+from ..._batch import Floats, as_batch
+from ..._families.protocol import Levels, Sweep, Thresholds
+from .._cases.case import Case
+
+_LEAST_RATE, _GREATEST_RATE = 1e-300, 1 - 2**-53  # the rates nearest to 0 and 1 that the fits can invert
+_RUNS = 3  # thresholds are moved in this many runs, each split this many ways again
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
+    """rollref's fits to one case. The loss is the sum of the point losses at `rates`, over `divisor`."""
+
     case: Case
     fits: tuple[Any, Any]
     rates: Floats
@@ -28,6 +33,7 @@ class Reference:
 
     @cached_property
     def members(self) -> tuple[np.ndarray, np.ndarray]:
+        """Which scores are negatives, and which positives."""
         return self.case.labels != 1, self.case.labels == 1
 
     @cached_property
@@ -44,9 +50,11 @@ class Reference:
 
     @cached_property
     def exact(self) -> tuple[float, Floats]:
+        """The loss and the gradient at the exact thresholds."""
         return self.at(self.exact_thresholds)
 
     def with_bandwidths(self, bandwidths: Any, adaptive: Any = (None, None)) -> Self:
+        """`adaptive` says for each class whether the gradient passes through its bandwidth; None leaves that be."""
         negative, positive = (self.fits[k].with_bandwidth(bandwidths[k], adaptive=adaptive[k]) for k in (0, 1))
         return replace(self, fits=(negative, positive))
 
@@ -58,15 +66,30 @@ class Reference:
 
     def thresholds(self, rates: Floats) -> Floats:
         """A rate that a tolerance moves out of (0, 1) stays at the edge, where its budget is huge."""
-        return np.add(*self.fits[self.fixed].quantiles(Levels(np.clip(rates, 1e-300, 1 - 2**-53), 1.0, True))[0])
+        levels = Levels(np.clip(rates, _LEAST_RATE, _GREATEST_RATE), 1.0, upper=True)
+        return np.add(*self.fits[self.fixed].quantiles(levels)[0])
 
     def rates_at(self, thresholds: Floats) -> Floats:
+        """The held class's mass above each threshold."""
         return self.fits[self.fixed].read(_points(thresholds))[0].above
 
     def losses(self, thresholds: Floats) -> Floats:
         """Each threshold's share of the loss."""
         reading = self.fits[1 - self.fixed].read(_points(thresholds))[0]
         return (reading.above if self.fixed else reading.below) / self.divisor
+
+    def thresholds_for_loss(self, loss: float) -> Floats:
+        """The one threshold at which a point loss is this."""
+        return np.add(*self.fits[1 - self.fixed].quantiles(Levels(np.array([loss]), 1.0, upper=bool(self.fixed)))[0])
+
+    def densities(self, thresholds: Floats) -> Floats:
+        """The measured class's, which is how fast each point loss changes with its threshold."""
+        return self.fits[1 - self.fixed].read(_points(thresholds))[0].density
+
+    @property
+    def narrowest(self) -> float:
+        """The shortest length over which either fit changes."""
+        return min(fit.width for fit in self.fits)
 
     def gradient(self, thresholds: Floats) -> Floats:
         readings, states = zip(*(fit.read(_points(thresholds)) for fit in self.fits), strict=True)
@@ -86,12 +109,13 @@ class Reference:
         moves = np.abs([self.losses(low), self.losses(high)] - self.losses(centre)).max(axis=0)
         total, whole = np.zeros((2, self.case.scores.size))
         index = np.arange(centre.size)
-        groups = 3 * (3 * index // index.size) + index % 3
+        groups = _RUNS * (_RUNS * index // index.size) + index % _RUNS
         for run in (index[groups == group] for group in np.unique(groups)):
-            whole += (middle := self.gradient(centre[run]))
+            middle = self.gradient(centre[run])
+            whole += middle
             total += np.maximum(*(np.abs(self.gradient(end[run]) - middle) for end in (low, high)))
-        if centre.size > 9:
-            before, after = (self.fits[1 - self.fixed].read(_points(end))[0].density for end in (low, high))
+        if centre.size > _RUNS**2:
+            before, after = self.densities(low), self.densities(high)
             total = np.maximum(total, np.abs(self.gradient(np.where(after > before, high, low)) - whole))
         # An interval wider than the measured fit's features can hide a peak, which is about its mass over their width.
         width = self.fits[1 - self.fixed].width
@@ -99,6 +123,7 @@ class Reference:
 
 
 def reference(case: Case) -> Reference:
+    """Fit the case's family to its batch."""
     rates = np.arange(1, 100) / 100 if case.rate is None else np.ravel(case.rate).astype(float)
     fits = case.family.fit_classes(as_batch(case.scores, case.labels))
     return Reference(case, fits, rates, 100 if case.rate is None else rates.size)

@@ -1,0 +1,106 @@
+"""One problem for a backend."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..._by_name import loss_by_name
+from ..._families.kde import KDE
+from ..._families.protocol import Family
+
+Rate = float | tuple[float, ...] | None
+PINNED = "pinned"  # KDE with whatever pair of bandwidths the case gives: a tag, and a family that can be declared
+ISJ_RULES = ("isj", "isj-logistic", "kdepy")
+_FLOAT16_GRADIENT = 1e4  # float16 ends at 65,504, so a larger entry could overflow once an upstream gradient scales it
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One problem for a backend. Its scores are exact in `dtype`, and its rates and pinned bandwidths in float32.
+
+    objective: "aoc", for which `rate` is None, or "tpr_at_fpr" or "fpr_at_tpr".
+    rate: a float; a tuple of floats only if the backend declared `several_rates`.
+    family: a rollref.KDE, Gaussian or Beta.
+    expected: the right "loss", "grad", "thresholds" and "bandwidths".
+    dtype: the precision in which the answer will be judged.
+
+    >>> from rollref import conformance
+    >>> case = conformance.cases()[0]
+    >>> case.id, case.scores.shape, case.family.bandwidth
+    ('kde/overlap/aoc', (24,), (0.40625, 0.5625))
+    """
+
+    id: str
+    tags: tuple[str, ...] = field(repr=False)
+    scores: np.ndarray = field(repr=False)
+    labels: np.ndarray = field(repr=False)
+    objective: str
+    rate: Any
+    family: Family
+    expected: dict[str, Any] = field(repr=False)
+    dtype: str = field(default="float32", repr=False)
+
+    def __str__(self) -> str:
+        return self.id
+
+
+def case_id(prefix: str, batch: str, objective: str, rate: Rate) -> str:
+    """Such as kde/overlap/aoc, or kde/overlap/tpr_at_fpr@0.25."""
+    if rate is None:
+        return f"{prefix}/{batch}/{objective}"
+    return f"{prefix}/{batch}/{objective}@" + ",".join(f"{each:.7g}" for each in np.ravel(rate))
+
+
+def batch_name(case: Case) -> str:
+    """The middle of a stored or a generated case's id."""
+    return case.id.split("/")[1]
+
+
+def family_tags(family: Family) -> tuple[str, ...]:
+    """The tags that say where a KDE's bandwidths come from."""
+    if not isinstance(family, KDE):
+        return ()
+    if family.bandwidth_rule == "given":
+        return (PINNED,) if isinstance(family.bandwidth, tuple) and family.widen == 1 else ()
+    return ("bandwidth-rule",) if family.freezes_bandwidths else ("bandwidth-rule", "adaptive")
+
+
+def code_path(family: Family) -> tuple[Any, ...]:
+    """What a backend is likely to branch on. Families that share this differ only in their settings."""
+    return family.name, family.bandwidth_rule, family.freezes_bandwidths, family.takes_probabilities
+
+
+def with_settings(family: Family, **settings: Any) -> Family:
+    """The family with those of the settings that it has."""
+    own = {name: value for name, value in settings.items() if hasattr(family, name)}
+    return replace(family, **own)  # type: ignore[type-var]  # every family is a dataclass
+
+
+def answered(case: Case) -> Case | None:
+    """The case with live rollref's answer if it has none. None if its family or its dtype cannot take the batch."""
+    if case.expected:
+        return case
+    try:
+        result = loss_by_name(case.scores, case.labels, case.objective, case.rate, case.family)
+    except ValueError:
+        if case.family.has_bandwidths and np.isfinite(case.scores).all():
+            raise  # KDE takes any batch, so a user's own rule is at fault
+        return None
+    if case.dtype == "float16" and np.abs(result.grad).max() > _FLOAT16_GRADIENT:
+        return None
+    expected = {
+        "loss": result.loss,
+        "grad": result.grad.tolist(),
+        "thresholds": result.thresholds.tolist(),
+        "bandwidths": list(result.bandwidths) if result.bandwidths else None,
+    }
+    return replace(case, expected=expected)
+
+
+def copied(case: Case, dtype: str) -> Case:
+    """For a backend, which may write into it."""
+    expected = {name: value.copy() if hasattr(value, "copy") else value for name, value in case.expected.items()}
+    return replace(case, scores=case.scores.copy(), labels=case.labels.copy(), expected=expected, dtype=dtype)

@@ -1,0 +1,52 @@
+"""Families and cases as the entries of a JSON file, and back."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from ..._families.beta import Beta
+from ..._families.gaussian import Gaussian
+from ..._families.kde import KDE
+from ..._families.protocol import Family
+from .case import Case
+
+_FAMILIES = {kind.name: kind for kind in (KDE, Gaussian, Beta)}
+
+
+def family_entry(family: Family) -> dict[str, Any]:
+    if not isinstance(family, KDE | Gaussian | Beta) or family.bandwidth_rule == "callable":
+        raise ValueError(f"{family!r} holds a Python function, which a file cannot; use conformance.check")
+    return {"name": family.name, **asdict(family)}
+
+
+def family_from(entry: dict[str, Any]) -> Family:
+    settings = dict(entry)
+    return _FAMILIES[settings.pop("name")](**settings)
+
+
+def case_entry(case: Case) -> dict[str, Any]:
+    return {
+        "id": case.id,
+        "tags": case.tags,
+        "objective": case.objective,
+        "rate": case.rate,
+        "family": family_entry(case.family),
+        "scores": case.scores.tolist(),
+        "labels": case.labels.tolist(),
+        "expected": case.expected,
+    }
+
+
+def case_from(entry: dict[str, Any], dtype: str) -> Case:
+    return Case(
+        id=entry["id"],
+        tags=tuple(entry["tags"]),
+        scores=np.array(entry["scores"], dtype=float),
+        labels=np.array(entry["labels"]),
+        objective=entry["objective"],
+        rate=tuple(entry["rate"]) if isinstance(entry["rate"], list) else entry["rate"],
+        family=family_from(entry["family"]),
+        expected=entry["expected"],
+        dtype=dtype,
+    )

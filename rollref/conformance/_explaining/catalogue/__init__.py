@@ -1,0 +1,22 @@
+"""The known mistakes, by stage. They add a name and a remedy to a stage that is already known.
+
+Programs may test for these names, so none may change. Do not add more: the next port makes a new mistake anyway, and
+the stages place it without a name.
+"""
+
+from collections.abc import Collection
+
+from ..._judging.comparison import Comparison
+from . import bandwidths, gradient, kernels, loss, thresholds
+from .factors import constant_factors
+from .mistake import Mistake
+
+_LISTED = [mistake for module in (bandwidths, thresholds, loss, gradient, kernels) for mistake in module.MISTAKES]
+
+
+def mistakes_in(stages: Collection[str], comparison: Comparison) -> list[Mistake]:
+    """Those that could be behind this answer. Of two that fit equally well, the earlier is named."""
+    specific = [mistake for mistake in _LISTED if not mistake.reads_answer]
+    patterns = [mistake for mistake in _LISTED if mistake.reads_answer]
+    every = [*specific, *constant_factors(comparison), *patterns]
+    return [mistake for mistake in every if any(stage in stages for stage in mistake.stages)]

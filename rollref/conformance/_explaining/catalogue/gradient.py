@@ -1,0 +1,145 @@
+"""Known mistakes in the gradient."""
+
+from functools import partial
+
+import numpy as np
+
+from ..._judging.comparison import Comparison
+from ..._judging.reference import Reference
+from ..._judging.rounding import ULPS
+from ..._judging.stages import GRADIENT
+from ..._judging.verdict import PASSED, UNDECIDED
+from .factors import CLASSES, HELD, MEASURED, members_of
+from .mistake import PATTERN_ODDS, Mistakes, Retrial
+
+MISTAKES = Mistakes(GRADIENT)
+_IMPLICITLY = "Differentiate the threshold implicitly (eq:kde-grad-combined)."
+_VISIBLE = 0.01  # of the gradient: a part that is smaller is no evidence for or against a pattern
+_ROUGHLY = 0.1  # a permutation keeps the least and the greatest entry, to this even in a case that cannot pass
+_FEW_VALUES = 4  # a gradient with so few distinct entries can be a permutation of the right one by symmetry
+_LARGEST_FLOOR = 1e-6  # the floors and epsilons that people write are no larger
+_TINY_KERNELS, _CLEAR_SHORTFALL = 1e-5, 1e-4  # a shortfall above the second, at a density below the first, is a floor's
+
+
+@MISTAKES.known(
+    "gradient through the bandwidth", "The thesis freezes h: detach it (sec:roll-kde-backward).", ["Silverman's", "any"]
+)
+def _through_bandwidth(rule: str, comparison: Comparison) -> Reference | None:
+    model, family = comparison.model, comparison.model.case.family
+    if not family.freezes_bandwidths or family.bandwidth_rule not in ("silverman", "isj", "isj-logistic"):
+        return None
+    # ISJ usually runs outside the graph, leaving only its fallback inside.
+    adaptive = [rule == "any" or (fit.rule == "silverman" and not fit.capped) for fit in model.fits]
+    return model.with_bandwidths(model.bandwidths, adaptive)
+
+
+@MISTAKES.known("frozen where adaptive", "These cases have gradient='adaptive'. Differentiate through h, or skip them.")
+def _frozen(comparison: Comparison) -> Reference | None:
+    model = comparison.model
+    return model.with_bandwidths(model.bandwidths, (False, False)) if model.case.family.adapts_bandwidths else None
+
+
+@MISTAKES.known("gradient through the batch std", "The thesis freezes the normalising standard deviation: detach it.")
+def _through_std(comparison: Comparison) -> Comparison | None:
+    """With v frozen in normalised units the loss ignores scale, so the extra term cancels the gradient along s."""
+    case, batch = comparison.model.case, comparison.rounding.batch
+    if not (case.family.freezes_bandwidths and getattr(case.family, "normalize", False) and batch.std):
+        return None
+    centred = batch.deviations(case.scores) / batch.std
+    return comparison.answering(grad=comparison.answer.grad + (comparison.wanted()[1] @ centred) * centred / batch.n)
+
+
+@MISTAKES.known(
+    "1/std factor left out",
+    "That is the gradient in the normalised scores. Divide it by the batch's std.",
+    [None, 0, 1],  # that std's ddof, where None is the case's
+    rescales=True,
+)
+def _in_normalised_units(ddof: int | None, comparison: Comparison) -> Comparison | None:
+    family, batch = comparison.model.case.family, comparison.rounding.batch
+    if not (batch.std and getattr(family, "normalize", True)):
+        return None
+    std = batch.sample_std(getattr(family, "ddof", 0) if ddof is None else ddof)
+    return comparison.answering(grad=comparison.answer.grad / std)
+
+
+@MISTAKES.known("no gradient at all", "The loss is right, but cut off from the scores.", reads_answer=True)
+def _no_gradient(comparison: Comparison) -> Comparison:
+    return comparison.answering(grad=comparison.answer.grad + comparison.wanted()[1])
+
+
+def _no_gradient_for(who: str, comparison: Comparison) -> Comparison:
+    members, seen = members_of(comparison.model, who), comparison.answer.grad
+    if comparison.model.case.family.freezes_bandwidths and seen.any() and not seen[members].any():
+        return _rebalanced(comparison, members)
+    return comparison.answering(grad=seen + np.where(members, comparison.wanted()[1], 0))
+
+
+for _who in HELD, MEASURED, *CLASSES[:2]:
+    _advice = f"The threshold is detached. {_IMPLICITLY}" if _who == HELD else "Those entries are all 0."
+    MISTAKES.known(f"no gradient for {_who}", _advice, reads_answer=True)(partial(_no_gradient_for, _who))
+
+
+def _rebalanced(comparison: Comparison, members: np.ndarray) -> Comparison:
+    """With the reference's shares for one class, sized to cancel the other. That suits any threshold in a gap."""
+    wanted, seen = comparison.wanted()[1], comparison.answer.grad
+    shares = wanted / wanted[members].sum() if wanted[members].any() else 1 / members.sum()
+    return comparison.answering(grad=np.where(members, -seen[~members].sum() * shares, seen))
+
+
+@MISTAKES.known(
+    "permuted gradient",
+    "The entries are right but misplaced. Undo any sorting or splitting by class.",
+    odds=PATTERN_ODDS,
+    reads_answer=True,
+)
+def _permuted(comparison: Comparison) -> Comparison | Retrial:
+    wanted, seen = comparison.wanted()[1], comparison.answer.grad
+    if not np.allclose([seen.min(), seen.max()], [wanted.min(), wanted.max()], rtol=_ROUGHLY, atol=0):
+        return comparison  # which spares the sorting
+    in_order = np.empty_like(wanted)
+    in_order[wanted.argsort()] = np.sort(seen)
+    distinct = np.unique(np.round(wanted / np.abs(wanted).max() / _VISIBLE)).size
+    return Retrial(comparison.answering(grad=in_order), (PASSED,) if distinct > _FEW_VALUES else ())
+
+
+@MISTAKES.known(
+    "autodiff through bisection",
+    f"Comparisons have no gradient, so only the bracket gets one. {_IMPLICITLY}",
+    odds=PATTERN_ODDS,
+    reads_answer=True,
+)
+def _through_bisection(comparison: Comparison) -> Comparison | Retrial:
+    """The threshold's whole gradient lands on the scores that the bracket was made from."""
+    model, seen = comparison.model, comparison.answer.grad
+    ends = np.isin(model.case.scores, [(part.min(), part.max()) for part in model.classes])
+    inner = ~ends & model.members[model.fixed]
+    balanced = abs(seen.sum()) <= _VISIBLE * np.abs(seen).sum() + comparison.rounding.underflow * seen.size
+    if seen[inner].any() or not balanced:
+        return comparison
+    wanted = comparison.wanted()[1]
+    telling = np.abs(wanted[inner]).sum() > _VISIBLE * np.abs(wanted).max() and seen[~ends & ~inner].any()
+    return Retrial(comparison.answering(grad=np.where(ends | inner, wanted, seen)), (PASSED,) if telling else ())
+
+
+@MISTAKES.known(
+    "floor under the kernel sum",
+    "In a gap or a tail that sum is tiny, and a floor or an epsilon eats the gradient. Take shares by softmax.",
+    odds=PATTERN_ODDS,
+    reads_answer=True,
+)
+def _floored(comparison: Comparison) -> Comparison | Retrial | None:
+    """The class that sets the threshold gets less than its share, and only where its kernels are tiny."""
+    model, seen = comparison.model, comparison.answer.grad
+    if not model.case.family.freezes_bandwidths:
+        return None
+    held, fit = model.members[model.fixed], model.fits[model.fixed]
+    shortfall = 1 + seen[held].sum() / seen[~held].sum()
+    if not ULPS * comparison.limits.eps < shortfall <= 1:
+        return None
+    # The floor may be on a sum or a mean, with or without v, in raw or in normalised units.
+    density = fit.pdf(comparison.thresholds).min() * min(1, fit.bandwidth, comparison.rounding.batch.std or 1)
+    if density * shortfall > _LARGEST_FLOOR:
+        return comparison
+    telling = shortfall > _CLEAR_SHORTFALL and density < _TINY_KERNELS
+    return Retrial(_rebalanced(comparison, held), (PASSED, UNDECIDED) if telling else ())

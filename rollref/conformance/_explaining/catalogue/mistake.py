@@ -1,0 +1,70 @@
+"""What a known mistake is."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from ..._judging.comparison import Comparison
+from ..._judging.reference import Reference
+from ..._judging.verdict import PASSED
+
+
+class Retrial(NamedTuple):
+    """A comparison that allows for a mistake, and the verdicts on it that would confirm the mistake."""
+
+    comparison: Comparison
+    confirming: tuple[str, ...] = (PASSED,)
+
+
+# A reference that makes the mistake, an answer with it taken out, or None where it cannot arise.
+Allowance = Reference | Comparison | Retrial | None
+F = TypeVar("F", bound=Callable[..., Allowance])
+
+
+class Mistake(NamedTuple):
+    name: str
+    advice: str
+    stages: tuple[str, ...]  # where it can first show
+    allow_for: Callable[[Comparison], Allowance]
+    variant: str = ""  # tells apart the ways to make one mistake
+    # For a pattern that other errors also fit now and then: it must explain this many failures for each that it leaves.
+    odds: int | None = None
+    reads_answer: bool = False  # it mends the answer from the reference, so any other mistake must be allowed for first
+    rescales: bool = False  # two such could fit anything, so they are never tried together
+    kde_only: bool = False
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.name, self.variant
+
+    def retrial(self, comparison: Comparison) -> Retrial | None:
+        """The comparison that a backend with this mistake, and no other, would pass."""
+        if self.kde_only and not comparison.model.case.family.has_bandwidths:
+            return None
+        allowance = self.allow_for(comparison)
+        if isinstance(allowance, Reference):
+            return Retrial(comparison._replace(model=allowance))
+        return Retrial(allowance) if isinstance(allowance, Comparison) else allowance
+
+
+PATTERN_ODDS = 3  # a pattern that is real explains nearly all, and one met by chance a few
+
+
+class Mistakes(list[Mistake]):
+    """The mistakes of a stage."""
+
+    def __init__(self, *stages: str):
+        self._stages = stages
+
+    def known(self, name: str, advice: str, variants: Sequence[Any] = (), **traits: Any) -> Callable[[F], F]:
+        """Record a function that allows for a mistake. With variants, it takes each in turn before the comparison."""
+
+        def record(function: F) -> F:
+            stages = traits.pop("stages", self._stages)
+            if not variants:
+                self.append(Mistake(name, advice, stages, function, **traits))
+            for variant in variants:
+                self.append(Mistake(name, advice, stages, partial(function, variant), repr(variant), **traits))
+            return function
+
+        return record

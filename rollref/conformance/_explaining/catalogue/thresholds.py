@@ -1,0 +1,141 @@
+"""Known mistakes in the thresholds: the wrong rates, or a solver that misses them."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ...._batch import Floats
+from ..._judging.comparison import Comparison
+from ..._judging.reference import Reference
+from ..._judging.stages import LOSS, THRESHOLDS
+from ..._judging.verdict import FAILED, PASSED, judge
+from ..._precision import PROFILES
+from .mistake import PATTERN_ODDS, Mistakes, Retrial
+
+MISTAKES = Mistakes(THRESHOLDS)
+_STOP = PROFILES["bisection-1e-4"]["stop"]
+_NEAR_AN_END = 0.005  # at such a rate, a narrow bracket misses by as little as an early stop does
+_BEYOND_FLOAT32 = 2e-6  # a miss of the rate that rounding alone would not make
+_NEWTON_STEPS, _NEWTON_PROBE = 4, 1e-4  # the start is within 1e-3 of a width, and the slope is taken over this much
+
+
+@MISTAKES.known(
+    "rate not complemented", "The threshold is the (1 - rate) quantile. Reflecting the scores needs 1 - rate too."
+)
+def _not_complemented(comparison: Comparison) -> Reference | None:
+    # The AOC's rates are symmetric, so there only the order of returned thresholds shows it.
+    shows = comparison.model.case.rate is not None or comparison.answer.thresholds is not None
+    return replace(comparison.model, rates=1 - comparison.model.rates) if shows else None
+
+
+_GRIDS = {
+    "midpoints": (np.arange(100) + 0.5) / 100,
+    "99 midpoints": (np.arange(99) + 0.5) / 99,
+    "midpoints from 0.005 to 0.985": (np.arange(99) + 0.5) / 100,
+    "linspace(0.01, 0.99, 100)": np.linspace(0.01, 0.99, 100),
+    "linspace(0.001, 0.999, 99)": np.linspace(0.001, 0.999, 99),
+    "linspace(0.005, 0.995, 99)": np.linspace(0.005, 0.995, 99),
+    "linspace(0, 1, 99) without its ends": np.arange(1, 98) / 98,
+    "linspace(0, 1, 100) without its ends": np.arange(1, 99) / 99,
+    "linspace(0, 1, 102) without its ends": np.arange(1, 101) / 101,
+    "off by one, ending at 0.98": np.arange(1, 99) / 100,
+    "off by one, starting at 0.02": np.arange(2, 100) / 100,
+    # At a rate of 0 the threshold runs to the bracket's end: the point loss is then about 1, with next to no gradient.
+    "off by one, from 0 to 0.98": np.arange(99) / 100,
+    "off by one, from 0 to 0.99": np.arange(100) / 100,
+    "linspace(0, 1, 99)": np.arange(99) / 98,
+    "linspace(0, 1, 100)": np.arange(100) / 99,
+    "linspace(0, 1, 101)": np.arange(101) / 100,
+    "off by one, from 0.02 to 1": np.arange(2, 101) / 100,
+}
+
+
+def _another_grid(rates: Floats, divisor: int, comparison: Comparison) -> Comparison | None:
+    if comparison.model.case.rate is not None:
+        return None
+    own = comparison.answer.thresholds
+    if own is not None and own.size != rates.size:
+        comparison = comparison.answering(thresholds=None)
+    return comparison._replace(model=replace(comparison.model, rates=rates, divisor=divisor))
+
+
+for _name, _rates in _GRIDS.items():
+    MISTAKES.known(
+        f"another AOC grid: {_name}",
+        "The AOC's rates are r/100 for r = 1 to 99, and their losses are divided by 100 (eq:roll-aoc).",
+        sorted({100, _rates.size}),
+        stages=(THRESHOLDS, LOSS),  # the thresholds can be right, and the sum over them not
+    )(partial(_another_grid, _rates))
+
+
+@dataclass(frozen=True, eq=False)
+class _Bracketed(Reference):
+    """A reference whose thresholds stay within `margin` bandwidths of their class."""
+
+    margin: float = 0.0
+
+    def thresholds(self, rates: Floats) -> Floats:
+        scores, reach = self.classes[self.fixed], self.margin * self.bandwidths[self.fixed]
+        return np.clip(super().thresholds(rates), scores.min() - reach, scores.max() + reach)
+
+
+@MISTAKES.known(
+    "bracket too narrow",
+    "The thresholds stop at the bracket's end. Add h * logit(1 - rate) to the least and the greatest score.",
+    [0, 1, 2, 3, 4, 5, 6, 8, 10],
+    kde_only=True,
+    odds=PATTERN_ODDS,  # any poor solver lands on a class's end now and then
+)
+def _narrow_bracket(margin: float, comparison: Comparison) -> Comparison | None:
+    right = comparison.model
+    if type(right) is not Reference:
+        return None
+    bracketed = _Bracketed(right.case, right.fits, right.rates, right.divisor, margin)
+    stuck = bracketed.exact_thresholds != right.exact_thresholds
+    if not stuck.any():
+        return comparison
+    if comparison.answer.thresholds is None:
+        if not stuck.all():
+            return comparison._replace(model=bracketed)
+        comparison = comparison.answering(thresholds=bracketed.exact_thresholds)
+    reached = np.where(stuck, bracketed.rates_at(bracketed.exact_thresholds), right.rates)
+    return comparison._replace(model=replace(right, rates=reached))
+
+
+@MISTAKES.known(
+    "bisection stopped early",
+    "The thresholds miss their rates by up to 1e-4. Bisect to full precision, or use the profile 'bisection-1e-4'.",
+    odds=15,  # thresholds that are coarse for any reason mostly miss by less than 1e-4; only the rest can tell
+    reads_answer=True,
+)
+def _stopped_early(comparison: Comparison) -> Comparison | Retrial | None:
+    """The rate is missed by up to 1e-4, yet loss and gradient are exactly right for the threshold that was used."""
+    model, limits, thresholds = comparison.model, comparison.limits, comparison.answer.thresholds
+    if limits.stop or model.case.family.name == "gaussian":
+        return None
+    loose = comparison._replace(limits=limits._replace(**PROFILES["bisection-1e-4"]))
+    consistent_only = Retrial(loose, confirming=())
+    if np.abs(model.rates - 0.5).max() > 0.5 - _NEAR_AN_END or (thresholds is None and model.rates.size > 1):
+        return consistent_only
+    if thresholds is None:
+        thresholds = _threshold_behind(comparison)
+    at_own = comparison.answering(thresholds=thresholds)._replace(limits=limits._replace(stop=_STOP))
+    status = judge(at_own).status if np.isfinite(thresholds).all() else FAILED
+    if status == PASSED and np.abs(model.rates_at(thresholds) - model.rates).max() > _BEYOND_FLOAT32:
+        return at_own
+    if status == FAILED and judge(loose).status == PASSED:  # as near as an early stop, but for another reason
+        return comparison
+    return consistent_only
+
+
+def _threshold_behind(comparison: Comparison) -> Floats:
+    """The one threshold that gives this gradient, by Gauss-Newton steps from the right one."""
+    model = comparison.model
+    threshold, step = model.exact_thresholds, _NEWTON_PROBE * model.narrowest
+    for _ in range(_NEWTON_STEPS):
+        grad = model.gradient(threshold)
+        largest = np.abs(grad).max()
+        slope, left = (model.gradient(threshold + step) - grad) / largest, (comparison.answer.grad - grad) / largest
+        threshold = threshold + step * np.nan_to_num(slope @ left / (slope @ slope))
+    return threshold

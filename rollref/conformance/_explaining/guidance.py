@@ -1,0 +1,92 @@
+"""Tell a port's author where to look: the thesis's label for a stage, and the plain function to compare with."""
+
+from .._cases.case import Case
+from .._judging.stages import BANDWIDTHS, GRADIENT, LOSS, THRESHOLDS, before
+from .failure import Failure
+from .recovery import can_recover, recover
+
+NO_ANSWER = "no answer"
+
+# A label in the thesis, and a function of rollref.equations.
+_KDE = {
+    BANDWIDTHS: ("sec:kde-bandwidth", "bandwidths"),
+    THRESHOLDS: ("sec:roll-kde-forward", "kde_threshold"),
+    GRADIENT: ("eq:kde-grad-combined", "kde_gradient"),
+}
+_PARAMETRIC = {
+    "gaussian": {
+        BANDWIDTHS: ("appendix:gauss-grad", "gaussian_fit"),
+        THRESHOLDS: ("appendix:gauss-grad", "gaussian_threshold"),
+        GRADIENT: ("eq:roll-gradient", "gaussian_gradient"),
+    },
+    "beta": {
+        BANDWIDTHS: ("eq:beta-params", "beta_params"),
+        THRESHOLDS: ("appendix:beta-roll", "beta_threshold"),
+        GRADIENT: ("eq:roll-gradient", "beta_gradient"),
+    },
+}
+_ADAPTIVE_GRADIENT = "eq:bandwidth-freeze-y1, eq:bandwidth-freeze-y0", "adaptive_gradient"
+_LOSSES = {"aoc": "eq:roll-aoc", "tpr_at_fpr": "eq:roll-tpr-at-fpr", "fpr_at_tpr": "eq:roll-fpr-at-tpr"}
+
+STATE_GUIDANCE = [
+    "Mend this first. Until each answer depends on its own case alone, the other stages cannot be judged.",
+    "Look for a cache whose key leaves something out, a value fixed when a shape is first compiled, or a buffer that "
+    "is not cleared.",
+]
+NO_ANSWER_GUIDANCE = ["The backend raised an exception or returned something else, so no stage could be judged."]
+
+
+def heading(stages: tuple[str, ...]) -> str:
+    """Such as "loss", or "bandwidths, thresholds or loss"."""
+    return stages[0] if len(stages) == 1 else f"{', '.join(stages[:-1])} or {stages[-1]}"
+
+
+def guidance(failure: Failure) -> list[str]:
+    """Sentences about one failure, which stands for all those in the same stage or stages."""
+    case, first = failure.case, failure.stages[0]
+    sentences = []
+    if right := [_title(stage, case) for stage in before(first)]:
+        sentences.append(f"Right before it: {', '.join(right)}.")
+    if not failure.placed:
+        hidden = [stage for stage in failure.stages[:-1] if stage in failure.comparison.answer.hidden]
+        keys = " and ".join(repr(_key(stage, case)) for stage in hidden)
+        sentences.append(f"These cannot be told apart from what the backend returns. To separate them, return {keys}.")
+    elif first != failure.verdict.seen_at and (evidence := _recovered(failure) or failure.evidence):
+        sentences.append(f"The error shows only in the {failure.verdict.seen_at}, but {evidence}.")
+    elif failure.evidence:
+        sentences.append(f"The earlier stages are hidden, but {failure.evidence}.")
+    if first == BANDWIDTHS and failure.verdict.seen_at != BANDWIDTHS:
+        fits = "; ".join(fit.summary() for fit in failure.comparison.model.fits)
+        sentences.append(f"Wanted, for the negatives and the positives: {fits}.")
+    if places := [place for stage in failure.stages if (place := _place_in_the_thesis(stage, case))]:
+        sentences.append(
+            f"Compare with {', and '.join(f'rollref.equations.{name} ({label})' for label, name in places)}."
+        )
+    return sentences
+
+
+def _title(stage: str, case: Case) -> str:
+    if stage == BANDWIDTHS and case.family.bandwidth_rule == "given":
+        return "bandwidths (given)"
+    return "fitted parameters" if _key(stage, case) == "parameters" else stage
+
+
+def _key(stage: str, case: Case) -> str:
+    """Under which a backend shows this stage."""
+    return "parameters" if stage == BANDWIDTHS and not case.family.has_bandwidths else stage
+
+
+def _recovered(failure: Failure) -> str:
+    """The value that the backend seems to have used, if this case shows it."""
+    if not can_recover(failure.comparison):
+        return ""
+    return next((recovery.description for recovery in recover(failure.comparison, failure.stages)), "")
+
+
+def _place_in_the_thesis(stage: str, case: Case) -> tuple[str, str] | None:
+    """None for a user's own family, of which the thesis says nothing."""
+    if stage == LOSS:
+        return _LOSSES[case.objective], case.objective
+    if stage == GRADIENT and case.family.adapts_bandwidths:
+        return _ADAPTIVE_GRADIENT
+    return (_KDE if case.family.has_bandwidths else _PARAMETRIC.get(case.family.name, {})).get(stage)

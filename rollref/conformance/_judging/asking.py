@@ -1,0 +1,97 @@
+"""Put a case to a backend, and judge what comes back."""
+
+import traceback
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._cases.case import Case, copied
+from .._precision import Precision
+from .answer import as_mapping, read_answer
+from .comparison import Comparison
+from .reference import reference
+from .rounding import Rounding
+from .verdict import DECLINED, FAILED, UNDECIDED, Verdict, judge
+
+Backend = Callable[[Case], Any]
+
+_WRITES_INPUT = (
+    "The backend writes into its input. It was judged on the case as given, but a caller's data would be lost."
+)
+_REUSES_OUTPUT = (
+    "The backend returns its gradient in the same array each time. Each answer was copied at once and judged so, but "
+    "a caller who keeps one would see it change."
+)
+
+
+class Outcome(NamedTuple):
+    case: Case
+    verdict: Verdict
+    comparison: Comparison | None = None  # None if the backend gave no answer
+
+
+class Examiner:
+    """Asks one backend, and notes the habits that would harm its callers though its answers are right."""
+
+    def __init__(self, backend: Backend, limits: Precision):
+        if not callable(backend):
+            raise ValueError(f"backend must be a function of a case; got {backend!r}")
+        self._backend, self._limits = backend, limits
+        self._last_gradient: dict[int, Any] = {}  # by size, as returned. Holding it keeps its memory from a new array.
+        self._warnings: set[str] = set()
+        self.calls = 0
+
+    @property
+    def warnings(self) -> list[str]:
+        return sorted(self._warnings)
+
+    def ask(self, case: Case) -> Outcome:
+        """Nothing that the backend does, short of ending the process, stops the run."""
+        given = copied(case, self._limits.dtype)
+        self.calls += 1
+        try:
+            returned = self._backend(given)
+        except Exception as error:
+            return Outcome(case, _verdict_on(error, case))
+        if not (np.array_equal(given.scores, case.scores) and np.array_equal(given.labels, case.labels)):
+            self._warnings.add(_WRITES_INPUT)
+        try:
+            values = as_mapping(returned)
+        except ValueError as error:
+            return Outcome(case, Verdict(FAILED, str(error)))
+        if _same_memory(values["grad"], self._last_gradient.get(case.scores.size)):
+            self._warnings.add(_REUSES_OUTPUT)
+        self._last_gradient[case.scores.size] = values["grad"]
+
+        model = reference(case)
+        limits = self._limits.for_sums_of(case.scores.size) if "generated" in case.tags else self._limits
+        with np.errstate(all="ignore"):  # a wild answer may overflow on its way to failing
+            comparison = Comparison(model, read_answer(values, model, limits), limits, Rounding(model, limits))
+            try:
+                return Outcome(case, judge(comparison, case.expected), comparison)
+            except ValueError as error:  # a custom fit that cannot follow the tolerances
+                return Outcome(case, Verdict(UNDECIDED, f"cannot discriminate: {error}"))
+
+
+def _verdict_on(error: Exception, case: Case) -> Verdict:
+    """A backend may decline a case that it has not declared. Any other exception fails the case."""
+    if not isinstance(error, NotImplementedError) or _from_a_framework(error):
+        return Verdict(FAILED, f"the backend raised {type(error).__name__}: {error}")
+    reason = f": {error}" if error.args else ""
+    if "declared" in case.tags:
+        return Verdict(FAILED, f"the backend declared this family and objective, but skips it{reason}")
+    return Verdict(DECLINED, f"the backend skips it{reason}")
+
+
+def _from_a_framework(error: Exception) -> bool:
+    """PyTorch and JAX raise NotImplementedError for a missing derivative, which is no choice of the backend's."""
+    frame = list(traceback.walk_tb(error.__traceback__))[-1][0]
+    return frame.f_globals.get("__name__", "").partition(".")[0] in ("torch", "jax")
+
+
+def _same_memory(first: Any, second: Any) -> bool:
+    """Of two arrays or tensors."""
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return bool(np.may_share_memory(first, second))
+    return hasattr(first, "data_ptr") and hasattr(second, "data_ptr") and first.data_ptr() == second.data_ptr()
