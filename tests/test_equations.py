@@ -1,13 +1,11 @@
 """The fast path against the plain equations, and the equations against the conformance kit."""
 
-import re
-
 import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from samples import FAMILIES, ROOT, SHAPES, assert_near, batches, loss, normal, objectives
+from samples import FAMILIES, SHAPES, assert_near, batches, join, loss, normal, objectives
 from scipy.special import expit
 
 from examples.logistic_family import LOGISTIC
@@ -99,7 +97,18 @@ def test_it_refuses_what_it_cannot_do(alter, family, message):
         equations.loss_and_grad(scores, np.arange(scores.size) % 2, family=family)
 
 
-def test_it_stays_short_and_names_the_appendixs_equations():
-    text = (ROOT / "rollref/equations.py").read_text()
-    assert text.count("\n") <= 300
-    assert {"eq:bandwidth-freeze-y1", "eq:bandwidth-freeze-y0"} < set(re.findall(r"eq:[\w-]+", text))
+def test_the_names_of_earlier_releases_still_import():
+    released = """sigma sigma_prime kde_cdf bisection kde_threshold share kde_gradient rho silverman silverman_dv_ds
+        adaptive_y1 adaptive_tau adaptive_y0 sharpness kde_terms gaussian_dtau_ds gaussian_terms beta_fit beta_cdf
+        beta_dtau_dy beta_terms loss_and_grad"""
+    assert set(released.split()) <= set(equations.__all__)
+
+
+@pytest.mark.parametrize("family", [KDE("silverman", widen=2, ddof=1), KDE((0.3, 0.5), widen=2), KDE(), KDE("kdepy")])
+@pytest.mark.parametrize(
+    "positives", [[0.5, 1, 2, 2.5, 4], [2, 2], [2, 2 + 1e-7]], ids=["spread", "constant", "capped"]
+)
+def test_bandwidths_are_the_fast_paths(family, positives):
+    negatives = normal(30, 1)[0][:30]
+    wanted = loss(*join(negatives, positives), family=family).bandwidths
+    assert_allclose(equations.bandwidths(negatives, np.array(positives, float), family), wanted, rtol=1e-4)

@@ -65,8 +65,9 @@ def _by_recovery(failures: Sequence[Failure]) -> dict[str, set[str]]:
     in_vain = []
     for (_, one_rate, stages), group in groups.items():
         kind = group[0].case.family.name, one_rate
-        by_size = sorted(group, key=lambda failure: failure.case.scores.size)
-        sample = list(islice((failure for failure in by_size if can_recover(failure.comparison)), _SAMPLE))
+        # In a smooth batch the stages are easiest to tell apart, and in a small one soonest.
+        plainest = sorted(group, key=lambda failure: ("smooth" not in failure.case.tags, failure.case.scores.size))
+        sample = list(islice((failure for failure in plainest if can_recover(failure.comparison)), _SAMPLE))
         found = [(failure, recover(failure.comparison, stages)) for failure in sample]
         votes = Counter(recoveries[0].stage for _, recoveries in found if len(recoveries) == 1)
         for stage, count in votes.items():

@@ -20,6 +20,8 @@ from .._judging.stages import BANDWIDTHS, LOSS, THRESHOLDS
 _ENOUGH_SCORES = 12  # with fewer entries, two numbers might fit a gradient by chance
 _TOO_MANY_SCORES = 200_000  # beyond this, the search for bandwidths takes seconds
 _ABOVE_NOISE = 30  # a misfit must be this many times the gradient's floor, and a recovery must shrink it as many times
+_NEAR_NOISE = 10  # a true recovery ends within this many floors, and a lookalike seldom does
+_SEARCH_PRECISION = 1e-8  # the floor of a search by differences, in float64
 _AS_GOOD = 3  # recoveries whose misfits are within this factor cannot be told apart
 _SEARCH_STEPS = 25  # a right search ends in under 10, from a start that is off by a factor of 30
 _LOG_REACH = 12.0  # the search stays within e^12 of the right bandwidths, which keeps them in range
@@ -49,7 +51,8 @@ def recover(comparison: Comparison, stages: tuple[str, ...]) -> list[Recovery]:
             if stage in _METHODS and (recovery := _METHODS[stage](comparison)):
                 found.append(recovery)
     unexplained = _size(_misfits(comparison.answer, comparison.model))
-    found = [recovery for recovery in found if recovery.misfit < unexplained / _ABOVE_NOISE]
+    allowed = min(unexplained / _ABOVE_NOISE, _NEAR_NOISE * max(_noise(comparison), _SEARCH_PRECISION))
+    found = [recovery for recovery in found if recovery.misfit < allowed]
     best = max(min((recovery.misfit for recovery in found), default=0.0), _noise(comparison))
     return [recovery for recovery in found if recovery.misfit <= _AS_GOOD * best]
 
