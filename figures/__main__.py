@@ -2,13 +2,11 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
-
-from matplotlib import rc_context
 
 from rollref._output import print_any_text, save_figure
 
 from . import evidence, thesis
+from .style import printed_style
 
 FIGURES = (
     thesis.roll_principle,
@@ -20,18 +18,6 @@ FIGURES = (
     evidence.quadrature_error,
     evidence.isj_scale_dependence,
 )
-# Figures are drawn at the width at which they are printed, so these are the sizes on the page. Legends are 8.3pt.
-PRINT: Any = {
-    "font.family": "serif",
-    "mathtext.fontset": "dejavuserif",
-    "font.size": 10,
-    "axes.labelsize": 9,
-    "xtick.labelsize": 8.5,
-    "ytick.labelsize": 8.5,
-    "legend.fontsize": 8.5,
-    "axes.titlesize": 9,
-    "hatch.linewidth": 0.5,
-}
 
 
 def main() -> None:
@@ -41,7 +27,7 @@ def main() -> None:
     print_any_text()
     try:
         out.mkdir(parents=True, exist_ok=True)
-        with rc_context(PRINT):
+        with printed_style():
             for draw in FIGURES:
                 for suffix in ".pdf", ".png":  # drawn afresh, since each save moves a constrained layout a little
                     save_figure(out / (draw.__name__ + suffix), draw(), dpi=300)

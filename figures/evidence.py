@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 import rollref
 
-from .thesis import TEXT_WIDTH
+from .style import TEXT_WIDTH
 
 
 def _free_positive(other: float, free: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 import rollref
 from rollref import plots
 
+from .style import TEXT_WIDTH
+
 SMOOTH = rollref.KDE(bandwidth="silverman")
-TEXT_WIDTH = 390 / 72.27  # inches. The thesis includes each figure at a share of this.
 # The caption has a tenth of the negatives above tau. That takes a narrow kernel, on this sample.
 PRINCIPLE: dict[str, Any] = {"fpr": 0.1, "family": rollref.KDE((0.17, 0.25))}
 

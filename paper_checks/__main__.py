@@ -8,14 +8,17 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from figures.style import printed_style
 from rollref._output import save_figure, write_whole
 
-from . import report
-from .labels import COVERED_BY
-from .latex import latex_table
-from .ledger import CLAIMS, run
-
-CHAPTERS = "formulation kde structure implementation empirical appendix rigorous stronger study"
+from . import claims, proofs
+from .claims.labels import COVERED_BY
+from .experiments import workers
+from .ledger import CLAIMS, Claim, Outcome, run
+from .reporting.latex import latex_table
+from .reporting.markdown import as_markdown
+from .reporting.tables import tables, verdict_table
+from .reporting.text import as_records, as_text
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,39 +26,49 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("labels", nargs="*", metavar="LABEL", help="thesis labels or claim ids (default: all)")
     parser.add_argument("--json", action="store_true", help="print a list with one object per claim")
     parser.add_argument("--out", type=Path, metavar="DIR", help="also write claims.md, LaTeX tables and any figure")
-    parser.add_argument("--slow", action="store_true", help="include the training experiments, up to 20 minutes")
+    parser.add_argument("--slow", action="store_true", help="include the training experiments, up to 30 minutes")
     args = parser.parse_intermixed_args(argv)
-    for chapter in CHAPTERS.split():
-        import_module(f"{__package__}.{chapter}")
-    known = {name for item in CLAIMS for name in (item.id, item.label)} | COVERED_BY.keys()
-    for label in args.labels:
-        if label not in known:
-            near = " or ".join(difflib.get_close_matches(label, known, 3, 0.4))
-            parser.exit(2, f"paper_checks: no claim has the label {label!r}{f'; try {near}' if near else ''}\n")
-
-    wanted = {name for label in args.labels for name in COVERED_BY.get(label, [label])}
-    chosen = [item for item in CLAIMS if not wanted or {item.id, item.label} & wanted]
     try:
+        chosen = _chosen(args.labels)
         if args.out:
             args.out.mkdir(parents=True, exist_ok=True)
-        outcomes = [run(item, args.slow) for item in chosen]
-        if args.out:
-            files = {
-                f"{table.name}.tex": latex_table(table)
-                for table in [report.verdict_table(outcomes), *report.tables(outcomes)]
-            }
-            for name, text in (files | {"claims.md": report.as_markdown(outcomes)}).items():
-                write_whole(args.out / name, text.encode())
-            for table in report.tables(outcomes):
-                if table.figure:
-                    save_figure(args.out / "study.png", table.figure(), dpi=110)
-        print(json.dumps(report.as_records(outcomes), indent=1) if args.json else report.as_text(outcomes))
-    except OSError as error:
+        with workers.keeping_runs_in((args.out or Path("out")) / "runs"):
+            outcomes = [run(item, args.slow) for item in chosen]
+            if args.out:
+                _write(outcomes, args.out)
+        print(json.dumps(as_records(outcomes), indent=1) if args.json else as_text(outcomes))
+    except (LookupError, OSError) as error:
         parser.exit(2, f"paper_checks: {error}\n")
+    except KeyboardInterrupt:
+        parser.exit(130, "paper_checks: interrupted; the same command goes on from the last finished run\n")
     contradicted = [outcome for outcome in outcomes if outcome.confirmed is False]
     for outcome in contradicted:
         print(f"CONTRADICTED {outcome.claim.id}: {outcome.evidence}", file=sys.stderr)
     return 1 if contradicted else 0
+
+
+def _chosen(labels: Sequence[str]) -> list[Claim]:
+    """The claims with these labels or ids, or else all of them."""
+    for package in claims, proofs:
+        for section in package.SECTIONS:
+            import_module(f"{package.__name__}.{section}")
+    known = {name for item in CLAIMS for name in (item.id, item.label)} | COVERED_BY.keys()
+    for label in labels:
+        if label not in known:
+            near = " or ".join(difflib.get_close_matches(label, known, n=3, cutoff=0.4))
+            raise LookupError(f"no claim has the label {label!r}" + (f"; try {near}" if near else ""))
+    wanted = {name for label in labels for name in (label, *COVERED_BY.get(label, ()))}
+    return [item for item in CLAIMS if not wanted or {item.id, item.label} & wanted]
+
+
+def _write(outcomes: Sequence[Outcome], folder: Path) -> None:
+    write_whole(folder / "claims.md", as_markdown(outcomes).encode())
+    for table in verdict_table(outcomes), *tables(outcomes):
+        write_whole(folder / f"{table.name}.tex", latex_table(table).encode())
+        if table.picture:
+            with printed_style():
+                for name in table.picture.files:  # drawn afresh, since each save moves a constrained layout a little
+                    save_figure(folder / name, table.picture.draw(), dpi=table.picture.dpi)
 
 
 if __name__ == "__main__":

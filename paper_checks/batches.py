@@ -9,9 +9,10 @@ from scipy.special import ndtri
 
 import rollref
 
-from .ledger import require
+from .judging import require
 
 SILVERMAN = rollref.KDE("silverman")
+RAW_SILVERMAN = rollref.KDE("silverman", normalize=False)
 ADAPTIVE = rollref.KDE("silverman", gradient="adaptive")
 GAUSSIAN = rollref.Gaussian()
 BETA = rollref.Beta()
@@ -24,6 +25,7 @@ class Batch(NamedTuple):
     labels: np.ndarray
 
     def point(self, fpr: Any, family: Any = SILVERMAN) -> rollref.Result:
+        """The loss 1 - TPR at this FPR."""
         return _finite(rollref.tpr_at_fpr_loss(*self, fpr, family=family))
 
     def aoc(self, family: Any = SILVERMAN) -> rollref.Result:
@@ -33,12 +35,14 @@ class Batch(NamedTuple):
         return rollref.exact_aoc(*self, family=family)
 
     def at(self, scores: np.ndarray) -> "Batch":
+        """Other scores with the same labels."""
         return Batch(scores, self.labels)
 
     def split(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return values[self.labels == 0], values[self.labels == 1]
 
     def sums(self, values: np.ndarray) -> np.ndarray:
+        """Over the negatives, and over the positives."""
         return np.array([part.sum() for part in self.split(values)])
 
     def differences(self, function: Callable[["Batch"], Any], step: float = 1e-5) -> np.ndarray:
@@ -72,6 +76,7 @@ def given(h0: float, h1: float) -> rollref.KDE:
 
 
 def frozen(result: rollref.Result) -> rollref.KDE:
+    """The family that keeps this result's bandwidths, whatever the scores."""
     return given(*(fit.bandwidth for fit in result.fits))
 
 
@@ -81,6 +86,7 @@ def fit(scores: ArrayLike, rule: str = "isj") -> Any:
 
 
 def normal_quantiles(n: int) -> np.ndarray:
+    """A standard normal sample with no randomness in it."""
     return ndtri((np.arange(n) + 0.5) / n)
 
 
@@ -99,6 +105,7 @@ def pairwise_aoc(sample: Batch, v: float) -> float:
     return float(np.mean(np.exp(x) * (np.expm1(x) - x) / np.expm1(x) ** 2))
 
 
+# The smallest examples, by the names that docs/claims.md uses.
 W = batch([-1, 0, 2], [1, 3])
 BETA_WITNESS = batch([0.1, 0.3], [0.4, 0.8])
 SIGN_WITNESS = batch([-1, 1], [2, 4])

@@ -1,12 +1,10 @@
-"""What a claim is, and how one is run."""
+"""What a claim is, and how one is recorded and run."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, NamedTuple
-
-import numpy as np
 
 HOLDS, CONDITION, NOT_AS_WRITTEN, EMPIRICAL = "holds", "holds with a condition", "does not hold as written", "empirical"
 PROOF, ENCLOSURE, WITNESS, SAMPLES, EXPERIMENT = "proof", "enclosure", "witness", "samples", "experiment"
@@ -17,7 +15,27 @@ BASES = {
     SAMPLES: "agreement on the examples tried, which is evidence and not proof",
     EXPERIMENT: "an observation on these data and seeds",
 }
-_NEEDS = {PROOF: ("sympy", "SymPy"), ENCLOSURE: ("flint", "python-flint")}
+
+
+class Library(NamedTuple):
+    """An optional one, without which a claim is not run."""
+
+    module: str
+    name: str
+    extra: str
+
+
+SYMPY = Library("sympy", "SymPy", "proofs")
+FLINT = Library("flint", "python-flint", "proofs")
+TORCH = Library("torch", "PyTorch", "torch")
+
+
+class Picture(NamedTuple):
+    """A figure that is drawn only if it is to be saved."""
+
+    files: Sequence[str]
+    draw: Callable[[], Any]
+    dpi: int
 
 
 class Table(NamedTuple):
@@ -26,7 +44,7 @@ class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
     digits: int = 6
-    figure: Callable[[], Any] | None = None
+    picture: Picture | None = None
 
 
 class Change(NamedTuple):
@@ -36,21 +54,23 @@ class Change(NamedTuple):
     why: str
 
 
+# It raises if the computation disagrees with the verdict, and otherwise returns the evidence in words.
 Check = Callable[[], str | tuple[str, Table]]
 
 
 @dataclass(frozen=True)
 class Claim:
-    id: str
-    label: str
+    id: str  # the label, then a topic if the label has several claims
+    label: str  # the thesis's
     verdict: str
     basis: str
     statement: str
-    true_version: str
-    slow: bool
     check: Check
-    note: str  # something to know, which is no fault of the statement
-    change: Change | None
+    true_version: str = ""  # for a statement that needs a condition, or does not hold
+    note: str = ""  # something to know, which is no fault of the statement
+    change: Change | None = None
+    slow: bool = False
+    needs: Library | None = None
 
 
 class Outcome(NamedTuple):
@@ -64,72 +84,46 @@ class Outcome(NamedTuple):
         return {True: self.claim.verdict, False: "CONTRADICTED", None: "not run"}[self.confirmed]
 
 
-class Contradiction(Exception):
-    """A computation disagrees with the recorded verdict."""
-
-
 CLAIMS: list[Claim] = []
 
 
-def claim(
-    label: str,
-    verdict: str,
-    basis: str,
-    true_version: str = "",
-    slow: bool = False,
-    *,
-    note: str = "",
-    change: Change | None = None,
-) -> Callable[[Check], Check]:
-    """Record a check. Its docstring is the statement; its name is the label, then a topic if the label has several."""
+def record(item: Claim) -> None:
+    if bool(item.true_version) != (item.verdict in (CONDITION, NOT_AS_WRITTEN)):
+        raise ValueError(f"{item.id} must give a true version just if its verdict calls for one")
+    if any(other.id == item.id for other in CLAIMS):
+        raise ValueError(f"two claims are named {item.id}")
+    CLAIMS.append(item)
 
-    def record(check: Check) -> Check:
+
+def statement_of(function: Callable[..., Any]) -> str:
+    """A check's docstring, on one line."""
+    return " ".join((function.__doc__ or "").split())
+
+
+def claim(label: str, verdict: str, basis: str, true_version: str = "", **details: Any) -> Callable[[Check], Check]:
+    """Record a check. Its docstring is the statement; its name is the label, then a topic if the label has several.
+
+    `details` are the other fields of a `Claim`.
+    """
+
+    def recording(check: Check) -> Check:
         stem, _, topic = check.__name__.partition("__")
-        if stem != re.sub(r"\W", "_", label).lower() or bool(true_version) != (verdict in (CONDITION, NOT_AS_WRITTEN)):
-            raise ValueError(f"{check.__name__} must be named after {label}, and give a true version if it needs one")
+        if stem != re.sub(r"\W", "_", label).lower():
+            raise ValueError(f"{check.__name__} must be named after {label}")
         name = f"{label}/{topic.replace('_', '-')}" if topic else label
-        if any(other.id == name for other in CLAIMS):
-            raise ValueError(f"two claims are named {name}")
-        statement = " ".join((check.__doc__ or "").split())
-        CLAIMS.append(Claim(name, label, verdict, basis, statement, true_version, slow, check, note, change))
+        record(Claim(name, label, verdict, basis, statement_of(check), check, true_version, **details))
         return check
 
-    return record
+    return recording
 
 
 def run(item: Claim, slow: bool = False) -> Outcome:
     if item.slow and not slow:
         return Outcome(item, None, "Not run: needs --slow.")
-    if item.basis in _NEEDS and not find_spec(_NEEDS[item.basis][0]):
-        return Outcome(item, None, f"Not run: needs {_NEEDS[item.basis][1]}, from the proofs extra.")
+    if item.needs and not find_spec(item.needs.module):
+        return Outcome(item, None, f"Not run: needs {item.needs.name}, from the {item.needs.extra} extra.")
     try:
         found = item.check()
     except Exception as error:  # a check that crashes confirms nothing, and the others still run
         return Outcome(item, False, f"{type(error).__name__}: {error}")
     return Outcome(item, True, found) if isinstance(found, str) else Outcome(item, True, *found)
-
-
-def require(condition: Any, what: str) -> None:
-    """Only truth values count: NaN is truthy, and an empty list has no false entry."""
-    found = np.asarray(condition)
-    if not (found.dtype == bool and found.size and found.all()):
-        raise Contradiction(f"expected that {what}")
-
-
-def agree(found: Any, wanted: Any, names: str = "", *, rel: float = 1e-6, floor: float = 0.0, digits: int = 6) -> str:
-    """Require each entry to be within `rel` of the wanted one, plus `floor`. Returns what was found, for printing.
-
-    Wanted numbers written out in the checks come from separate computations: mpmath at 50 digits, or KDEpy for ISJ.
-    """
-    error = np.abs(np.subtract(found, wanted))
-    if not (error.size and np.isfinite(error).all() and np.all(error <= rel * np.abs(wanted) + floor)):
-        raise Contradiction(f"computed {show(found, digits=9)} but expected {show(wanted, digits=9)}")
-    return show(np.where(np.abs(found) <= floor, 0.0, found), names, digits)
-
-
-def show(values: Any, names: str = "", digits: int = 6) -> str:
-    """`names` has a phrase for each value, between semicolons, with {} where the value goes."""
-    texts = [f"{value:.{digits}g}" for value in np.ravel(values)]
-    if names:
-        return ", ".join(name.strip().replace("{}", text) for name, text in zip(names.split(";"), texts, strict=True))
-    return ", ".join(texts[:8]) + ", ..." * (len(texts) > 8)

@@ -28,6 +28,7 @@ class Batch(NamedTuple):
 
 
 def as_batch(scores: ArrayLike, labels: ArrayLike) -> Batch:
+    """A user's scores and labels, checked."""
     given = _column("scores", scores)
     marks = _column("labels", labels)
     if len(given) != len(marks):
@@ -72,6 +73,7 @@ def by_class(values: ArrayLike, labels: ArrayLike) -> list[Floats]:
 
 
 def as_rates(name: str, rates: ArrayLike) -> Floats:
+    """One rate or several, of any framework, as a flat array. `name` is the argument's, for messages."""
     if type(rates) is not float and not isinstance(rates, np.ndarray):
         several = isinstance(rates, list | tuple) or len(getattr(rates, "shape", ())) == 1
         listed: Any = rates
@@ -134,6 +136,7 @@ def _column(name: str, values: ArrayLike) -> NDArray[Any]:
 
 
 def _real_array(name: str, values: Any, limit: int) -> NDArray[Any]:
+    """At most `limit` real numbers, in their own dtype."""
     if type(values) is np.ndarray and values.dtype.kind in "bif" and values.size <= limit:
         return values
     # The size comes first, since converting a lazy sequence is itself a large allocation.
@@ -154,6 +157,7 @@ def _real_array(name: str, values: Any, limit: int) -> NDArray[Any]:
 
 
 def _positives(labels: NDArray[Any], scores: NDArray[Any] | None = None) -> NDArray[np.bool_]:
+    """Which labels are positive. `scores` serve only to tell whether the two arguments were swapped."""
     if labels.size == 0:
         raise ValueError("labels is empty; a batch needs at least one sample of each class")
     positive = labels == 1

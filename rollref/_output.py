@@ -16,6 +16,7 @@ def print_any_text() -> None:
 
 
 def write_whole(path: Path, content: bytes) -> None:
+    """Write a draft beside the file, and then put it in its place."""
     if path.exists() and not path.is_file():  # a pipe or a device must be written to, not replaced
         path.write_bytes(content)
         return

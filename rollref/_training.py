@@ -56,5 +56,5 @@ def stratified_batches(
     rare, common = sorted((rng.permutation(np.flatnonzero(members)) for members in (positive, ~positive)), key=len)
     # The second term leaves room for a reused sample in each batch.
     count = max(-(-positive.size // size), -(-common.size // (size - 1)))
-    deck = np.concatenate([np.resize(rare, max(rare.size, count)), common])
-    return [rng.permutation(deck[start::count]) for start in rng.permutation(count)]
+    in_turn = np.concatenate([np.resize(rare, max(rare.size, count)), common])
+    return [rng.permutation(in_turn[start::count]) for start in rng.permutation(count)]

@@ -18,7 +18,7 @@ import rollref
 from ._batch import by_class
 from ._families.protocol import Family
 from ._numerics.underflow import allows_underflow
-from ._view import View, view
+from ._view import FLATTENED, View, view
 
 __all__ = ["gradient_locality", "roc_aoc", "roll_principle"]
 
@@ -27,6 +27,8 @@ _COLOURS = ("tab:blue", "tab:orange")
 _CLASSES = ("negatives, $y=0$", "positives, $y=1$")
 _WIDTHS = (1.2, 2.2)  # so that the classes also differ in grey
 _MANY = 5000  # points, beyond which a vector file would be too heavy
+_ROOM_FOR_A_KERNEL = 1.3  # the axis grows by at most this, to show a kernel's peak above the tallest score
+_LEAST_AXIS = 1e-280  # Matplotlib cannot scale an axis that is much shorter
 # Red and green of equal strength are one grey in print, and alike to many readers.
 # The tints are opaque, since some PDF viewers drop translucent hatching.
 _HATCHED: dict[str, Any] = {"facecolor": "#f6cfd0", "edgecolor": "#e67d7e", "hatch": "////", "linewidth": 0.3}
@@ -138,19 +140,13 @@ def gradient_locality(
         lower.plot(seen.classes[k], np.abs(seen.grads[k]), marker, label=_CLASSES[k], rasterized=many, **style)
     tallest = max(np.abs(seen.grads[k][seen.shown(k)]).max(initial=0) for k in (0, 1))
     if result.bandwidths:
-        frozen = by_class(
-            rollref.tpr_at_fpr_loss(scores, labels, fpr, family=rollref.KDE(result.bandwidths)).grad, labels
-        )
-        for k in 0, 1:
-            peak = np.abs(frozen[k]).argmax()
-            z = np.abs(np.r_[x, seen.classes[k][peak]] - result.thresholds[0]) / result.bandwidths[k]
-            log_kernel = -z - 2 * np.log1p(np.exp(-z))
-            rise = log_kernel[:-1] - log_kernel[-1]
-            # In a gap the kernel towers over every score's value, so leave that stretch undrawn.
-            curve = abs(frozen[k][peak]) * np.exp(np.where(rise < 1, rise, np.nan))
+        frozen = rollref.tpr_at_fpr_loss(scores, labels, fpr, family=rollref.KDE(result.bandwidths))
+        for k, grad in enumerate(by_class(frozen.grad, labels)):
+            curve = _kernel_through(grad, seen.classes[k], seen, result.bandwidths[k])
             lower.plot(x, curve, color=_COLOURS[k], linewidth=0.6 * _WIDTHS[k], label=rf"kernel $\sigma'_{k}$, scaled")
-            tallest = max(tallest, min(np.nan_to_num(curve).max(), 1.3 * tallest))
-    if (wrong := np.r_[seen.grads[0] < 0, seen.grads[1] > 0]).any():
+            tallest = max(tallest, min(np.nan_to_num(curve).max(), _ROOM_FOR_A_KERNEL * tallest))
+    wrong = np.r_[seen.grads[0] < 0, seen.grads[1] > 0]
+    if wrong.any():
         points = np.concatenate(seen.classes)[wrong], np.abs(np.concatenate(seen.grads)[wrong])
         lower.plot(
             *points,
@@ -163,13 +159,24 @@ def gradient_locality(
         )
     lower.axvline(result.thresholds[0], color="black", linestyle="--", linewidth=1)
     lower.set(xlabel=seen.label("score $s$"), ylabel=r"$|\partial\mathcal{L}/\partial s|$", xlim=(x[0], x[-1]))
-    if tallest > 1e-280:
+    if tallest > _LEAST_AXIS:
         lower.set_ylim(-0.05 * tallest, 1.08 * tallest)
-    lower.legend(ncols=2 + bool(wrong.any()), **_LEGEND)
+    lower.legend(ncols=3 if wrong.any() else 2, **_LEGEND)
     return upper, lower
 
 
+def _kernel_through(grad: np.ndarray, scores: np.ndarray, seen: View, bandwidth: float) -> np.ndarray:
+    """One class's kernel over the view, scaled to pass through its largest gradient. In logs, as it can underflow."""
+    peak = np.abs(grad).argmax()
+    z = np.abs(np.r_[seen.x, scores[peak]] - seen.result.thresholds[0]) / bandwidth
+    log_kernel = -z - 2 * np.log1p(np.exp(-z))
+    rise = log_kernel[:-1] - log_kernel[-1]
+    # In a gap the kernel towers over every score's value, so leave that stretch undrawn.
+    return abs(grad[peak]) * np.exp(np.where(rise < 1, rise, np.nan))
+
+
 def _draw_densities(ax: Axes, seen: View, family: Family) -> None:
+    """Both fits' densities and the threshold: the upper panel of two plots."""
     result, x = seen.result, seen.x
     densities, tau = np.array([fit.pdf(x) for fit in result.fits]), result.thresholds[0]
     for k in 0, 1:
@@ -181,7 +188,7 @@ def _draw_densities(ax: Axes, seen: View, family: Family) -> None:
         margin = 0.01 * (x[-1] - x[0])
         densities = densities[:, (x >= x[0] + margin) & (x <= x[-1] - margin)]
     lowest, highest = np.sort(densities.max(axis=1))
-    if highest > 12 * lowest > 0:  # one class would lie flat on the axis
+    if highest > FLATTENED * lowest > 0:
         ax.set(ylabel="density (log scale)", yscale="log", ylim=(max(lowest / 100, highest / 1e8), 2 * highest))
     else:
         ax.set(ylabel="density", ylim=(0, 1.08 * highest or 1))

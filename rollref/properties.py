@@ -6,6 +6,7 @@ every one of them.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +15,8 @@ from numpy.typing import ArrayLike
 
 import rollref
 
-from ._batch import by_class
+from ._batch import Floats, by_class
+from ._by_name import loss_by_name, objective_of
 from ._families.protocol import Family
 from ._numerics.differences import directional_derivative
 from ._numerics.underflow import allows_underflow
@@ -31,8 +33,17 @@ __all__ = [
 
 _DEFAULT = rollref.KDE()
 _TOLERANCE = 1e-9  # relative; far above rounding, and far below any real departure
-_UNDERFLOW = 1e-280
+_UNDERFLOW = 1e-280  # a sum below this may have lost terms to underflow, so it is not compared relatively
+_THRESHOLD_ULPS = 50  # how far a returned threshold can be from the one used, with room for a steep density
+_BLURRED = 0.1  # of a width; a threshold rounded by more than this says nothing of the density there
+_QUADRATURE_BOUND = 0.01  # the thesis's: the step of the 99-point rule
+_STD_BITS = 8  # with the scores cut to the other 45 of float64's 53, their product is exact
+
+_DERIVATIVE_TOLERANCE = 1e-6  # of the gradient's length: central differences in float64 are good to about 1e-8
+_DOUBTS = 3  # the differences' estimate of their own error can be low by this factor
+_UNRESOLVED = 1e-3  # differences that are less sure than this cannot confirm a gradient
 _EVERY_SCORE = 40  # up to this many scores, each is moved on its own
+_LARGEST_ENTRIES, _RANDOM_DIRECTIONS = 6, 10  # what is moved in a larger batch, besides each class and its ends
 
 
 @dataclass(frozen=True)
@@ -104,12 +115,14 @@ def gradient_balance(
     imbalance = float(abs(negative.sum() + positive.sum()) / mass)
     holds, translates = imbalance <= _TOLERANCE, family.translates(result.fits)
     evidence = f"negatives sum to {negative.sum():+.6g} and positives to {positive.sum():+.6g}"
-    if translates and not _adaptive(family):  # which can pass through the batch's std, and so through both classes
-        measured, tau = result.fits[tpr is None], result.thresholds
+    if (
+        translates and not family.adapts_bandwidths
+    ):  # which can pass through the batch's std, and so through both classes
+        measured, tau = result.fits[1 if tpr is None else 0], result.thresholds
         divisor = 100 if fpr is None and tpr is None else tau.size
         size = measured.pdf(tau).sum() / divisor
-        blur = 50 * np.spacing(np.abs(tau).max()) / measured.width  # a returned threshold is rounded
-        if blur < 0.1 and not abs(negative.sum() - size) <= (_TOLERANCE + 2 * blur) * mass:
+        blur = _THRESHOLD_ULPS * np.spacing(np.abs(tau).max()) / measured.width
+        if blur < _BLURRED and not abs(negative.sum() - size) <= (_TOLERANCE + 2 * blur) * mass:
             holds, evidence = False, f"{evidence}, but the density at the threshold is {size:.6g}"
     exemption = "" if translates else "this fit does not move rigidly with its scores"
     return _finding("gradient balance", "prop:gradient-balance", holds, imbalance, evidence, exemption, result)
@@ -149,40 +162,51 @@ def normalization_invariance(
     True
     """
     name, label = "normalisation invariance", "prop:normalization-invariance"
-    given, rule = _loss(scores, labels, family, fpr, tpr), family.bandwidth_rule
+    given = _loss(scores, labels, family, fpr, tpr)
     if family.has_own_scale or not family.translates(given.fits):
-        return _finding(
-            name, label, None, None, "its scores are never normalised", "the fit is tied to its own scale", given
-        )
+        evidence, exemption = "its scores are never normalised", "the fit is tied to its own scale"
+        return _finding(name, label, None, None, evidence, exemption, given)
+
+    unit, std = _normalised_by_hand(scores, exact_multiple=family.scale_equivariant)
+    for_raw = for_unit = _with(family, normalize=False) if family.has_bandwidths else family
+    if family.bandwidth_rule == "given" and given.bandwidths:
+        for_unit = _with(for_raw, bandwidth=np.divide(given.bandwidths, std), widen=1)
+    raw, by_hand = _loss(unit * std, labels, for_raw, fpr, tpr), _loss(unit, labels, for_unit, fpr, tpr)
+    normalised = [replace(by_hand, grad=by_hand.grad / std)]
+    if family.has_bandwidths:
+        normalised.append(_loss(unit * std, labels, _with(family, normalize=True), fpr, tpr))
+
+    largest = np.abs(raw.grad).max() + _cancelled(unit * std, labels, for_raw, fpr, tpr) + _UNDERFLOW / min(std, 1)
+    loss_changes = [abs(other.loss - raw.loss) / (raw.loss + _UNDERFLOW) for other in normalised]
+    grad_changes = [np.abs(other.grad - raw.grad).max() / largest for other in normalised]
+    change = float(np.max([loss_changes, grad_changes]))
+    evidence = f"the loss is {raw.loss:.6g} raw and {normalised[-1].loss:.6g} normalised; largest change {change:.1e}"
+    exemption = _why_not_equivariant(family, [raw, *normalised])
+    return _finding(name, label, change <= _TOLERANCE, change, evidence, exemption, given, raw, *normalised)
+
+
+def _normalised_by_hand(scores: ArrayLike, *, exact_multiple: bool) -> tuple[Floats, float]:
+    """The scores over their standard deviation, and that. As an `exact_multiple`, rounding can raise no alarm."""
     values = np.asarray(scores, dtype=float).ravel()
     if np.ptp(values) <= np.abs(values).min():
         values = values - values[0]  # exact, and a shift changes no loss
     size = np.abs(values).max()
     std = float(size * (values / size).std()) if size else 1.0
-    unit = values / std
-    if family.scale_equivariant:  # make the two batches exact multiples of each other, so that rounding raises no alarm
-        std = float(_keep_bits(std, 8))
-        unit = _keep_bits(values / std, 45)
-    before = after = _with(family, normalize=False) if rule else family
-    if rule == "given" and given.bandwidths:
-        after = _with(before, bandwidth=np.divide(given.bandwidths, std), widen=1)
-    raw, normalised = _loss(unit * std, labels, before, fpr, tpr), _loss(unit, labels, after, fpr, tpr)
-    others = [replace(normalised, grad=normalised.grad / std)]
-    others += [_loss(unit * std, labels, _with(family, normalize=True), fpr, tpr)] if rule else []
-    largest = np.abs(raw.grad).max() + _cancelled(unit * std, labels, before, fpr, tpr) + _UNDERFLOW / min(std, 1)
-    changes = [
-        (abs(o.loss - raw.loss) / (raw.loss + _UNDERFLOW), np.abs(o.grad - raw.grad).max() / largest) for o in others
-    ]
-    change, exemption = float(np.max(changes)), ""
+    if not exact_multiple:
+        return values / std, std
+    std = float(_keep_bits(std, _STD_BITS))
+    return _keep_bits(values / std, 53 - _STD_BITS), std
+
+
+def _why_not_equivariant(family: Family, results: list[rollref.Result]) -> str:
+    """Why the proposition's hypothesis fails for these fits, or an empty string."""
     if not family.scale_equivariant:
-        exemption = (
-            "the fit is not known to be scale-equivariant"
-            + ", and ISJ is not; that is why KDE normalises first" * bool(rule)
-        )
-    elif rule and any(fit.capped or fit.rule == "constant" for result in (raw, *others) for fit in result.fits):
-        exemption = "the cap or the h = 1 fallback applied, and neither scales with the scores"
-    evidence = f"the loss is {raw.loss:.6g} raw and {others[-1].loss:.6g} normalised; largest change {change:.1e}"
-    return _finding(name, label, change <= _TOLERANCE, change, evidence, exemption, given, raw, *others)
+        reason = "the fit is not known to be scale-equivariant"
+        return f"{reason}, and ISJ is not; that is why KDE normalises first" if family.has_bandwidths else reason
+    fits = [fit for result in results for fit in result.fits]
+    if family.has_bandwidths and any(fit.capped or fit.rule == "constant" for fit in fits):
+        return "the cap or the h = 1 fallback applied, and neither scales with the scores"
+    return ""
 
 
 def quadrature_bound(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT) -> Finding:
@@ -195,7 +219,7 @@ def quadrature_bound(scores: ArrayLike, labels: ArrayLike, *, family: Family = _
     exact, rule = rollref.exact_aoc(scores, labels, family=family), rollref.aoc_loss(scores, labels, family=family)
     error = exact - rule.loss
     evidence = f"the exact AOC is {exact:.6g} and the 99-point rule gives {rule.loss:.6g}: a difference of {error:.3g}"
-    holds = -_TOLERANCE * exact - _UNDERFLOW <= error <= 0.01 + _TOLERANCE
+    holds = -_TOLERANCE * exact - _UNDERFLOW <= error <= _QUADRATURE_BOUND + _TOLERANCE
     return _finding("quadrature bound", "eq:roll-aoc", holds, error, evidence, "", rule)
 
 
@@ -214,11 +238,12 @@ def gradient_is_derivative(
     """
     name, label, result = "gradient is the derivative", "eq:roll-gradient", _loss(scores, labels, family, fpr, tpr)
     values, grad, marks = np.asarray(scores, dtype=float).ravel(), result.grad.ravel(), np.asarray(labels).ravel() == 1
-    if _adaptive(family) and any(_on_a_jump(fit, values[marks == k]) for k, fit in enumerate(result.fits)):
+    if family.adapts_bandwidths and any(_on_a_jump(fit, values[marks == k]) for k, fit in enumerate(result.fits)):
         return _finding(name, label, None, None, "a class has ties", "its bandwidth jumps when they part", result)
     held = rollref.KDE(result.bandwidths) if family.freezes_bandwidths and result.bandwidths else family
     units = np.where(marks, result.fits[1].width, result.fits[0].width)
-    units = units * values * (1 - values) if family.takes_probabilities else units
+    if family.takes_probabilities:  # the widths are in logits
+        units = units * values * (1 - values)
 
     def loss(moved: np.ndarray) -> float:
         return _loss(moved, marks, held, fpr, tpr).loss
@@ -233,8 +258,11 @@ def gradient_is_derivative(
         _cancelled(scores, labels, family, fpr, tpr) * units.min(),
     )
     misses = np.abs(predicted - measured)
-    wrong, value = bool((misses > 1e-6 * length + 3 * doubt).any()), float(misses.max() / (length + _UNDERFLOW))
-    if not wrong and not doubt.max() < 1e-3 * length:
+    wrong, value = (
+        bool((misses > _DERIVATIVE_TOLERANCE * length + _DOUBTS * doubt).any()),
+        float(misses.max() / (length + _UNDERFLOW)),
+    )
+    if not wrong and not doubt.max() < _UNRESOLVED * length:
         return _finding(
             name, label, None, None, "the loss is too flat or too rough here", "differences cannot resolve it", result
         )
@@ -242,17 +270,22 @@ def gradient_is_derivative(
     return _finding(name, label, not wrong, value, evidence, "", result)
 
 
-def _directions(grad: np.ndarray, scores: np.ndarray, positive: np.ndarray) -> Any:
-    ends = [np.flatnonzero(m)[pick(scores[m])] for m in (positive, ~positive) for pick in (np.argmin, np.argmax)]
-    alone = range(grad.size) if grad.size <= _EVERY_SCORE else {*np.abs(grad).argsort()[-6:], *ends, 0, grad.size - 1}
-    yield from (np.arange(grad.size) == i for i in alone)
-    if grad.size > _EVERY_SCORE:
-        rng = np.random.default_rng(0)
-        yield from (members / np.sqrt(members.sum()) for members in (positive, ~positive))
-        yield from (rng.choice([-1, 1], grad.size) for _ in range(10))
+def _directions(grad: Floats, scores: Floats, positive: np.ndarray) -> Iterator[np.ndarray]:
+    """The ways in which to move the scores: each alone, or in a large batch the telling ones and then many at once."""
+    index = np.arange(grad.size)
+    if grad.size <= _EVERY_SCORE:
+        yield from (index == i for i in index)
+        return
+    classes = positive, ~positive
+    ends = [index[members][pick(scores[members])] for members in classes for pick in (np.argmin, np.argmax)]
+    yield from (index == i for i in {*np.abs(grad).argsort()[-_LARGEST_ENTRIES:], *ends, 0, grad.size - 1})
+    yield from (members / np.sqrt(members.sum()) for members in classes)
+    rng = np.random.default_rng(0)
+    yield from (rng.choice([-1, 1], grad.size) for _ in range(_RANDOM_DIRECTIONS))
 
 
 def _on_a_jump(fit: Any, scores: np.ndarray) -> bool:
+    """Whether this class has ties under ISJ, which counts distinct scores, so that no derivative exists."""
     counts_ties = fit.rule != "given" and (fit.rule != "silverman" or fit.fallback)
     return counts_ties and np.unique(scores).size < scores.size
 
@@ -260,23 +293,14 @@ def _on_a_jump(fit: Any, scores: np.ndarray) -> bool:
 def _finding(
     name: str, label: str, holds: Any, value: Any, evidence: str, exemption: str, *results: rollref.Result
 ) -> Finding:
+    """The finding as given, unless one of the results behind it is not finite."""
     if not all(np.isfinite(result.loss) and np.isfinite(result.grad).all() for result in results):
         return Finding(name, label, False, np.nan, "the loss or its gradient is not finite")
     return Finding(name, label, holds if holds is None else bool(holds), value, evidence, exemption)
 
 
 def _loss(scores: ArrayLike, labels: ArrayLike, family: Family, fpr: Any, tpr: Any) -> rollref.Result:
-    if fpr is not None and tpr is not None:
-        raise ValueError("give fpr or tpr, not both")
-    if fpr is not None:
-        return rollref.tpr_at_fpr_loss(scores, labels, fpr, family=family)
-    if tpr is not None:
-        return rollref.fpr_at_tpr_loss(scores, labels, tpr, family=family)
-    return rollref.aoc_loss(scores, labels, family=family)
-
-
-def _adaptive(family: Family) -> bool:
-    return bool(family.bandwidth_rule) and not family.freezes_bandwidths
+    return loss_by_name(scores, labels, *objective_of(fpr, tpr), family)
 
 
 def _with(family: Family, **settings: Any) -> Family:
@@ -285,11 +309,12 @@ def _with(family: Family, **settings: Any) -> Family:
 
 def _cancelled(scores: ArrayLike, labels: ArrayLike, family: Family, fpr: Any, tpr: Any) -> float:
     """An adaptive gradient can cancel to rounding noise, which must be measured against the frozen term."""
-    if not _adaptive(family):
+    if not family.adapts_bandwidths:
         return 0.0
     return float(np.abs(_loss(scores, labels, _with(family, gradient="frozen"), fpr, tpr).grad).max())
 
 
 def _keep_bits(values: Any, bits: int) -> np.ndarray:
+    """The nearest numbers that have only so many significant bits."""
     fraction, exponent = np.frexp(values)
     return np.ldexp(np.round(fraction * 2.0**bits), exponent - bits)

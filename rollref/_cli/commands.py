@@ -15,30 +15,25 @@ import numpy as np
 import rollref
 
 from .._batch import by_class
+from .._by_name import loss_by_name, objective_of
 from .._families.protocol import Family
 from .._output import save_figure
-from .own_rates import own_auc, own_rate
+from .._own_rates import own_auc, own_rate
 from .progress import logged, progress
 from .score_files import ScoreFile, read_scores
 
 _EXAMPLE = Path(__file__).parents[1] / "data" / "yeast3_logits.csv"
 _CREDIT = "Yeast (K. Nakai 1991, doi:10.24432/C5KG68, CC BY 4.0), KEEL's yeast3, logistic regression"
+_TITLES = {"aoc": "AOC", "exact_aoc": "exact AOC", "tpr_at_fpr": "1 - TPR at FPR {}", "fpr_at_tpr": "FPR at TPR {}"}
 _FAR_APART = 0.05
 
 
 def loss(args: Namespace) -> int:
     family, (scores, labels, columns) = _family(args), _batch(args)
+    objective, rates = ("exact_aoc", None) if args.exact_aoc else objective_of(args.fpr, args.tpr)
+    title = _TITLES[objective].format(", ".join(map(str, args.fpr or args.tpr or ())))
     with progress("computing"):
-        if args.fpr:
-            title = f"1 - TPR at FPR {', '.join(map(str, args.fpr))}"
-            result = rollref.tpr_at_fpr_loss(scores, labels, args.fpr, family=family)
-        elif args.tpr:
-            title = f"FPR at TPR {', '.join(map(str, args.tpr))}"
-            result = rollref.fpr_at_tpr_loss(scores, labels, args.tpr, family=family)
-        elif args.exact_aoc:
-            title, result = "exact AOC", rollref.exact_aoc_loss(scores, labels, family=family)
-        else:
-            title, result = "AOC", rollref.aoc_loss(scores, labels, family=family)
+        result = loss_by_name(scores, labels, objective, rates, family)
         metric, fitted, own = _fitted_and_own(args, scores, labels, family, result)
     if args.json:
         found = {"loss": result.loss, "grad": result.grad.ravel().tolist(), "thresholds": result.thresholds.tolist()}
@@ -90,7 +85,8 @@ def plot(args: Namespace) -> int:
     try:
         from matplotlib.figure import Figure
     finally:
-        os.environ.update({"MPLBACKEND": backend} if backend else {})
+        if backend:
+            os.environ["MPLBACKEND"] = backend
     from .. import plots
 
     family, (scores, labels, _) = _family(args), _batch(args)
@@ -133,6 +129,7 @@ def check(args: Namespace) -> int:
 
 
 def _declaration(args: Namespace) -> dict[str, Any]:
+    """The options of `conformance.check` that were given as flags."""
     given = {
         name: getattr(args, name)
         for name in ("dtype", "objectives", "several_rates", "seed", "max_scores", "generated")
@@ -158,6 +155,7 @@ def _declared_family(text: str) -> Any:
 
 
 def _backend(name: str) -> Any:
+    """The function that module:function names, which may be in the working directory."""
     if ":" not in name:
         raise ValueError(f"name a backend as module:function, or give a file with --results; got {name!r}")
     sys.path.insert(0, os.getcwd())
@@ -175,6 +173,7 @@ def _batch(args: Namespace) -> ScoreFile:
 
 
 def _family(args: Namespace) -> Family:
+    """The one that --family, --bandwidth and --gradient describe."""
     if args.family != "kde":
         if args.bandwidth is not None or args.gradient:
             raise ValueError(f"--bandwidth and --gradient belong to --family kde, not {args.family}")

@@ -23,6 +23,7 @@ Rule = str | Callable[[Floats], float]
 
 NARROWEST = 1e-4  # h in normalised units, at the cap v = 10,000
 _KDEPY_PAD = 6.0  # in normalised units, whatever the class's spread: this is why KDEpy's ISJ depends on scale
+_LEAST_PAD = 1e-304  # below this, the grid's step would underflow
 _LOGISTIC_FACTOR = (3 / math.pi**3.5) ** 0.2  # AMISE-optimal logistic scale over Gaussian bandwidth
 _WARNING_FILTERS = threading.Lock()  # they are global, and two threads could leave them changed
 
@@ -92,16 +93,18 @@ def _silverman(own: Moments) -> float:
 
 
 def _sheather_jones(rule: str, scores: Floats, scale: float) -> Choice | None:
+    """The rule "isj" or "isj-logistic" for sorted scores, or None where ISJ fails."""
     span = float(scores[-1] - scores[0])
     # KDEpy scales the root by the range where the grid's width would be consistent. The thesis's results rest on that.
     pad, unit = (max(span / 2, _KDEPY_PAD * scale), span) if rule == "isj" else (span / 2, 2 * span * _LOGISTIC_FACTOR)
-    if pad < 1e-304:  # the grid's step would underflow
+    if pad < _LEAST_PAD:
         return None
     root = isj.fixed_point(scores, pad)
     return None if root is None else Choice(math.sqrt(root.t) * unit, rule, root=root)
 
 
 def _kdepy(scores: Floats, scale: float) -> Choice:
+    """KDEpy's own ISJ, and where that fails its own Silverman rule."""
     from KDEpy.bw_selection import improved_sheather_jones
 
     # KDEpy fails an assertion at a large offset. Removing it only where that is exact keeps distinct scores distinct.

@@ -17,6 +17,11 @@ from .protocol import Family, Fit, Levels, Reading, Sweep, Thresholds, sweep_at
 # Beyond these, rounding would leave fewer than 9 digits, or overflow. The smaller shape sets the conditioning.
 _SMALLER_SHAPE = (1e-5, 1e12)
 _LARGEST_SHAPE = 1e200
+_LEAST_PROBABILITY = 1e-290  # the gradient is divided by a score, and must not overflow
+_LEAST_MEAN = 1e-250  # of s or of 1 - s; below this the shapes are beyond their limits, and their terms underflow
+_LARGEST_LOGIT = 700.0  # exp overflows soon after, and 1 - s < 1e-304 is as good as 0 to any fit that we accept
+_TAIL_REACH = 60  # the panels end where a tail has fallen by e^-60
+_NEGLIGIBLE = 50  # and are dropped where the integrand is below e^-50 of its peak
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Beta(Family):
         return not self.logits
 
     def fit_classes(self, batch: Batch) -> tuple["BetaFit", "BetaFit"]:
-        if not self.logits and not 1e-290 <= batch.low <= batch.high < 1:
+        if not self.logits and not _LEAST_PROBABILITY <= batch.low <= batch.high < 1:
             found = batch.high if batch.high >= 1 else batch.low
             raise ValueError(
                 f"scores must lie strictly between 0 and 1 for Beta (1e-290 at least), but hold {found:g}; "
@@ -68,8 +73,8 @@ def _knots(negative: "BetaFit", positive: "BetaFit") -> Floats:
     """Panels grow with their distance from where either density bends, or their product, which is a Beta's too."""
     shapes = (negative.a, negative.b), (positive.a, positive.b), (negative.a + positive.a, negative.b + positive.b)
     bends = [(math.log((a + 1) / (b + 1)), min(1.0, 2 * math.sqrt(1 / (a + 1) + 1 / (b + 1)))) for a, b in shapes]
-    knots = [min(bends)[0] - 60 / min(negative.a, 1)]  # the tails fall like exp(a y) and exp(-b y)
-    while (y := knots[-1]) < max(bends)[0] + 60 / min(negative.b, 1):
+    knots = [min(bends)[0] - _TAIL_REACH / min(negative.a, 1)]  # the tails fall like exp(a y) and exp(-b y)
+    while (y := knots[-1]) < max(bends)[0] + _TAIL_REACH / min(negative.b, 1):
         knots.append(y + min(max(least, (y - bend) / 2, (bend - y) / 3) for bend, least in bends))
     return np.array(knots)
 
@@ -82,7 +87,7 @@ def _trimmed(knots: Floats, negative: "BetaFit", positive: "BetaFit") -> Floats:
 
     # Within a slowly varying factor, F_1 is f_1 up to the mode, and constant beyond it.
     logs = log_density(negative, knots) + log_density(positive, np.minimum(knots, [[np.inf], [sum(positive._mode)]]))
-    kept = np.flatnonzero((logs >= logs.max(axis=1, keepdims=True) - 50).any(axis=0))
+    kept = np.flatnonzero((logs >= logs.max(axis=1, keepdims=True) - _NEGLIGIBLE).any(axis=0))
     return knots[max(kept[0] - 1, 0) : kept[-1] + 2]
 
 
@@ -94,40 +99,20 @@ class BetaFit(Fit[Floats]):
         # s is the probability, t = 1 - s and y the logit. They share one block, as fresh arrays would cost page faults.
         s, t, ds, dy = np.empty((4, scores.size))
         if logits:
-            np.exp(np.minimum(scores, 700.0, out=s), out=s)  # t < 1e-304 is as good as 0 to any fit that we accept
+            np.exp(np.minimum(scores, _LARGEST_LOGIT, out=s), out=s)
             s *= np.reciprocal(np.add(1, s, out=t), out=t)
         else:
             s = scores
             np.subtract(1, s, out=t)
-        self._means = mean_s, mean_t = float(s.mean()), float(t.mean())
-        if min(self._means) < 1e-250:
+        self._means = float(s.mean()), float(t.mean())
+        if min(self._means) < _LEAST_MEAN:
             raise ValueError(f"a class's scores, {low:g} to {high:g}, are too saturated for Beta; use Gaussian or KDE")
 
-        # Centre s and y, and find the mode log(a/b) = log(mean(s)/mean(t)).
-        if (high - low if logits else logit(high) - logit(low)) > 1:
-            if mean_s < 0.5:  # of s and t, the smaller has the more digits
-                np.subtract(s, mean_s, out=ds)
-            else:
-                np.subtract(mean_t, t, out=ds)
-            y = scores if logits else np.log(np.divide(s, t, out=dy), out=dy)
-            self._mode = (math.log(mean_s / mean_t), 0.0)
-        else:  # the scores share their leading digits, so work with exact differences from the first
-            y = scores - scores[0] if logits else np.log1p((s - s[0]) / s[0] / t)
-            ds[:] = s[0] * t * np.expm1(y) if logits else s - s[0]
-            shift = float(ds.mean())
-            ds -= shift
-            first = float(scores[0] if logits else logit(s[0]))
-            self._mode = (first, math.log1p(shift / s[0]) - math.log1p(-shift / t[0]))
-        np.subtract(y, y.mean(), out=dy)
+        logit_range = high - low if logits else logit(high) - logit(low)
+        centre = self._centre_spread_scores if logit_range > 1 else self._centre_close_scores
+        self._mode = centre(scores, s, t, ds, dy)
         self._covariance = float(np.einsum("i,i", ds, dy)) / scores.size
-
-        smaller, larger = sorted(mean / self._covariance if self._covariance > 0 else math.inf for mean in self._means)
-        if not (_SMALLER_SHAPE[0] <= smaller <= _SMALLER_SHAPE[1] and larger <= _LARGEST_SHAPE):
-            raise ValueError(
-                f"a class with scores from {low!r} to {high!r} has Beta shapes {smaller:.3g} and {larger:.3g}, but the "
-                "smaller must lie between 1e-5 and 1e12 and the larger below 1e200; use Gaussian or KDE"
-            )
-        self.a, self.b = mean_s / self._covariance, mean_t / self._covariance
+        self.a, self.b = self._checked_shapes(low, high)
         self._shapes = incomplete.shapes(self.a, self.b)
         self.width = min(1.0, math.sqrt(1 / self.a + 1 / self.b))
 
@@ -139,6 +124,43 @@ class BetaFit(Fit[Floats]):
             ds /= slope
             slope[:] = 1
         self._dmean, self._dcovariance = slope, np.add(dy, ds, out=dy)
+
+    def _centre_spread_scores(
+        self, scores: Floats, s: Floats, t: Floats, ds: Floats, dy: Floats
+    ) -> tuple[float, float]:
+        """Fill `ds` and `dy` with s and y less their means. Returns the mode, log(mean s / mean t), in two parts."""
+        mean_s, mean_t = self._means
+        if mean_s < 0.5:  # of s and t, the smaller has the more digits
+            np.subtract(s, mean_s, out=ds)
+        else:
+            np.subtract(mean_t, t, out=ds)
+        y = scores if self._logits else np.log(np.divide(s, t, out=dy), out=dy)
+        np.subtract(y, y.mean(), out=dy)
+        return math.log(mean_s / mean_t), 0.0
+
+    def _centre_close_scores(self, scores: Floats, s: Floats, t: Floats, ds: Floats, dy: Floats) -> tuple[float, float]:
+        """The same for scores that share their leading digits, from exact differences with the first."""
+        if self._logits:
+            first, y = float(scores[0]), scores - scores[0]
+            ds[:] = s[0] * t * np.expm1(y)
+        else:
+            first, y = float(logit(s[0])), np.log1p((s - s[0]) / s[0] / t)
+            ds[:] = s - s[0]
+        shift = float(ds.mean())
+        ds -= shift
+        np.subtract(y, y.mean(), out=dy)
+        return first, math.log1p(shift / s[0]) - math.log1p(-shift / t[0])
+
+    def _checked_shapes(self, low: float, high: float) -> tuple[float, float]:
+        """a and b (eq:beta-params). `low` and `high` are the class's ends, for the message."""
+        a, b = (mean / self._covariance if self._covariance > 0 else math.inf for mean in self._means)
+        smaller, larger = sorted((a, b))
+        if not (_SMALLER_SHAPE[0] <= smaller <= _SMALLER_SHAPE[1] and larger <= _LARGEST_SHAPE):
+            raise ValueError(
+                f"a class with scores from {low!r} to {high!r} has Beta shapes {smaller:.3g} and {larger:.3g}, but the "
+                "smaller must lie between 1e-5 and 1e12 and the larger below 1e200; use Gaussian or KDE"
+            )
+        return a, b
 
     def __repr__(self) -> str:
         return f"BetaFit(a={self.a}, b={self.b})"

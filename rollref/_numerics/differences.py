@@ -6,7 +6,8 @@ import numpy as np
 
 from . import Floats
 
-_STEPS = 10.0 ** -np.arange(2.0, 8.0)
+_STEPS = 10.0 ** -np.arange(2.0, 8.0)  # in widths: from where curvature spoils a difference to where rounding does
+_SETTLED = 1e-8  # relative; about the best that central differences reach in float64
 
 
 def directional_derivative(
@@ -28,7 +29,7 @@ def directional_derivative(
             rounding = 2 * np.finfo(float).eps * (max(ends) or 1.0) / step
             doubt = abs(measured - predicted - last) + rounding
             best = min(best, (predicted, measured, doubt), key=lambda found: found[2])
-            if doubt < 1e-8 * abs(measured) or rounding > best[2]:
+            if doubt < _SETTLED * abs(measured) or rounding > best[2]:
                 break
         last = measured - predicted
     return best

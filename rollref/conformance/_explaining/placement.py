@@ -19,6 +19,7 @@ from .recovery import can_recover, recover
 
 _SAMPLE = 3  # recoveries in each group of like failures, of which most must agree
 _ESTABLISHED = 3  # failures that show a stage to be wrong; one or two could be a coincidence
+_ESTABLISHED_SHARE = 0.1  # and so could this share of a family's: in some batches one stage can mimic another
 # A threshold or a bandwidth that is off by some share of a width changes the gradient by about that share, and the
 # loss by that share of its change over a width. Effects this far out of step have another cause.
 _OUT_OF_STEP = 100
@@ -101,8 +102,11 @@ def _by_other_failures(failures: Sequence[Failure], contrary: dict[str, set[str]
     That holds within a family, and not where the failure's group lacks the mark that the stage left on the others.
     """
     placed = Counter((failure.case.family.name, failure.stages[0]) for failure in failures if failure.placed)
+    totals = Counter(failure.case.family.name for failure in failures if failure.placed)
     for failure in failures:
-        known = [stage for stage in failure.stages if placed[failure.case.family.name, stage] >= _ESTABLISHED]
+        family = failure.case.family.name
+        enough = max(_ESTABLISHED, _ESTABLISHED_SHARE * totals[family])
+        known = [stage for stage in failure.stages if placed[family, stage] >= enough]
         if not failure.placed and len(known) == 1 and known[0] not in contrary.get(failure.case.id, ()):
             failure.place(known[0], _BY_OTHER_FAILURES)
 

@@ -1,4 +1,4 @@
-"""The loss's structural properties: balance, signs and locality."""
+"""sec:roll-properties: balance, signs and locality."""
 
 import numpy as np
 from scipy.optimize import brentq
@@ -8,13 +8,12 @@ from scipy.stats import norm
 import rollref
 from rollref import equations, properties
 
-from .batches import (
+from ..batches import (
     BETA,
     BETA_WITNESS,
     GAUSSIAN,
     SIGN_WITNESS,
     SILVERMAN,
-    Batch,
     W,
     batch,
     fit,
@@ -22,10 +21,11 @@ from .batches import (
     normal_quantiles,
     random_batches,
 )
-from .ledger import CONDITION, HOLDS, NOT_AS_WRITTEN, SAMPLES, WITNESS, Change, Table, agree, claim, require, show
+from ..judging import SIX_DIGITS, SOLVED, SUMMED, agree, require
+from ..ledger import CONDITION, HOLDS, NOT_AS_WRITTEN, SAMPLES, WITNESS, Change, Table, claim
+from .evidence import class_sums, witness_table
 
 UNIT = given(1, 1)
-SUMS = "{} over the negatives; {} over the positives"
 
 
 class TwiceTheMean:
@@ -38,26 +38,31 @@ class TwiceTheMean:
         return np.outer(self.pdf(t), np.full(self.n, -2 / self.n))
 
 
-def witness_table(name: str, caption: str, sample: Batch, columns: dict[str, np.ndarray]) -> Table:
-    rows = list(zip(sample.labels.tolist(), sample.scores, *columns.values(), strict=True))
-    return Table(name, caption, ["label", "score", *columns], rows)
-
-
 def shares(negatives: list[float], fpr: float) -> np.ndarray:
+    """Each negative's share of its class's gradient, at v0 = 1."""
     grad = batch(negatives, [0]).point(fpr, given(1, 10)).grad[:-1]
     return grad / grad.sum()
 
 
-@claim("sec:roll-properties", CONDITION, WITNESS, "For fixed scores. At the best intercept, its totals balance too.")
+@claim(
+    "sec:roll-properties",
+    CONDITION,
+    WITNESS,
+    "It is, if each class's distribution of scores stays as it is. At the best intercept, the totals balance.",
+)
 def sec_roll_properties__cross_entropy() -> str:
     """Under cross-entropy, each class's total gradient is proportional to its size."""
-    sample, names = batch([-1, 0, 2, 0.5, -2, 1], [1]), "{} for six negatives; {} for one positive"
+    sample = batch([-1, 0, 2, 0.5, -2, 1], [1])
 
-    def totals(shift: float) -> np.ndarray:
-        return sample.sums(expit(sample.scores + shift) - sample.labels)
+    def totals(intercept: float) -> np.ndarray:
+        return sample.sums(expit(sample.scores + intercept) - sample.labels)
 
-    before, best = agree(totals(0), [3.122459, -0.2689414], names), brentq(lambda shift: totals(shift).sum(), -9, 9)
-    return f"The totals are {before}; and at the best intercept {agree(totals(best), [0.813132, -0.813132], names)}."
+    before, best = totals(0), totals(brentq(lambda intercept: totals(intercept).sum(), -9, 9))
+    agree([before, best], [[3.122459, -0.2689414], [0.813132, -0.813132]])
+    return (
+        f"With six negatives and one positive, the gradient sums to {class_sums(before)}. At the best intercept it "
+        f"sums to {class_sums(best)}."
+    )
 
 
 @claim("prop:gradient-balance", HOLDS, SAMPLES)
@@ -67,13 +72,13 @@ def prop_gradient_balance() -> str:
         for sample, rate in random_batches(50):
             result = sample.point(rate, family)
             require(properties.gradient_balance(*sample, family=family, fpr=rate).holds, "the sums cancel")
-            agree(sample.sums(result.grad), result.fits[1].pdf(result.thresholds) * [1, -1], rel=1e-9)
-    sizes = agree(
-        [W.sums(W.point(0.25, family).grad)[0] for family in (SILVERMAN, GAUSSIAN)],
-        [0.20431704, 0.28376581],
-        "{} for KDE; {} for the Gaussian",
+            agree(sample.sums(result.grad), result.fits[1].pdf(result.thresholds) * [1, -1], rel=SUMMED)
+    kde, gaussian = (W.sums(W.point(0.25, family).grad)[0] for family in (SILVERMAN, GAUSSIAN))
+    agree([kde, gaussian], [0.20431704, 0.28376581])
+    return (
+        "So on 50 random batches, under Silverman's rule, ISJ and the Gaussian. On W, each class's sum has the size "
+        f"{kde:.6g} under KDE, and {gaussian:.6g} under the Gaussian."
     )
-    return f"So on 50 random batches under Silverman, ISJ and Gaussian. On W the size is {sizes}."
 
 
 @claim(
@@ -90,9 +95,9 @@ def prop_gradient_balance__shifts() -> str:
         here, there = (sample.at(sample.scores + shift).point(0.25, family).fits[0] for shift in (0, 5))
         return float(abs(there.cdf(6) - here.cdf(1)))
 
-    agree([moved(family) for family in (GAUSSIAN, SILVERMAN, rollref.KDE())], 0, floor=1e-10)
+    agree([moved(family) for family in (GAUSSIAN, SILVERMAN, rollref.KDE())], 0, floor=SOLVED)
     skewed = np.exp(normal_quantiles(40))
-    agree([fit(skewed + 5).bandwidth, fit(-skewed).bandwidth], fit(skewed).bandwidth, rel=1e-9)
+    agree([fit(skewed + 5).bandwidth, fit(-skewed).bandwidth], fit(skewed).bandwidth, rel=SUMMED)
     broken = moved(rollref.KDE(lambda scores: 0.2 * np.abs(scores).mean()))
     require(broken > 0.01, "a rule that sees the shift breaks invariance")
     return f"A shift of 5 moves those fits rigidly, but changes F by {broken:.3f} under the rule h = mean|s|/5."
@@ -106,24 +111,22 @@ def prop_gradient_balance__not_necessary() -> str:
     require([finding.holds, not finding.promised], "it balances, though it is measured not to be invariant")
     agree(result.grad, W.point_differences(0.25, family))
     agree(W.sums(result.grad)[0], 2 * result.fits[1].pdf(result.thresholds))
-    sums = agree(W.sums(result.grad), [0.02327173, -0.02327173], SUMS)
-    return f"On W the gradient sums to {sums}. The size is 2 f1(tau), not f1(tau)."
+    agree(W.sums(result.grad), [0.02327173, -0.02327173])
+    return f"On W the gradient sums to {class_sums(W.sums(result.grad))}. That size is 2 f1(tau), not f1(tau)."
 
 
 @claim("prop:gradient-balance", HOLDS, WITNESS)
 def prop_gradient_balance__beta() -> tuple[str, Table]:
     """The Beta fit is not translation-invariant, so balance is not promised."""
     here, there = (BETA_WITNESS.at(BETA_WITNESS.scores + shift).point(0.25, BETA) for shift in (0, 0.1))
-    cdfs = agree(
-        [here.fits[0].cdf(0.25), there.fits[0].cdf(0.35)],
-        [0.71817854, 0.70463009],
-        "F(0.25) = {}; but after a shift by 0.1, F(0.35) = {}",
-    )
+    before, after = here.fits[0].cdf(0.25), there.fits[0].cdf(0.35)
+    agree([before, after], [0.71817854, 0.70463009])
     agree(here.grad, [0.1354337, 0.44878316, -0.66290997, 0.24586394])
     require(not properties.gradient_balance(*BETA_WITNESS, family=BETA, fpr=0.25).holds, "Beta is out of balance")
     columns = {"gradient": here.grad, "central differences": BETA_WITNESS.point_differences(0.25, BETA)}
     return (
-        f"{{0.1, 0.3}} has {cdfs}. The gradient sums to {show(BETA_WITNESS.sums(here.grad), SUMS)}.",
+        f"The negatives {{0.1, 0.3}} have F(0.25) = {before:.6g}, but after a shift by 0.1, F(0.35) = {after:.6g}. "
+        f"With positives {{0.4, 0.8}}, the gradient sums to {class_sums(BETA_WITNESS.sums(here.grad))}.",
         witness_table("beta-witness", "Beta at FPR 0.25: the class sums do not cancel.", BETA_WITNESS, columns),
     )
 
@@ -132,7 +135,9 @@ def prop_gradient_balance__beta() -> tuple[str, Table]:
 def cor_grad_balance_aoc() -> str:
     """The AOC loss balances too."""
     require([properties.gradient_balance(*sample).holds for sample, _ in random_batches(100)], "the sums cancel")
-    return f"So on 100 random batches. W's sums to {agree(W.sums(W.aoc().grad), [0.11352322, -0.11352322], SUMS)}."
+    sums = W.sums(W.aoc().grad)
+    agree(sums, [0.11352322, -0.11352322])
+    return f"So on 100 random batches. W's AOC gradient sums to {class_sums(sums)}."
 
 
 @claim("cor:grad-balance-aoc", HOLDS, SAMPLES)
@@ -140,7 +145,7 @@ def cor_grad_balance_aoc__kde_mass() -> str:
     """Under frozen KDE the classes also have equal absolute gradient mass."""
     for sample, _ in random_batches(100):
         result = sample.aoc()
-        agree(sample.sums(np.abs(result.grad)), result.fits[1].pdf(result.thresholds).sum() / 100, rel=1e-10)
+        agree(sample.sums(np.abs(result.grad)), result.fits[1].pdf(result.thresholds).sum() / 100, rel=SOLVED)
     return "So on 100 random batches."
 
 
@@ -149,11 +154,11 @@ def cor_grad_balance_aoc__gaussian_mass() -> tuple[str, Table]:
     """Under the Gaussian they need not, because signs can be wrong."""
     grad = SIGN_WITNESS.point(0.05, GAUSSIAN).grad
     agree(grad, [-0.051353177, 0.21062398, -0.18755302, 0.028282224])
-    wrong = agree(properties.sign_correctness(*SIGN_WITNESS, family=GAUSSIAN, fpr=0.05).value, 2)
-    masses = show(SIGN_WITNESS.sums(np.abs(grad)), SUMS)
+    agree(properties.sign_correctness(*SIGN_WITNESS, family=GAUSSIAN, fpr=0.05).value, 2)
     columns = {"gradient": grad, "central differences": SIGN_WITNESS.point_differences(0.05, GAUSSIAN)}
     return (
-        f"{{-1, 1}} against {{2, 4}} at FPR 0.05: {wrong} wrong signs, and a mass of {masses}.",
+        "For negatives {-1, 1} and positives {2, 4} at FPR 0.05, two signs are wrong. The gradient's absolute values "
+        f"sum to {class_sums(SIGN_WITNESS.sums(np.abs(grad)))}.",
         witness_table("gaussian-witness", "Gaussian at FPR 0.05: the outer signs are wrong.", SIGN_WITNESS, columns),
     )
 
@@ -161,8 +166,9 @@ def cor_grad_balance_aoc__gaussian_mass() -> tuple[str, Table]:
 @claim("cor:grad-balance-aoc", HOLDS, WITNESS)
 def cor_grad_balance_aoc__parameters() -> str:
     """Balance does not extend to the model's parameters."""
-    parts = agree(W.sums(W.scores * W.point(0.25).grad), [0.20503846, -0.39175501], SUMS)
-    return f"Scores w x, with x = W and w = 1: dL/dw sums to {parts}."
+    parts = W.sums(W.scores * W.point(0.25).grad)
+    agree(parts, [0.20503846, -0.39175501])
+    return f"For scores w x, with x = W and w = 1, dL/dw sums to {class_sums(parts)}."
 
 
 @claim("obs:gradient-sign-correctness", HOLDS, SAMPLES)
@@ -178,7 +184,7 @@ def obs_gradient_sign_correctness() -> str:
     "obs:gradient-sign-correctness",
     CONDITION,
     WITNESS,
-    "The gradient in each score never asks for that. A step in shared parameters can still do it.",
+    "Under frozen KDE, no score's own gradient asks for that. A step in shared parameters can still do it.",
     change=Change(
         "The sentence on gradient descent, just after the observation.",
         "The observation is about scores, and descent is on parameters. The chapter makes that distinction "
@@ -187,15 +193,19 @@ def obs_gradient_sign_correctness() -> str:
 )
 def obs_gradient_sign_correctness__descent() -> str:
     """Gradient descent never pushes a negative up or a positive down."""
-    slope = agree(W.scores @ W.point(0.25).grad, -0.18671655)
-    return f"Scores w x, with x = W and w = 1: dL/dw = {slope}, so a step raises the negative at 2."
+    slope = W.scores @ W.point(0.25).grad
+    agree(slope, -0.18671655)
+    return (
+        "Let the scores be w x, with x = {-1, 0, 2} for the negatives and {1, 3} for the positives. At w = 1 and FPR "
+        f"0.25, dL/dw is {slope:.6g}. So a step raises w, and with it the negative at 2."
+    )
 
 
 @claim(
     "obs:gradient-locality",
     CONDITION,
     WITNESS,
-    "For a given v1 and tau, it depends on that distance alone.",
+    "For a given v1, tau and number of positives, it depends on that distance alone.",
     change=Change(
         "Part (a), and the paragraph before it, which says that this needs no qualification.",
         "Each step refits v1 and tau to the whole batch, and a far positive widens its own kernel.",
@@ -205,9 +215,13 @@ def obs_gradient_locality__positives() -> str:
     """A positive's gradient vanishes with its own distance to tau, whatever the rest of the batch."""
     mates = [batch([-1, 1], [2, mate]).point(0.5).grad[2] for mate in (2.1, 6)]
     drift = [batch([-1, 1], [1.05, b]).point(0.5).grad[3] for b in (10, 100, 1000)]
-    near = agree(mates, [-1.6199083e-18, -0.051175985], "{} if the other is at 2.1; {} if it is at 6", digits=3)
-    far = agree(drift, [-0.0090677648, -0.0009910876, -9.980563e-5], "{} at 10; {} at 100; {} at 1000", digits=3)
-    return f"With tau = 0 and two positives, one at 2 gets {near}. One that drifts away gets {far}: only 1/distance."
+    agree(mates, [-1.6199083e-18, -0.051175985])
+    agree(drift, [-0.0090677648, -0.0009910876, -9.980563e-5])
+    return (
+        f"Negatives {{-1, 1}} at FPR 1/2 put tau at 0. A positive at 2 has the gradient {mates[0]:.3g} if the only "
+        f"other one is at 2.1, and {mates[1]:.3g} if that is at 6. Beside one at 1.05, a positive has {drift[0]:.3g} "
+        f"at 10, {drift[1]:.3g} at 100 and {drift[2]:.3g} at 1000, which falls only as 1/distance."
+    )
 
 
 @claim("obs:gradient-locality", HOLDS, SAMPLES)
@@ -229,9 +243,13 @@ def obs_gradient_locality__negatives() -> str:
 def para_gradient_locality__limit() -> str:
     """Of negatives at tau + M and tau + M + 1, the nearer has a share that tends to 0.731 at v0 = 1."""
     needed = [batch([m, m + 1], [0]).point(0.5, UNIT).fits[0].sf(0) for m in (5, 10)]
-    rates = agree(needed, [0.99541726, 0.99996895], "M = 5 needs alpha = {}; and M = 10 needs {}", rel=1e-8)
-    found = [shares([0, 1], rate)[0] for rate in (0.99, 1 - 1e-9)]
-    return f"The share is {agree(found, [0.72740098, expit(1)], '{} at alpha = 0.99; {} at 1 - 1e-9')}. {rates}."
+    agree(needed, [0.99541726, 0.99996895], rel=1e-8)  # all of their digits, since they differ from 1 so late
+    near, limit = (shares([0, 1], rate)[0] for rate in (0.99, 1 - 1e-9))
+    agree([near, limit], [0.72740098, expit(1)])
+    return (
+        f"The share is {near:.6g} at alpha = 0.99, and {limit:.6g} at alpha = 1 - 1e-9. M = 5 needs alpha = "
+        f"{needed[0]:.6g}, and M = 10 needs alpha = {needed[1]:.6g}."
+    )
 
 
 @claim(
@@ -248,11 +266,11 @@ def para_gradient_locality__limit() -> str:
 def para_gradient_locality__class_drift() -> str:
     """The whole negative class can drift away from tau together (also in fig:threshold-locality)."""
     here, there = (batch(W.scores[:3] + shift, [1, 3]).point(0.25).thresholds for shift in (0, -50))
-    inner = agree(shares([-21, -20, 20, 21], 0.5)[1], 0.36552929)
-    moved = agree(there - here, -50)
+    inner = shares([-21, -20, 20, 21], 0.5)[1]
+    agree([there[0] - here[0], inner], [-50, 0.36552929])
     return (
-        f"Moving W's negatives by -50 moves tau by {moved}. In {{-21, -20, 20, 21}} at FPR 1/2, tau is 0 and -20 "
-        f"has a share of {inner}."
+        "Moving the negatives {-1, 0, 2} by -50 moves tau by -50 too. For negatives {-21, -20, 20, 21}, v0 = 1 and FPR "
+        f"1/2, tau is 0, and the score -20 keeps a share of {inner:.6g}."
     )
 
 
@@ -260,13 +278,16 @@ def para_gradient_locality__class_drift() -> str:
     "para:gradient-locality",
     HOLDS,
     WITNESS,
-    note="A top score can get far from tau only if alpha > 1/n0. Otherwise tau follows it.",
+    note="A top score that drifts up loses its weight only if alpha > 1/n0. Otherwise tau moves with it.",
 )
 def para_gradient_locality__single_drift() -> str:
     """A single negative that drifts far from tau, while the others stay close, loses its weight."""
     found = [shares([-1, 0, 1, 40], rate)[3] for rate in (0.5, 0.25, 0.1)]
-    listed = agree(found, [1.6272755e-17, 0.5, 1], "{} at FPR 0.5; {} at 0.25; {} at 0.1", digits=3)
-    return f"In {{-1, 0, 1, 40}} with v0 = 1, the last score's share is {listed}."
+    agree(found, [1.6272755e-17, 0.5, 1])
+    return (
+        f"Among negatives {{-1, 0, 1, 40}} with v0 = 1, the last one's share is {found[0]:.3g} at FPR 0.5, "
+        f"{found[1]:.3g} at FPR 0.25 and {found[2]:.3g} at FPR 0.1."
+    )
 
 
 @claim("fig:threshold-locality", HOLDS, SAMPLES)
@@ -276,7 +297,7 @@ def fig_threshold_locality() -> str:
     result = sample.point(0.2)
     for grad, scores, own in zip(sample.split(result.grad), sample.split(sample.scores), result.fits, strict=True):
         ratio = grad / equations.sigma_prime(result.thresholds - scores, 1 / own.bandwidth)
-        agree(ratio / ratio[0], 1, rel=1e-10)
+        agree(ratio / ratio[0], 1, rel=SOLVED)
     return "At one threshold, each class's gradient is a constant times its kernel, on 160 scores."
 
 
@@ -284,7 +305,7 @@ def fig_threshold_locality() -> str:
     "rem:aoc-coverage",
     NOT_AS_WRITTEN,
     WITNESS,
-    "They span the fitted negatives' 1% to 99% range.",
+    "Their centres, the thresholds, span the fitted negatives' 1% to 99% range.",
     change=Change(
         "The remark's second sentence.",
         "The thresholds are quantiles of the negatives alone, so a badly misranked positive can get almost "
@@ -294,8 +315,10 @@ def fig_threshold_locality() -> str:
 def rem_aoc_coverage() -> str:
     """The 99 kernels spread across the full score range."""
     result = batch([-1, 0, 1], [-8, 0, 8]).aoc(given(0.25, 0.25))
-    reach = agree(result.thresholds[0], 1.873926, digits=3)
-    pair = agree(
-        result.grad[3:5], [-9.98989e-13, -0.110382], "at -8 gets {}; and that at 0 gets {}", rel=1e-5, digits=3
+    reach, (outside, inside) = result.thresholds[0], result.grad[3:5]
+    agree(reach, 1.873926)
+    agree([outside, inside], [-9.98989e-13, -0.110382], rel=SIX_DIGITS)
+    return (
+        f"For negatives {{-1, 0, 1}}, positives {{-8, 0, 8}} and v = 4, the thresholds run from {-reach:.3g} to "
+        f"{reach:.3g}. The positive at -8 has the gradient {outside:.3g}, and that at 0 has {inside:.3g}."
     )
-    return f"For {{-1, 0, 1}} against {{-8, 0, 8}} at v = 4, the thresholds end at +-{reach}. The positive {pair}."

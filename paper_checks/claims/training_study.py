@@ -1,37 +1,24 @@
-"""Run the study in `design`, and answer its questions."""
+"""Our questions for the study in `experiments.study_design`, and its answers."""
 
 from functools import cache
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from scipy import stats
 
-from . import design
-from .design import Arm, Comparison
-from .ledger import EMPIRICAL, EXPERIMENT, Table, claim, require
-from .trial import Trial, train
-from .workers import run_all
-
-
-class Interval(NamedTuple):
-    mean: float
-    half: float  # of Student's 95% interval
-    p: float
-
-    def __str__(self) -> str:
-        return f"{self.mean:+.4f} +- {self.half:.4f}"
-
-
-def interval(values: np.ndarray) -> Interval:
-    mean, error, student = float(values.mean()), float(stats.sem(values)), stats.t(values.size - 1)
-    p = 2 * student.sf(abs(mean) / error) if error else float(mean == 0)
-    return Interval(mean, error * student.ppf(0.975), p)
+from ..experiments import study_design as design
+from ..experiments.datasets import SOURCES
+from ..experiments.statistics import Interval, interval, seen
+from ..experiments.study_design import Arm, Comparison
+from ..experiments.study_runs import Trial, train
+from ..experiments.workers import run_all
+from ..judging import require
+from ..ledger import EMPIRICAL, EXPERIMENT, Picture, Table, claim
+from ..reporting.study_figure import study_figure
 
 
 def datasets() -> list[str]:
-    return [name for names in design.SOURCES.values() for name in names]
+    return [name for names in SOURCES.values() for name in names]
 
 
 @cache
@@ -48,10 +35,11 @@ def results() -> dict[Arm, dict[str, np.ndarray]]:
 
 def by_source(values: np.ndarray) -> np.ndarray:
     """Rows of data sets become rows of sources, so that the six glass sets count once."""
-    return np.array([values[np.isin(datasets(), names)].mean(axis=0) for names in design.SOURCES.values()])
+    return np.array([values[np.isin(datasets(), names)].mean(axis=0) for names in SOURCES.values()])
 
 
 def differences(comparison: Comparison, metric: str = "") -> np.ndarray:
+    """By data set and seed, in the objective's own metric unless another is named."""
     metric = metric or ("tpr" if comparison.objective == design.POINT else "auc")
     plus, minus = (sum(results()[arm][metric] for arm in arms) for arms in (comparison.plus, comparison.minus))
     return np.subtract(plus, minus)
@@ -61,57 +49,34 @@ def across_sources(values: np.ndarray) -> Interval:
     return interval(by_source(values).mean(axis=1))
 
 
-def holm(p: np.ndarray) -> np.ndarray:
-    """Which hypotheses are rejected, with a 5% chance of any false rejection."""
-    order, rejected = p.argsort(), np.empty(p.size, bool)
-    rejected[order] = np.logical_and.accumulate(p[order] <= 0.05 / np.arange(p.size, 0, -1))
-    return rejected
-
-
 def answer(question: str, caption: str) -> tuple[str, Table]:
+    """The comparisons that bear on one question. Holm's correction is for all of the study's."""
     primary = [across_sources(differences(comparison)) for comparison in design.COMPARISONS]
-    rows, seen = [], []
-    for comparison, found, survives in zip(
-        design.COMPARISONS, primary, holm(np.array([found.p for found in primary])), strict=True
-    ):
-        if comparison.question == question:
-            verdict = "Holm" if survives else "yes" if found.p < 0.05 else "no"
-            seeds = interval(by_source(differences(comparison)).mean(axis=0))
-            auc = across_sources(differences(comparison, "auc"))
-            rows.append([comparison.name, comparison.objective, str(found), f"+- {seeds.half:.4f}", verdict, str(auc)])
-            seen += [f"{comparison.name} for the {comparison.objective} loss, {found}"] * (verdict != "no")
-    evidence = f"Differences in the objective's own test metric, with 95% intervals: {'; '.join(seen)}."
+    rows, clear = [], []
+    for comparison, found, verdict in zip(design.COMPARISONS, primary, seen(primary), strict=True):
+        if comparison.question != question:
+            continue
+        seeds = interval(by_source(differences(comparison)).mean(axis=0))
+        auc = across_sources(differences(comparison, "auc"))
+        rows.append([comparison.name, comparison.objective, str(found), f"+- {seeds.half:.4f}", verdict, str(auc)])
+        if verdict != "no":
+            clear.append(f"{comparison.name} for the {comparison.objective} loss, {found}")
+    evidence = f"Differences in the objective's own test metric, with 95% intervals: {'; '.join(clear)}."
     header = ["difference", "loss", "own metric", "across seeds", "seen", "AUC"]
-    return evidence if seen else "No difference that we can see.", Table(f"study-{question}", caption, header, rows)
+    return evidence if clear else "No difference that we can see.", Table(f"study-{question}", caption, header, rows)
 
 
-def figure() -> Figure:
-    """A panel per comparison: the paired difference on each data set, and over the sources."""
-    result = Figure((12, 9.5), layout="constrained")
-    axes, names = result.subplots(3, 6, sharey=True).ravel(), [*datasets(), "all sources"]
-    first = {name: at for at, name in enumerate(dict.fromkeys(c.name for c in design.COMPARISONS))}
-    for ax, comparison in zip(axes, sorted(design.COMPARISONS, key=lambda c: first[c.name]), strict=False):
-        values, point = differences(comparison), comparison.objective == design.POINT
-        for row, found in enumerate([*map(interval, values), across_sources(values)]):
-            style = ("D", "black") if row == len(values) else ("s", "tab:orange") if point else ("o", "tab:blue")
-            ax.errorbar(found.mean, row, xerr=found.half, marker=style[0], color=style[1], markersize=4)
-        ax.axvline(0, color="0.6", linewidth=0.8, zorder=0)
-        ax.set_title(comparison.name.replace(" - ", " \N{MINUS SIGN} ").replace(", ", ",\n"), fontsize=9)
-        ax.set_xlabel(f"test TPR at FPR {design.FPR}" if point else "test AUC", fontsize=9)
-        ax.locator_params(axis="x", nbins=3)
-        ax.tick_params(labelsize=8.5)
-    for ax in axes[len(design.COMPARISONS) :]:
-        ax.remove()
-    axes[0].set_yticks(range(len(names)), names)
-    axes[0].invert_yaxis()
-    return result
+def figure() -> Any:
+    by_comparison = {comparison: differences(comparison) for comparison in design.COMPARISONS}
+    intervals = {key: [*map(interval, values), across_sources(values)] for key, values in by_comparison.items()}
+    return study_figure(intervals, [*datasets(), "all sources"])
 
 
 @claim("sec:bandwidth-freeze-discussion", EMPIRICAL, EXPERIMENT, slow=True)
 def sec_bandwidth_freeze_discussion__training() -> tuple[str, Table]:
     """Our question: does freezing the bandwidth train a better classifier than adapting it?"""
     evidence, table = answer("freeze", "Adaptive against frozen bandwidths.")
-    return evidence, table._replace(figure=figure)
+    return evidence, table._replace(picture=Picture(["study.png"], figure, dpi=110))
 
 
 @claim("sec:bandwidth-freeze-discussion", EMPIRICAL, EXPERIMENT, slow=True)
@@ -168,4 +133,19 @@ def sec_roll_formulation__arms() -> tuple[str, Table]:
     return (
         f"Mean test AUC runs from {min(row[1] for row in rows):.3f} to {max(row[1] for row in rows):.3f}.",
         Table("study-arms", "Each arm's mean over the sources.", header, rows, digits=3),
+    )
+
+
+@claim("sec:roll-formulation", EMPIRICAL, EXPERIMENT, slow=True)
+def sec_roll_formulation__power() -> tuple[str, Table]:
+    """Our question: how large a difference could that study have seen?"""
+    rows = [
+        [comparison.name, comparison.objective, across_sources(differences(comparison)).detectable]
+        for comparison in design.COMPARISONS
+    ]
+    auc, tpr = (np.median([row[2] for row in rows if row[1] == objective]) for objective in (design.AOC, design.POINT))
+    caption = "The true difference that each comparison would show four times in five, before Holm's correction."
+    return (
+        f"For the median comparison, {auc:.3f} in AUC and {tpr:.3f} in TPR.",
+        Table("study-power", caption, ["difference", "loss", "detectable"], rows, digits=2),
     )

@@ -1,62 +1,26 @@
-"""The thesis's claims that only experiments can speak to. They run with --slow, and report what they find."""
+"""The claims of sec:kde-bandwidth that only training can speak to. They run with --slow, and report what they find."""
 
 from collections import Counter
 from functools import cache
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import norm
 
-import rollref
+from ..batches import fit
+from ..experiments.safeguard_runs import OBJECTIVES, Run, train
+from ..experiments.workers import run_all
+from ..judging import require
+from ..ledger import EMPIRICAL, EXPERIMENT, Table, claim
 
-from . import network
-from .batches import fit
-from .ledger import EMPIRICAL, EXPERIMENT, Table, claim, require
-from .workers import run_all
-
-SEEDS, BATCH_SIZE, SMALL_BATCH, EPOCHS, LEARNING_RATE = 20, 64, 16, 120, 3e-3
+SEEDS, BATCH_SIZE, SMALL_BATCH, EPOCHS = 20, 64, 16, 120
 DATASETS = ("glass2", "wisconsin", "yeast3")
-METHODS: list[tuple[str, bool]] = [("cross-entropy", False), *product(("AOC", "TPR at FPR 0.05"), (False, True))]
-
-
-class Run(NamedTuple):
-    first_auc: float  # on the training split, before any step
-    early_auc: float  # the same after a sixth of the epochs
-    test_auc: float
-    fits: Counter[str]  # "all", "fallback", "constant" and "capped"
-    negatives: np.ndarray  # the final scores of the held-out negatives
-
-
-def train(dataset: str, objective: str, scheduled: bool, seed: int, batch_size: int, epochs: int) -> Run:
-    """A seed fixes the split, the weights and the batches, whatever the objective."""
-    rng = np.random.default_rng(seed)
-    x, y, test_x, test_y = network.split(dataset, rng)
-    model, history, fits = network.Adam(x.shape[1], LEARNING_RATE, rng), [], Counter[str]()
-    for epoch in range(epochs):
-        if epoch in (0, epochs // 6):
-            history.append(network.auc(network.forward(model.weights, x)[0], y))
-        family = rollref.KDE(widen=rollref.StepSchedule()(epoch) if scheduled else 1.0)
-        for rows in rollref.stratified_batches(y, batch_size, rng=rng):
-            scores, hidden = network.forward(model.weights, x[rows])
-            if objective == "cross-entropy":
-                grad = network.cross_entropy_gradient(scores, y[rows], y.mean())
-            else:
-                result = (
-                    rollref.aoc_loss(scores, y[rows], family=family)
-                    if objective == "AOC"
-                    else rollref.tpr_at_fpr_loss(scores, y[rows], 0.05, family=family)
-                )
-                grad = result.grad
-                for own in result.fits:
-                    fits.update(all=1, fallback=own.fallback, constant=own.rule == "constant", capped=own.capped)
-            model.step(x[rows], hidden, grad)
-    scores = network.forward(model.weights, test_x)[0]
-    return Run(history[0], history[1], network.auc(scores, test_y), fits, scores[test_y == 0])
+METHODS: list[tuple[str, bool]] = [("cross-entropy", False), *product(OBJECTIVES, (False, True))]
 
 
 @cache
 def runs() -> dict[tuple[str, str, bool], list[Run]]:
+    """Every seed's run, by data set, objective and whether the scheduler is on."""
     settings = [(dataset, *method) for dataset, method in product(DATASETS, METHODS)]
     jobs = [(*setting, seed, BATCH_SIZE, EPOCHS) for setting in settings for seed in range(SEEDS)]
     found = run_all(train, jobs, "scheduler")
@@ -75,7 +39,8 @@ def sec_kde_bandwidth_scaling__stalls() -> tuple[str, Table]:
     for (dataset, objective, scheduled), group in runs().items():
         count, tests = sum(map(stalled, group)), [run.test_auc for run in group]
         require(np.mean(tests) > 0.5, f"{objective} learns something on {dataset}")
-        stalls[scheduled] += count * (objective != "cross-entropy")
+        if objective in OBJECTIVES:
+            stalls[scheduled] += count
         early = np.mean([run.early_auc for run in group])
         rows.append([dataset, objective, "yes" if scheduled else "no", count, early, np.mean(tests), np.std(tests)])
     header = ["data", "objective", "scheduler", "stalls", f"train AUC, epoch {EPOCHS // 6}", "test AUC", "its std"]

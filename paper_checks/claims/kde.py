@@ -1,4 +1,4 @@
-"""The KDE instantiation: its kernel, its thresholds and its gradient."""
+"""sec:roll-kde: the kernel, the thresholds and the frozen gradient."""
 
 import numpy as np
 from scipy.special import expit
@@ -6,8 +6,18 @@ from scipy.special import expit
 import rollref
 from rollref import equations
 
-from .batches import ADAPTIVE, SILVERMAN, W, batch, frozen, given, normal_quantiles, random_batches
-from .ledger import CONDITION, HOLDS, SAMPLES, WITNESS, agree, claim, require, show
+from ..batches import (
+    ADAPTIVE,
+    SILVERMAN,
+    W,
+    batch,
+    frozen,
+    given,
+    normal_quantiles,
+    random_batches,
+)
+from ..judging import ROUNDING, SIX_DIGITS, SOLVED, agree, require
+from ..ledger import CONDITION, HOLDS, SAMPLES, WITNESS, claim
 
 
 @claim("sec:roll-kde-forward", HOLDS, SAMPLES, note="v, though called the bandwidth, is its inverse.")
@@ -15,8 +25,8 @@ def sec_roll_kde_forward__kernel() -> str:
     """The CDF is a mean of sigmoids, and the kernel sigma' is the sigmoid's derivative."""
     fit, x, v = W.point(0.25, given(0.5, 0.5)).fits[0], np.linspace(-4, 4, 9), 2.0
     apart = x[:, None] - W.scores[:3]
-    agree(fit.cdf(x), np.mean(1 / (1 + np.exp(-v * apart)), axis=1), rel=1e-12)
-    agree(fit.pdf(x), np.mean(v * np.exp(-v * apart) / (1 + np.exp(-v * apart)) ** 2, axis=1), rel=1e-12)
+    agree(fit.cdf(x), np.mean(1 / (1 + np.exp(-v * apart)), axis=1), rel=ROUNDING)
+    agree(fit.pdf(x), np.mean(v * np.exp(-v * apart) / (1 + np.exp(-v * apart)) ** 2, axis=1), rel=ROUNDING)
     agree(fit.pdf(x), (fit.cdf(x + 1e-5) - fit.cdf(x - 1e-5)) / 2e-5)
     return "Both printed formulas match the fit at 9 points."
 
@@ -25,7 +35,8 @@ def sec_roll_kde_forward__kernel() -> str:
     "sec:roll-kde-forward",
     CONDITION,
     WITNESS,
-    "In exact arithmetic. In float64 the CDF is flat across a wide gap when alpha n0 is whole, so bisect on the tails.",
+    "It does in exact arithmetic. In float64 the CDF is flat across a wide gap when alpha n0 is whole, so bisect on "
+    "the tails.",
 )
 def sec_roll_kde_forward__bisection() -> str:
     """Bisection converges for any strictly monotone CDF."""
@@ -35,9 +46,8 @@ def sec_roll_kde_forward__bisection() -> str:
         low, high = (middle, high) if expit(100 * (middle - np.array([-1, 1]))).mean() < 0.5 else (low, middle)
     require(abs(low) > 0.5, "plain bisection misses the root")
     ours = batch([-1, 1], [0]).point(0.5, rollref.KDE(0.01, solver="bisection")).thresholds
-    return (
-        f"Negatives {{-1, 1}}, v = 100, FPR 1/2: plain bisection gives {low:.2f}; tau is {agree(ours, 0, floor=1e-15)}."
-    )
+    agree(ours, 0, floor=1e-15)  # a few ulps of the scores
+    return f"For negatives {{-1, 1}}, v = 100 and FPR 1/2, the threshold is 0, but plain bisection gives {low:.2f}."
 
 
 @claim("eq:kde-grad-combined", HOLDS, SAMPLES)
@@ -47,7 +57,7 @@ def eq_kde_grad_combined() -> str:
         agree(
             sample.point(rate).grad,
             equations.loss_and_grad(*sample, "tpr_at_fpr", rate, family=SILVERMAN)[1],
-            rel=1e-10,
+            rel=SOLVED,
         )
     result = W.point(0.25)
     agree(result.grad, W.point_differences(0.25, frozen(result)))
@@ -60,13 +70,16 @@ def eq_kde_grad_combined__gap() -> str:
     sample = batch([*normal_quantiles(99), 20], normal_quantiles(50) + 2)
     result = sample.point(0.01, rollref.KDE())
     tau, share = result.thresholds[0] / sample.scores.std(), result.grad[99] / result.grad[:100].sum()
-    found = agree([tau, share], [5.443617, 0.5], "the normalised tau is {}; and the outlier's share {}", rel=1e-5)
-    return f"For 99 normal quantiles and a negative at 20, under ISJ at FPR 0.01, {found}."
+    agree([tau, share], [5.443617, 0.5], rel=SIX_DIGITS)
+    return (
+        f"For 99 normal quantiles and a negative at 20, under ISJ at FPR 0.01, the normalised tau is {tau:.6g}, and "
+        f"the outlier's share of its class's gradient is {share:.6g}."
+    )
 
 
 @claim("sec:roll-kde-backward", HOLDS, WITNESS)
 def sec_roll_kde_backward() -> str:
     """Differentiating through the bandwidth can break the signs that freezing secures."""
-    pair = [W.point(0.25).grad[0], W.point(0.25, ADAPTIVE).grad[0]]
-    agree(pair, [0.028128494, -0.021003511])
-    return f"W's first negative gets {show(pair, '{} frozen; {} adaptive')}."
+    held, free = W.point(0.25).grad[0], W.point(0.25, ADAPTIVE).grad[0]
+    agree([held, free], [0.028128494, -0.021003511])
+    return f"The gradient of W's negative at -1 is {held:.6g} frozen, and {free:.6g} adaptive."

@@ -21,11 +21,6 @@ from typing import Any, NamedTuple
 
 from rollref import KDE, Beta, Gaussian
 
-SOURCES = {
-    "ecoli": ["ecoli-0-1_vs_5"],
-    "glass": [f"glass{k}" for k in (0, 1, 2, 4, 5, 6)],
-    **{name: [name] for name in ("haberman", "new-thyroid1", "vehicle2", "wisconsin", "yeast3")},
-}
 SEEDS = range(1000, 1020)
 STEPS, BATCH_SIZE, LEARNING_RATE = 200, 128, 0.01
 FPR = 0.05
@@ -49,7 +44,7 @@ class Arm(NamedTuple):
     noisy: bool = False
 
     def __str__(self) -> str:
-        return ", ".join(filter(None, (self.objective, self.family, "noisy" * self.noisy)))
+        return ", ".join(filter(None, (self.objective, self.family, "noisy" if self.noisy else "")))
 
 
 class Comparison(NamedTuple):
@@ -67,10 +62,11 @@ def _comparisons(objective: str) -> list[Comparison]:
     arm = {name: Arm(objective, name) for name in FAMILIES}
     kde, entropy = arm["ISJ"], Arm(CROSS_ENTROPY)
     noisy_kde, noisy_entropy = kde._replace(noisy=True), entropy._replace(noisy=True)
+    quadrature = [pair("quadrature", "exact - 99 points", Arm(EXACT, "ISJ"), kde)] if objective == AOC else []
     return [
         pair("freeze", "adaptive - frozen, ISJ", arm["ISJ adaptive"], kde),
         pair("freeze", "adaptive - frozen, Silverman", arm["Silverman adaptive"], arm["Silverman"]),
-        *[pair("quadrature", "exact - 99 points", Arm(EXACT, "ISJ"), kde)] * (objective == AOC),
+        *quadrature,
         pair("rule", "isj-logistic - isj", arm["isj-logistic"], kde),
         pair("family", "Gaussian - KDE", arm["Gaussian"], kde),
         pair("family", "Beta - KDE", arm["Beta"], kde),

@@ -3,7 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Floats
+from ._batch import Floats
+
+_WHOLE_COUNT = 1e-12  # a count this near to a whole number is that number: 0.29 * 100 is just under 29
 
 
 def own_auc(negatives: Floats, positives: Floats) -> float:
@@ -18,9 +20,14 @@ def own_rate(fixed: Floats, measured: Floats, rates: ArrayLike, *, most: bool) -
     Both classes are sorted. The ROC runs straight across ties. Where it jumps, `most` takes the larger share.
     """
     counts = np.asarray(rates) * fixed.size
-    nudged = counts * (1 + (1e-12 if most else -1e-12))  # 0.29 * 100 is just under 29
+    nudged = counts * (1 + (_WHOLE_COUNT if most else -_WHOLE_COUNT))
     cut = fixed[np.maximum(fixed.size - 1 - nudged.astype(int), 0)]
-    (fixed_from, fixed_to), (start, end) = (
-        [scores.size - scores.searchsorted(cut, side) for side in ("right", "left")] for scores in (fixed, measured)
-    )
-    return float(np.mean(start + (end - start) * (counts - fixed_from) / (fixed_to - fixed_from)) / measured.size)
+    fixed_above, fixed_from = _above_and_from(fixed, cut)
+    above, from_cut = _above_and_from(measured, cut)
+    through_the_tie = (from_cut - above) * (counts - fixed_above) / (fixed_from - fixed_above)
+    return float(np.mean(above + through_the_tie) / measured.size)
+
+
+def _above_and_from(scores: Floats, cut: Floats) -> tuple[np.ndarray, np.ndarray]:
+    """How many of the sorted scores lie above each cut, and how many at or above it."""
+    return scores.size - scores.searchsorted(cut, "right"), scores.size - scores.searchsorted(cut, "left")

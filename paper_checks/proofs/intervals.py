@@ -1,4 +1,4 @@
-"""Enclose a KDE loss and its gradient in Arb's balls, by the formulas that `derivations` proves."""
+"""Enclose a KDE loss and its gradient in Arb's balls, by the formulas that `gradients` proves."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -6,9 +6,13 @@ from typing import Any
 
 from flint import arb, ctx
 
-from .ledger import require
+from rollref import KDE
+
+from ..judging import require
 
 Ball = Any
+_BITS = 400  # the tails that meet in a gap can be 200 bits below the rate
+_GUESS_ERROR = 1e-13  # of a threshold's size and its bandwidth: a few hundred times a stored threshold's rounding
 
 
 def ball(value: Fraction | float) -> Ball:
@@ -21,18 +25,20 @@ def enclose(
     labels: Sequence[int],
     objective: str,
     rate: float | None,
-    family: Any,
+    family: object,
     guesses: Sequence[float],
 ) -> tuple[Ball, list[Ball]]:
     """The loss and the gradient. `guesses` only say where to look for the thresholds: a wrong one fails to verify."""
-    precision, ctx.prec = ctx.prec, 400  # the tails that meet in a gap can be 200 bits below the rate
+    if not isinstance(family, KDE):
+        raise ValueError(f"only KDE can be enclosed; got {family!r}")
+    precision, ctx.prec = ctx.prec, _BITS
     try:
         return _enclose(scores, labels, objective, rate, family, guesses)
     finally:
         ctx.prec = precision
 
 
-def _enclose(scores: Any, labels: Any, objective: str, rate: float | None, family: Any, guesses: Any) -> Any:
+def _enclose(scores: Any, labels: Any, objective: str, rate: float | None, family: KDE, guesses: Any) -> Any:
     members = [[i for i, label in enumerate(labels) if label == y] for y in (0, 1)]
     widths, slopes = zip(*(_bandwidth(scores, members[y], y, family) for y in (0, 1)), strict=True)
     classes = [[ball(scores[i]) for i in own] for own in members]
@@ -46,13 +52,14 @@ def _enclose(scores: Any, labels: Any, objective: str, rate: float | None, famil
         return [factor * power for power in powers[y]]
 
     def kernels(y: int, t: Ball) -> list[Ball]:
+        """sigmoid' at each score of class y."""
         return [1 / (2 + e + 1 / e) for e in odds(y, t)]
 
     loss, grad = arb(0), [arb(0)] * len(scores)
     for alpha, guess in zip(rates, guesses, strict=True):
         # Interval Newton: a step from the middle, with the slope over the whole box, that lands inside holds the root.
         middle = arb(guess)
-        box = middle + arb(0, 1) * (abs(middle) + widths[held]).mid() * 1e-13
+        box = middle + arb(0, 1) * (abs(middle) + widths[held]).mid() * _GUESS_ERROR
         surplus = sum(1 / (1 + 1 / e) for e in odds(held, middle)) - len(members[held]) * alpha
         t = middle + surplus * widths[held] / sum(kernels(held, box))
         require(box.contains(t), f"a threshold lies near {guess}")
@@ -70,18 +77,19 @@ def _enclose(scores: Any, labels: Any, objective: str, rate: float | None, famil
     return loss, grad
 
 
-def _bandwidth(scores: Any, own: list[int], y: int, family: Any) -> tuple[Ball, list[Ball]]:
+def _bandwidth(scores: Any, own: list[int], y: int, family: KDE) -> tuple[Ball, list[Ball]]:
     """h, and d log h in every score of the batch."""
     flat = [arb(0)] * len(scores)
-    if family.bandwidth != "silverman":
+    if isinstance(family.bandwidth, tuple):
         return ball(family.bandwidth[y]) * family.widen, flat
 
     def spread(positions: Sequence[int], ddof: int) -> tuple[Ball, list[Ball]]:
+        """The standard deviation of these scores, or None if they are equal; and d log std in every score."""
         mean = sum(Fraction(scores[i]) for i in positions) / len(positions)
         squares = sum((Fraction(scores[i]) - mean) ** 2 for i in positions)
         if not squares:
             return None, flat
-        slope = [ball((Fraction(s) - mean) / squares * (i in positions)) for i, s in enumerate(scores)]
+        slope = [ball((Fraction(s) - mean) / squares if i in positions else 0) for i, s in enumerate(scores)]
         return ball(squares / (len(positions) - ddof)).sqrt(), slope
 
     (std, by_std), (scale, by_scale) = spread(own, 0), spread(range(len(scores)), family.ddof)

@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 import rollref
 
-from .batches import (
+from ..batches import (
     ADAPTIVE,
     BETA,
     BETA_WITNESS,
@@ -20,8 +20,9 @@ from .batches import (
     pairwise_aoc,
     random_batches,
 )
-from .ledger import HOLDS, SAMPLES, agree, claim, require, show
-from .structure import SUMS
+from ..judging import ROUNDING, SOLVED, SUMMED, agree, require
+from ..ledger import HOLDS, SAMPLES, claim
+from .evidence import class_sums
 
 
 @claim("S1", HOLDS, SAMPLES)
@@ -30,11 +31,12 @@ def s1() -> str:
     errors = np.array([sample.exact() - sample.aoc().loss for sample, _ in random_batches(200)])
     require((errors > 0) & (errors < 0.01), "every error lies in (0, 0.01)")
     curve = np.r_[1, 1 - W.aoc().tpr, 0]
-    agree(W.aoc().loss + 0.005, np.mean(curve[1:] + curve[:-1]) / 2, rel=1e-12)
+    agree(W.aoc().loss + 0.005, np.mean(curve[1:] + curve[:-1]) / 2, rel=ROUNDING)
     inverted = batch([100, 101], [0, 1])
-    tight = agree(inverted.exact() - inverted.aoc().loss, 0.01)
+    agree(inverted.exact() - inverted.aoc().loss, 0.01)
     return (
-        f"200 random batches: errors from {errors.min():.2g} to {errors.max():.6g}. Inverted classes approach {tight}."
+        f"On 200 random batches the shortfall runs from {errors.min():.2g} to {errors.max():.6g}. For inverted classes "
+        "it approaches 0.01."
     )
 
 
@@ -42,12 +44,13 @@ def s1() -> str:
 def s2() -> str:
     """Balance holds exactly when a common shift leaves the loss unchanged. So it survives the adaptive gradient."""
     up, down = (BETA_WITNESS.at(BETA_WITNESS.scores + shift).point(0.25, BETA).loss for shift in (1e-5, -1e-5))
-    beta = agree(BETA_WITNESS.point(0.25, BETA).grad.sum(), (up - down) / 2e-5)
-    adaptive = agree(W.sums(W.point(0.25, ADAPTIVE).grad), [0.20431704, -0.20431704], SUMS)
-    through = agree(W.sums(W.through_batch_std(0.25)), [0.16697373, -0.16697373], SUMS)
+    imbalance = BETA_WITNESS.point(0.25, BETA).grad.sum()
+    agree(imbalance, (up - down) / 2e-5)
+    adaptive, through = W.sums(W.point(0.25, ADAPTIVE).grad), W.sums(W.through_batch_std(0.25))
+    agree([adaptive, through], [[0.20431704, -0.20431704], [0.16697373, -0.16697373]])
     return (
-        f"W's adaptive gradient sums to {adaptive}; and that through the batch std to {through}. "
-        f"Beta's imbalance, {beta}, is dL/dshift."
+        f"W's adaptive gradient sums to {class_sums(adaptive)}. That through the batch's std sums to "
+        f"{class_sums(through)}. Beta's whole gradient sums to {imbalance:.6g}, which is dL/dshift."
     )
 
 
@@ -58,14 +61,16 @@ def s3() -> str:
     cosines = []
     for sample, rate in random_batches(300):
         free, held = sample.point(rate, ADAPTIVE).grad, sample.point(rate).grad
-        agree(sample.scores @ free / np.abs(free).sum(), 0, floor=1e-10)
+        agree(sample.scores @ free / np.abs(free).sum(), 0, floor=SOLVED)
         cosines.append(free @ held / np.linalg.norm(free) / np.linalg.norm(held))
     require(np.greater(cosines, 0), "the frozen gradient is a descent direction")
     jacobian = batch([-1, 1], [1.05, 2.05]).differences(lambda moved: moved.point(0.5).grad)
-    crossed = agree(sorted([jacobian[2, 3], jacobian[3, 2]]), [-0.077972301, 0.041577721], "{} one way; {} the other")
+    crossed = sorted([jacobian[2, 3], jacobian[3, 2]])
+    agree(crossed, [-0.077972301, 0.041577721])
     return (
-        f"So on 300 random batches. The frozen cross derivatives differ ({crossed}), yet it descended on all 300 "
-        f"(least cosine {min(cosines):.2f})."
+        f"So on 300 random batches. In counterexample 2 the frozen cross derivatives are {crossed[0]:.6g} one way and "
+        f"{crossed[1]:.6g} the other. Yet the frozen gradient was a descent direction on all 300: its least cosine "
+        f"with the adaptive one was {min(cosines):.2f}."
     )
 
 
@@ -85,9 +90,11 @@ def s4() -> str:
             require((right * exact < 0) == (right * (means[0] - means[1]) * centred > total**2), "and the exact AOC's")
     wide = batch(normal_quantiles(5000), [1, 2])
     shares = [np.mean(wide.point(rate, GAUSSIAN).grad[:-2] < 0) for rate in (0.05, 0.01)]
-    agree(shares, ndtr(1 / ndtri([0.05, 0.01])), rel=2e-3)
-    wrong = show(shares, "{} at FPR 0.05; {} at 0.01", 3)
-    return f"No mismatch on 100 random batches. The share of normal negatives with the wrong sign is {wrong}."
+    agree(shares, ndtr(1 / ndtri([0.05, 0.01])), rel=2e-3)  # two of the 5,000 scores, among the 1,400 that count
+    return (
+        "There is no mismatch on 100 random batches. The share of normal negatives with the wrong sign is "
+        f"{shares[0]:.3g} at FPR 0.05, and {shares[1]:.3g} at FPR 0.01."
+    )
 
 
 @claim("S5", HOLDS, SAMPLES)
@@ -99,9 +106,9 @@ def s5() -> str:
     def integrand(t: float) -> float:
         return float(np.sin(t * apart).mean() / t * np.prod(np.pi * t * widths / np.sinh(np.pi * t * widths)))
 
-    equal = agree(pairwise_aoc(W, 1), W.exact(given(1, 1)), rel=1e-11)
-    unequal = agree(0.5 + quad(integrand, 0, 12, epsabs=1e-13)[0] / np.pi, W.exact(), rel=1e-11)
-    return f"W's AOC is {equal} at v = 1, and {unequal} under Silverman. Both match exact_aoc to 1e-11."
+    equal, unequal = pairwise_aoc(W, 1), 0.5 + quad(integrand, 0, 12, epsabs=1e-13)[0] / np.pi
+    agree([equal, unequal], [W.exact(given(1, 1)), W.exact()], rel=1e-11)  # what the manual promises of exact_aoc
+    return f"W's AOC is {equal:.6g} at v = 1, and {unequal:.6g} under Silverman's rule. Both match exact_aoc to 1e-11."
 
 
 @claim("S6", HOLDS, SAMPLES)
@@ -115,15 +122,16 @@ def s6() -> str:
             require(s.min() <= result.thresholds[0] - h * logit(1 - rate) <= s.max(), "tau stays with its class")
             p = rate * s.size % 1
             ratios.append(result.fits[0].pdf(result.thresholds[0]) * h * s.size / (p * (1 - p)))
-    return f"So on 600 fits. The floor is attained: the least ratio to it was {agree(np.min(ratios), 1, rel=1e-9)}."
+    agree(np.min(ratios), 1, rel=SUMMED)
+    return "So on 600 fits. The floor is attained: the least ratio of f0(tau) to it was 1."
 
 
 @claim(
     "S7",
     HOLDS,
     SAMPLES,
-    note="Do not apply this factor to the thesis's ISJ, which is already about 0.36 of the Gaussian optimum. "
-    "'isj-logistic' applies it to an ISJ without that shortfall.",
+    note="Do not apply this factor to the thesis's ISJ, which on standard normal samples is already about "
+    "0.36 of the Gaussian optimum. 'isj-logistic' applies it to an ISJ without that shortfall.",
 )
 def s7() -> str:
     """The AMISE-optimal logistic scale is (3/pi^3.5)^(1/5) times the AMISE-optimal Gaussian bandwidth."""
@@ -133,7 +141,9 @@ def s7() -> str:
     factor = (roughness / variance**2 * 2 * np.sqrt(np.pi)) ** 0.2
     wide = 10 * normal_quantiles(200)  # where KDEpy's ISJ is half of the Gaussian-kernel bandwidth
     agree(fit(wide, "isj-logistic").bandwidth, factor * 2 * fit(wide).bandwidth)
-    penalty = agree((4 * factor + factor**-4) / 5, 2.4953, rel=1e-4)
+    penalty = (4 * factor + factor**-4) / 5
+    agree(factor, (3 / np.pi**3.5) ** 0.2)
+    agree(penalty, 2.4953, rel=1e-4)  # written to 5 digits
     grid, samples = np.linspace(-7, 7, 701), np.random.default_rng(0).normal(size=(100, 256))
     fits = (
         [batch(s, [0]).point(0.5, rollref.KDE(normalize=False, widen=w)).fits[0] for s in samples] for w in (1, factor)
@@ -141,8 +151,7 @@ def s7() -> str:
     plain, shrunk = (np.mean([(own.pdf(grid) - norm.pdf(grid)) ** 2 for own in group]) for group in fits)
     require(shrunk > 1.3 * plain, "the factor harms the thesis's ISJ")
     return (
-        f"The kernel's moments give a factor of {agree(factor, (3 / np.pi**3.5) ** 0.2)}, without which that "
-        f"optimum has {penalty} times "
-        "the AMISE. But applied to the thesis's ISJ, it raises the squared error of the density by "
-        f"{shrunk / plain - 1:.0%} (100 normal samples of 256)."
+        f"The kernel's moments give the factor {factor:.6g}. Without it, the AMISE is {penalty:.5g} times as large. "
+        f"But applied to the thesis's ISJ, it raises the squared error of the density by {shrunk / plain - 1:.0%} "
+        "(100 normal samples of 256)."
     )

@@ -1,4 +1,4 @@
-"""The thesis's labels that have no claim of their own, and the labels or claim ids that cover them."""
+"""The thesis's labels whose claims stand under other labels too, and those labels or claim ids."""
 
 COVERED_BY = {
     "eq:tpr-cdf": ["eq:roll-tpr-at-fpr"],

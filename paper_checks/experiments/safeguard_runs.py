@@ -1,0 +1,56 @@
+"""Runs that watch the scheduler and the bandwidth's safeguards at work, on the study's network."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import rollref
+from rollref._by_name import loss_by_name
+
+from . import metrics
+from .datasets import split
+from .models import Adam, TanhNetwork, balanced, cross_entropy_gradient
+from .study_runs import TRAINING_SHARE
+from .training import Clock, epochs
+
+LEARNING_RATE = 3e-3
+OBJECTIVES = {"AOC": ("aoc", None), "TPR at FPR 0.05": ("tpr_at_fpr", 0.05)}
+_SCHEDULE = rollref.StepSchedule()
+
+
+class Run(NamedTuple):
+    first_auc: float  # on the training split, before any step
+    early_auc: float  # the same after a sixth of the epochs
+    test_auc: float
+    fits: Counter[str]  # "all", "fallback", "constant" and "capped"
+    negatives: np.ndarray  # the final scores of the held-out negatives
+
+
+def train(dataset: str, objective: str, scheduled: bool, seed: int, batch_size: int, last_epoch: int) -> Run:
+    """A seed fixes the split, the weights and the batches, whatever the objective."""
+    rng = np.random.default_rng(seed)
+    (x, y), test = split(dataset, [TRAINING_SHARE], rng)
+    model = TanhNetwork(x.shape[1], rng)
+    optimiser, class_weights, fits = Adam(model.weights, LEARNING_RATE), balanced(y.mean()), Counter[str]()
+
+    def take_step(rows: Any, clock: Clock) -> None:
+        scores = model.scores(x[rows])
+        if objective == "cross-entropy":
+            grad = cross_entropy_gradient(scores, y[rows], class_weights)
+        else:
+            family = rollref.KDE(widen=_SCHEDULE(clock.epoch) if scheduled else 1.0)
+            result = loss_by_name(scores, y[rows], *OBJECTIVES[objective], family)
+            grad = result.grad
+            for own in result.fits:
+                fits.update(all=1, fallback=own.fallback, constant=own.rule == "constant", capped=own.capped)
+        optimiser.step(model.slopes(grad))
+
+    training_aucs = []
+    for done in epochs(take_step, y, batch_size, rng):
+        if done in (0, last_epoch // 6):
+            training_aucs.append(metrics.auc(model.scores(x), y))
+        if done == last_epoch:
+            break
+    scores = model.scores(test.x)
+    return Run(training_aucs[0], training_aucs[1], metrics.auc(scores, test.y), fits, scores[test.y == 0])

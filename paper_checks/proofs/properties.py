@@ -1,0 +1,137 @@
+"""Proofs of the structural properties: balance, normalisation, signs and locality."""
+
+from typing import Any
+
+import rollref
+from rollref import equations
+
+from ..batches import SILVERMAN, batch, given
+from ..judging import SOLVED, agree
+from .recording import IMPLICIT, proof
+
+Expr = Any
+
+
+def _class_sums(negatives_move: int = 1) -> tuple[Expr, Expr, Expr]:
+    """A class's summed gradient is the derivative in a shift of all its scores. Also returns f_1(tau)."""
+    import sympy as sp
+
+    from .symbols import tau, threshold_moves
+
+    shift = sp.Symbol("shift", real=True)
+    f0, f1 = sp.Function("G0")(tau - negatives_move * shift), sp.Function("G1")(tau - shift)
+    sums = f1.diff(tau) * threshold_moves(f0, {shift: 1}), f1.diff(shift), f1.diff(tau)
+    slopes = {atom: sp.Function(f"g{atom.expr.expr.func}")(tau) for part in sums for atom in part.atoms(sp.Subs)}
+    negatives, positives, density = (part.xreplace(slopes) for part in sums)
+    return negatives, positives, density
+
+
+@proof(
+    "prop:gradient-balance",
+    assumes=f"a CDF that is differentiable in the scores, and {IMPLICIT}",
+    rejects="one class moving twice as fast as its scores",
+)
+def balance() -> None:
+    """For any translation-invariant family the class sums are f1(tau) and -f1(tau). KDE and Gaussian are such
+    families."""
+    import sympy as sp
+
+    from .algebra import prove
+    from .symbols import B0, tau
+    from .ties import sums_are_the_codes
+
+    negatives, positives, density = _class_sums()
+    prove(positives, -density, wrong=density)
+    prove(negatives, density, wrong=_class_sums(negatives_move=2)[0])
+    shift = sp.Symbol("shift", real=True)
+    # The hypothesis, for KDE under Silverman's rule and for the Gaussian.
+    for before, after in (
+        (B0.cdf, B0.cdf.subs(tau, tau - shift)),
+        (B0.variance, B0.variance),
+        (B0.mean, B0.mean + shift),
+    ):
+        prove(B0.moved(before, lambda x: x + shift), after, wrong=B0.moved(before, lambda x: 2 * x + shift))
+    sums_are_the_codes("tpr_at_fpr")
+
+
+@proof(
+    "cor:grad-balance-aoc", assumes="the proposition's hypotheses at each rate", rejects="a rate missing from one class"
+)
+def aoc_balance() -> None:
+    """The sum over the 99 rates balances too."""
+    import sympy as sp
+
+    from .algebra import j, prove
+    from .symbols import tau
+    from .ties import sums_are_the_codes
+
+    def over_rates(term: Expr, last: int = 99) -> Expr:
+        return sp.Sum(term.subs(tau, sp.IndexedBase("t")[j]), (j, 1, last)) / 100
+
+    negatives, positives, _ = _class_sums()
+    prove(over_rates(positives), -over_rates(negatives), wrong=-over_rates(negatives, 98))
+    sums_are_the_codes("aoc")
+
+
+@proof(
+    "prop:normalization-invariance",
+    assumes="a frozen v and normaliser, and that tau is unique",
+    rejects="leaving out the factor 1/std",
+)
+def normalisation() -> None:
+    """With an equivariant bandwidth, such as Silverman's, normalising changes neither the loss nor any gradient."""
+    import sympy as sp
+
+    from .algebra import prove
+    from .printed import GRAD_Y0, GRAD_Y1
+    from .symbols import B0, B1, tau
+    from .ties import is_the_codes_gradient
+
+    S = sp.Symbol("S", positive=True)  # the batch's standard deviation
+
+    def normalised(expression: Expr, power: int = 1) -> Expr:
+        expression = expression.xreplace({tau: tau / S, B0.v: B0.v * S**power, B1.v: B1.v * S**power})
+        return B1.moved(B0.moved(expression, lambda x: x / S), lambda x: x / S)
+
+    for cdf in B0.cdf, B1.cdf:  # the first makes tau/S the normalised threshold, and the second is then the loss
+        prove(cdf, normalised(cdf), wrong=normalised(cdf, 0))
+    for gradient in GRAD_Y0, GRAD_Y1:
+        prove(gradient, normalised(gradient) / S, wrong=normalised(gradient))
+    prove(normalised(B0.variance), B0.variance / S**2, wrong=B0.variance / S)  # so Silverman's rule is equivariant
+    for normalize in True, False:
+        is_the_codes_gradient({0: GRAD_Y0, 1: GRAD_Y1}, rollref.KDE("silverman", normalize=normalize))
+
+
+@proof(
+    "obs:gradient-sign-correctness",
+    assumes="v > 0, and eq:kde-grad-combined",
+    rejects="the same signs for the adaptive gradient",
+)
+def signs() -> None:
+    """The frozen gradient is negative for a positive, and positive for a negative."""
+    from .algebra import prove_positive
+    from .printed import FREE_Y0, FREE_Y1, GRAD_Y0, GRAD_Y1
+    from .ties import is_the_codes_gradient
+
+    prove_positive(-GRAD_Y1, wrong=-FREE_Y1)
+    prove_positive(GRAD_Y0, wrong=FREE_Y0)
+    is_the_codes_gradient({0: GRAD_Y0, 1: GRAD_Y1}, SILVERMAN)
+
+
+@proof("para:gradient-locality", assumes="a fixed v0", rejects="the farther score's share")
+def nearer_share() -> None:
+    """As M grows, the nearer of negatives at tau + M and tau + M + 1 has the share 1/(1 + exp(-v0))."""
+    import sympy as sp
+
+    from .algebra import prove
+    from .symbols import B0, evaluator, sigma, sigma_prime
+
+    m, u = sp.symbols("M u", positive=True)
+    share = sigma_prime(m, B0.v) / (sigma_prime(m, B0.v) + sigma_prime(m + 1, B0.v))
+    limit = sp.cancel(sp.expand(share.subs(m, -sp.log(u) / B0.v))).subs(u, 0)  # u = exp(-v M) tends to 0
+    prove(limit, sigma(1, B0.v), wrong=sigma(-1, B0.v))
+    for v in 1.0, 3.0:
+        sample = batch([0, 1], [0])
+        plain = equations.loss_and_grad(*sample, "tpr_at_fpr", 1 - 1e-12, family=given(1 / v, 10))[1]
+        grads = sample.point(1 - 1e-12, given(1 / v, 10)).grad, plain
+        agree([grad[0] / (grad[0] + grad[1]) for grad in grads], evaluator(limit)({B0.v: v}), rel=SOLVED)

@@ -1,0 +1,1 @@
+"""Outcomes as text, JSON, Markdown, LaTeX and figures. Nothing here judges."""
