@@ -11,6 +11,7 @@ import rollref
 
 from .judging import require
 
+Family = rollref.KDE | rollref.Gaussian | rollref.Beta | rollref.Custom
 SILVERMAN = rollref.KDE("silverman")
 RAW_SILVERMAN = rollref.KDE("silverman", normalize=False)
 ADAPTIVE = rollref.KDE("silverman", gradient="adaptive")
@@ -24,14 +25,14 @@ class Batch(NamedTuple):
     scores: np.ndarray
     labels: np.ndarray
 
-    def point(self, fpr: Any, family: Any = SILVERMAN) -> rollref.Result:
+    def point(self, fpr: Any, family: Family = SILVERMAN) -> rollref.Result:
         """The loss 1 - TPR at this FPR."""
         return _finite(rollref.tpr_at_fpr_loss(*self, fpr, family=family))
 
-    def aoc(self, family: Any = SILVERMAN) -> rollref.Result:
+    def aoc(self, family: Family = SILVERMAN) -> rollref.Result:
         return _finite(rollref.aoc_loss(*self, family=family))
 
-    def exact(self, family: Any = SILVERMAN) -> float:
+    def exact(self, family: Family = SILVERMAN) -> float:
         return rollref.exact_aoc(*self, family=family)
 
     def at(self, scores: np.ndarray) -> "Batch":
@@ -52,7 +53,7 @@ class Batch(NamedTuple):
         widths = (self.scores + step) - (self.scores - step)
         return (np.array(rises).T / widths).T
 
-    def point_differences(self, fpr: float, family: Any, step: float = 1e-5) -> np.ndarray:
+    def point_differences(self, fpr: float, family: Family, step: float = 1e-5) -> np.ndarray:
         return self.differences(lambda moved: moved.point(fpr, family).loss, step)
 
     def through_batch_std(self, fpr: float) -> np.ndarray:

@@ -1,7 +1,8 @@
 """ROLL, the Rate Optimized Likelihood Loss, with gradients derived by hand.
 
-To read the mathematics, start with `rollref.equations`. The other modules are `conformance` (test a backend),
-`properties` (check the thesis's claims on a batch), `plots` and `exact` (the losses in arbitrary precision).
+To read the mathematics, start with `rollref.equations`. To train, import `rollref.torch` or `rollref.jax`. The other
+modules are `conformance` (test a backend), `properties` (check the thesis's claims on a batch), `plots` and `exact`
+(the losses in arbitrary precision).
 
 >>> import rollref
 >>> result = rollref.aoc_loss([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1], family=rollref.Gaussian())

@@ -94,7 +94,9 @@ def plan() -> Iterator[dict[str, Any]]:
         "tight-negatives": ("smooth", x / 2**20 + 2**-10, y, None),
     }
 
-    def entries(prefix: str, names: str, family: Any, objectives: Any, *tags: str) -> Iterator[dict[str, Any]]:
+    def entries(
+        prefix: str, names: str, family: KDE | Gaussian | Beta, objectives: Any, *tags: str
+    ) -> Iterator[dict[str, Any]]:
         for name in names.split():
             tag, negatives, positives, _ = (known | extra)[name]
             labels = np.repeat([0, 1], [len(negatives), len(positives)])

@@ -14,6 +14,7 @@ from ..batches import (
     GAUSSIAN,
     SIGN_WITNESS,
     SILVERMAN,
+    Family,
     W,
     batch,
     fit,
@@ -90,7 +91,7 @@ def prop_gradient_balance() -> str:
 def prop_gradient_balance__shifts() -> str:
     """Gaussian and KDE fits are translation-invariant."""
 
-    def moved(family: object) -> float:
+    def moved(family: Family) -> float:
         sample = batch(normal_quantiles(40), [1, 3])
         here, there = (sample.at(sample.scores + shift).point(0.25, family).fits[0] for shift in (0, 5))
         return float(abs(there.cdf(6) - here.cdf(1)))

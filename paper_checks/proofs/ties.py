@@ -7,7 +7,7 @@ import numpy as np
 
 from rollref import equations
 
-from ..batches import SILVERMAN, Batch, batch, random_batches
+from ..batches import SILVERMAN, Batch, Family, batch, random_batches
 from ..judging import ROUNDING, SOLVED, SUMMED, agree
 from .algebra import Expr
 from .printed import DV_DS, KAPPA, b, delta, dv0, dv1, epsilon, kappa
@@ -33,7 +33,7 @@ def per_score(formula: Expr, y: int, sample: Batch, threshold: float) -> np.ndar
     return np.array(found)
 
 
-def is_the_codes_gradient(formulas: dict[int, Expr], family: Any) -> None:
+def is_the_codes_gradient(formulas: dict[int, Expr], family: Family) -> None:
     """`formulas` has the gradient of a score, for either class or both."""
     for sample, rate in samples():
         result, (_, grad, thresholds) = (
@@ -74,7 +74,7 @@ def sums_are_the_codes(objective: str) -> None:
         agree([sample.sums(result.grad), sample.sums(np.array(grad))], [size, -size], rel=SOLVED)
 
 
-def slope_is_the_codes(formula: Expr, family: Any, other: Callable[[float], float]) -> None:
+def slope_is_the_codes(formula: Expr, family: Family, other: Callable[[float], float]) -> None:
     """dL/db in a counterexample. `other` gives the fixed positive, from epsilon."""
     value = evaluator(formula)
     for e, d in (0.05, 0.01), (0.05, 100.0), (0.5, 1.0), (3.0, 0.25):

@@ -37,8 +37,8 @@ def loss(args: Namespace) -> int:
         metric, fitted, own = _fitted_and_own(args, scores, labels, family, result)
     if args.json:
         found = {"loss": result.loss, "grad": result.grad.ravel().tolist(), "thresholds": result.thresholds.tolist()}
-        rates = {"metric": {"name": metric, "fitted": fitted, "own": own}, "columns": columns._asdict()}
-        print(json.dumps(found | {"bandwidths": result.bandwidths} | rates))
+        beside = {"metric": {"name": metric, "fitted": fitted, "own": own}, "columns": columns._asdict()}
+        print(json.dumps(found | {"bandwidths": result.bandwidths} | beside))
     else:
         print(f"{title} loss: {result.loss:.6g}")
         for name, grad, fit in zip(("negatives", "positives"), by_class(result.grad, labels), result.fits, strict=True):
