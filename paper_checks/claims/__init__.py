@@ -14,4 +14,6 @@ SECTIONS = (
     "functions",
     "bandwidth_in_training",
     "training_study",
+    "known_optimum",
+    "protocol",
 )
