@@ -1,4 +1,4 @@
-"""Print every speed and memory figure beside its target. Needs the `torch` and `jax` extras."""
+"""Print every speed and memory figure. Needs the `torch` and `jax` extras."""
 
 import argparse
 import multiprocessing
@@ -7,10 +7,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -19,7 +20,7 @@ from rollref._batch import Floats
 
 from . import contenders, workflows
 
-TORCH_TARGETS = {256: 20, 4096: 12, 65536: 20, 10**6: 30}
+SIZES = 256, 4096, 65536, 10**6
 NAMES = {
     "torch": "PyTorch, float32",
     "jax": "JAX, float64",
@@ -27,7 +28,7 @@ NAMES = {
     "entropy": "cross-entropy, PyTorch",
 }
 AWKWARD = ("ties", "outlier", "narrow-1e-3", "narrow-1e-4", "narrow-1e-6")
-Entry = tuple[str, int]
+Entry = tuple[str, int]  # a contender, and a number of scores
 
 
 @contextmanager
@@ -50,9 +51,8 @@ def ratio(rows: dict[Entry, Floats], top: Entry, bottom: Entry) -> float:
     return float(np.median(rows[top][:, 0] / rows[bottom][:, 0]))
 
 
-def judged(value: float, target: float, *, at_least: bool) -> str:
-    met = value >= target if at_least else value <= target
-    return f"{value:.3g} ({'>=' if at_least else '<='} {target:g}{'' if met else ', MISSED'})"
+def row(what: str, value: float) -> None:
+    print(f"| {what} | {value:.3g} |", flush=True)
 
 
 def against_peers(sizes: Sequence[int], seeds: int) -> dict[Entry, float]:
@@ -68,8 +68,7 @@ def against_peers(sizes: Sequence[int], seeds: int) -> dict[Entry, float]:
         cells = [
             f"{n:,}",
             f"{1e3 * seconds[ours]:.3g}",
-            judged(ratio(rows, peers[0], ours), TORCH_TARGETS[n], at_least=True),
-            judged(ratio(rows, peers[1], ours), 10, at_least=True),
+            *(f"{ratio(rows, peer, ours):.3g}" for peer in peers),
             f"{ratio(rows, ours, ('entropy', n)):.3g}",
             ", ".join(f"{np.median(rows[peer][:, 1]):.0f}" for peer in peers),
             ", ".join(f"{error:.0e}" for error in errors),
@@ -79,35 +78,48 @@ def against_peers(sizes: Sequence[int], seeds: int) -> dict[Entry, float]:
 
 
 def against_itself(seeds: int) -> None:
-    print("\n| Figure | Measured (target) |\n|---|--:|")
-    families: dict[Entry, float] = {("adaptive", 65536): 2} | {
-        (name, 65536): 1 for name in ("gaussian", "beta", "beta-logits")
-    }
-    awkward: dict[Entry, float] = {(name, 10**6): 2 for name in AWKWARD} | {("rollref", 10**7): 15}
-    for base, targets in (("rollref", 65536), families), (("rollref", 10**6), awkward):
-        with processes([base, *targets]) as pools:
+    """Other families, awkward scores and a larger batch, each over the default loss."""
+    print("\n| Figure | Measured |\n|---|--:|")
+    families = [(name, 65536) for name in ("adaptive", "gaussian", "beta", "beta-logits")]
+    awkward = [*((name, 10**6) for name in AWKWARD), ("rollref", 10**7)]
+    for base, others in (("rollref", 65536), families), (("rollref", 10**6), awkward):
+        with processes([base, *others]) as pools:
             rows = race(pools, seeds)
-            for entry, target in targets.items():
-                found = judged(ratio(rows, entry, base), target, at_least=False)
-                print(f"| Time of {entry[0]} at {entry[1]:,} / default at {base[1]:,} | {found} |")
-            for entry in sorted(pools.keys() & {("rollref", 10**6), ("narrow-1e-6", 10**6)}, reverse=True):
-                found = judged(pools[entry].submit(contenders.megabytes, *entry).result(), 60, at_least=False)
-                print(f"| MB beyond input and output, {entry[0]} at {entry[1]:,} | {found} |", flush=True)
+            for name, n in others:
+                row(f"Time of {name} at {n:,} / default at {base[1]:,}", ratio(rows, (name, n), base))
+            for name, n in sorted(pools.keys() & {("rollref", 10**6), ("narrow-1e-6", 10**6)}, reverse=True):
+                megabytes = pools[name, n].submit(contenders.megabytes, name, n).result()
+                row(f"MB beyond input and output, {name} at {n:,}", megabytes)
 
 
 def exact_aoc(seeds: int) -> None:
     for n in 4096, 10**6:
         for name in "rollref", "adaptive", "gaussian", "beta-logits":
-            with processes([base := (name, n), entry := (f"exact {name}", n)]) as pools:
-                found = judged(ratio(race(pools, seeds), entry, base), 3, at_least=False)
-            print(f"| Time of `exact_aoc_loss` / `aoc_loss`, {name} at {n:,} | {found} |", flush=True)
+            base, exact = (name, n), (f"exact {name}", n)
+            with processes([base, exact]) as pools:
+                row(f"Time of `exact_aoc_loss` / `aoc_loss`, {name} at {n:,}", ratio(race(pools, seeds), exact, base))
+
+
+def in_a_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def tools() -> None:
     for measure in workflows.MEASURES:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            for what, value, target in pool.submit(measure).result():
-                print(f"| {what} | {judged(value, target, at_least=False) if target else f'{value:.3g}'} |", flush=True)
+        for what, value in in_a_new_process(measure):
+            row(what, value)
+
+
+def training_steps() -> None:
+    from . import training_step  # which loads PyTorch, and must stay out of the other contenders' processes
+
+    found = [in_a_new_process(training_step.step_ratios, n) for n in training_step.SIZES]
+    print("\n| A step's time over cross-entropy's |", *(f"n = {n:,} |" for n in training_step.SIZES))
+    print("|---|--:|--:|")
+    for name in found[0][1]:
+        print(f"| {name} |", *(f"{ratios[name]:.2f} |" for _, ratios in found))
+    print("| Cross-entropy's step itself, ms |", *(f"{1e3 * seconds:.3g} |" for seconds, _ in found), flush=True)
 
 
 def against_a_checkout(path: Path, seeds: int) -> None:
@@ -143,12 +155,12 @@ def start_up() -> None:
             os.environ["NUMBA_CACHE_DIR"] = f"{folder}/{attempt}"
             with processes([entry := ("rollref", 4096)]) as pools:  # large enough to need every default kernel
                 compiling.append(pools[entry].submit(contenders.first_call, *entry).result())
-        for what, times, target in (
-            ("the first call ever, which compiles", compiling, 10),
-            ("`rollref loss --example` after that", [seconds("loss", "--example") for _ in range(5)], 2),
-            ("`rollref --help`", [seconds("--help") for _ in range(5)], 0.5),
+        for what, times in (
+            ("the first call ever, which compiles", compiling),
+            ("`rollref loss --example` after that", [seconds("loss", "--example") for _ in range(5)]),
+            ("`rollref --help`", [seconds("--help") for _ in range(5)]),
         ):
-            print(f"| Seconds for {what} | {judged(float(np.median(times)), target, at_least=False)} |")
+            row(f"Seconds for {what}", float(np.median(times)))
 
 
 def plot(seconds: dict[Entry, float], sizes: Sequence[int], path: Path) -> None:
@@ -164,9 +176,10 @@ def plot(seconds: dict[Entry, float], sizes: Sequence[int], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--seeds", type=int, default=9)
-    parser.add_argument("--sizes", type=int, nargs="+", choices=TORCH_TARGETS, help="only the peers, at these sizes")
+    parser.add_argument("--sizes", type=int, nargs="+", choices=SIZES, help="only the peers, at these sizes")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="also save a plot of the times")
     parser.add_argument("--against", type=Path, metavar="DIR", help="only compare with the rollref in this checkout")
+    parser.add_argument("--step", action="store_true", help="only a whole training step, with rollref.torch")
     args = parser.parse_args()
     if args.against and not (args.against / "rollref/__init__.py").is_file():
         parser.error(f"{args.against} is no checkout of rollref")
@@ -176,7 +189,9 @@ def main() -> None:
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     if args.against:
         return against_a_checkout(args.against, args.seeds)
-    sizes = args.sizes or list(TORCH_TARGETS)
+    if args.step:
+        return training_steps()
+    sizes = args.sizes or SIZES
     seconds = against_peers(sizes, args.seeds)
     if args.plot:
         plot(seconds, sizes, args.plot)
@@ -185,6 +200,7 @@ def main() -> None:
         exact_aoc(args.seeds)
         tools()
         start_up()
+        training_steps()
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from statistics import median
 from typing import Any
 
@@ -10,7 +11,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 import rollref.torch
 
-_GIVEN = rollref.KDE(0.1)
+from .compiled_floor import compiled_part
+from .contenders import batch
+
 SIZES = 256, 4096
 _TURNS, _STEPS_A_TURN = 60, 10
 
@@ -28,12 +31,22 @@ class _Free(torch.autograd.Function):
         return (0.1 - ctx.saved_tensors[0]) * 1e-3, None
 
 
-LOSSES: dict[str, Callable[..., torch.Tensor]] = {
-    "cross-entropy": binary_cross_entropy_with_logits,
-    "aoc_loss": rollref.torch.aoc_loss,
-    "aoc_loss with a given bandwidth": lambda *batch: rollref.torch.aoc_loss(*batch, family=_GIVEN),
-    "a loss that computes nothing": _Free.apply,
-}
+def losses(n: int) -> dict[str, Callable[..., torch.Tensor]]:
+    """Cross-entropy first. The last two show where the floor is."""
+    scores, labels = batch("rollref", n, seed=0)
+    kernels, given = compiled_part(lambda: rollref.aoc_loss(scores, labels)), rollref.KDE(0.1)
+
+    def kernels_alone(scores: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        kernels()
+        return _Free.apply(scores, labels)
+
+    return {
+        "cross-entropy": binary_cross_entropy_with_logits,
+        "`rollref.torch.aoc_loss`": rollref.torch.aoc_loss,
+        "the same, with a given bandwidth": partial(rollref.torch.aoc_loss, family=given),
+        "its compiled code alone": kernels_alone,
+        "a loss that computes nothing": _Free.apply,
+    }
 
 
 def stepper(loss: Callable[..., torch.Tensor], n: int) -> Callable[[], None]:
@@ -57,9 +70,9 @@ def stepper(loss: Callable[..., torch.Tensor], n: int) -> Callable[[], None]:
 def step_ratios(n: int) -> tuple[float, dict[str, float]]:
     """Cross-entropy's seconds a step, and each other loss's step over it. They take turns, on one thread."""
     torch.set_num_threads(1)
-    steps = {name: stepper(loss, n) for name, loss in LOSSES.items()}
+    steps = {name: stepper(loss, n) for name, loss in losses(n).items()}
     turns = [{name: _seconds(step) for name, step in steps.items()} for _ in range(_TURNS + 1)][1:]  # one warms up
-    base, *others = LOSSES
+    base, *others = steps
     return median(turn[base] for turn in turns), {name: median(t[name] / t[base] for t in turns) for name in others}
 
 

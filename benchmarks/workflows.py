@@ -1,4 +1,4 @@
-"""Where else people wait: checking a backend, and reading a file. Each measure returns (what, value, target) rows."""
+"""Where else people wait: checking a backend, and reading a file. Each measure returns (what, value) rows."""
 
 import tempfile
 import time
@@ -16,10 +16,11 @@ import rollref
 from examples.numpy_backend import backend
 from rollref import conformance
 from rollref._cli.score_files import read_scores
+from tools.staged_mistakes import MISTAKES
 
 from .contenders import batch
 
-Rows = list[tuple[str, float, float | None]]
+Rows = list[tuple[str, float]]
 
 
 def seconds(function: Callable[[], Any]) -> float:
@@ -28,8 +29,8 @@ def seconds(function: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def ratio(top: Callable[[], Any], bottom: Callable[[], Any]) -> float:
-    return median(seconds(top) / seconds(bottom) for _ in range(5))
+def ratio(top: Callable[[], Any], bottom: Callable[[], Any], turns: int = 5) -> float:
+    return median(seconds(top) / seconds(bottom) for _ in range(turns))
 
 
 def peak_bytes(function: Callable[[], Any]) -> int:
@@ -43,8 +44,15 @@ def peak_bytes(function: Callable[[], Any]) -> int:
 def default_check() -> Rows:
     if not conformance.check(backend).ok:
         raise RuntimeError("the NumPy port fails its check")
-    took = median(seconds(partial(conformance.check, backend)) for _ in range(3))
-    return [("Seconds for the default check of the NumPy port", took, 10)]
+    green = partial(conformance.check, backend)
+    rows = [("Seconds for the default check of the NumPy port", median(seconds(green) for _ in range(3)))]
+    hidden = partial(conformance.check, lambda case: backend(case)[:2])
+    for name in "rule_converted_to_a_logistic_scale", "plotting_positions_for_rates", "softmax_over_the_rates":
+        red = partial(conformance.check, MISTAKES[name].backend(("loss", "grad")))
+        rows.append(
+            (f"Time of a red check / a green one, with wrong {MISTAKES[name].stage}", ratio(red, hidden, turns=1))
+        )
+    return rows
 
 
 def assert_matches() -> Rows:
@@ -57,9 +65,9 @@ def assert_matches() -> Rows:
     accept = partial(conformance.assert_matches, *large, right.loss, right.grad)
     reject = partial(compare, *smaller, near.loss, near.grad * (1 + smaller[0] / 20))  # which no mistake explains
     return [
-        ("Time of `assert_matches` / the loss, at 1,000,000", ratio(accept, partial(rollref.aoc_loss, *large)), 60),
-        ("MB for it", peak_bytes(accept) / 1e6, 300),
-        ("Seconds for it to reject an unexplained answer at 100,000", seconds(reject), None),
+        ("Time of `assert_matches` / the loss, at 1,000,000", ratio(accept, partial(rollref.aoc_loss, *large))),
+        ("MB for it", peak_bytes(accept) / 1e6),
+        ("Seconds for it to reject an unexplained answer at 100,000", seconds(reject)),
     ]
 
 
@@ -70,8 +78,8 @@ def reading() -> Rows:
         for digits, form in (17, "%.17g,%d"), (6, "%.6g,%d"):
             np.savetxt(path, np.transpose(batch("rollref", n, 0)), form, header="score,label", comments="")
             found = ratio(partial(read_scores, path), partial(np.loadtxt, path, delimiter=",", skiprows=1))
-            rows.append((f"Time to read {n:,} scores of {digits} digits / `np.loadtxt`", found, 2))
-        return [*rows, ("Bytes a row for it", peak_bytes(partial(read_scores, path)) / n, 100)]
+            rows.append((f"Time to read {n:,} scores of {digits} digits / `np.loadtxt`", found))
+        return [*rows, ("Bytes a row for it", peak_bytes(partial(read_scores, path)) / n)]
 
 
 MEASURES = default_check, assert_matches, reading

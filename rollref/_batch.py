@@ -96,8 +96,11 @@ def check_objective(objective: str, rate: Any) -> None:
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:
+    """Real numbers as float64, and the same array if they already are."""
     if type(values) is np.ndarray and values.dtype == np.float64:
         return values
+    if type(values) is np.ndarray and values.dtype == np.float32 and values.size <= MAX_SCORES:  # as in training
+        return values.astype(np.float64)
     array = _real_array(name, values, MAX_SCORES)
     with np.errstate(over="ignore"):  # a long double beyond float64 becomes infinite, which callers refuse
         return array.astype(np.float64)

@@ -7,6 +7,7 @@ the scores' device, in their dtype but at least float32. Only the scores are dif
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -92,6 +93,12 @@ def _on_host(value: Any) -> Any:
     return (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)  # NumPy lacks bfloat16
 
 
+def _like(scores: Tensor, grad: Tensor) -> Tensor:
+    """The cast comes before the move, since some devices have no float64."""
+    grad = grad.type(scores.dtype)
+    return grad if scores.is_cpu else grad.to(scores.device)
+
+
 class _Loss(torch.autograd.Function):
     """Returns the loss and its gradient, which stays on the CPU in float64 until the upstream gradient scales it."""
 
@@ -117,7 +124,7 @@ class _Loss(torch.autograd.Function):
         if torch.is_grad_enabled():  # the caller is recording this pass, and may go on to differentiate it
             grad = _Final.apply(grad, scores)
         # Scale first and cast last, or 16 bits lose the small entries before loss scaling can lift them.
-        return (grad * upstream.cpu()).to(scores.dtype).to(scores.device), None, None, None, None
+        return _like(scores, grad * upstream.cpu()), None, None, None, None
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Any:
@@ -133,6 +140,10 @@ class _Loss(torch.autograd.Function):
             for i in range(info.batch_size)
         ]
         return tuple(map(torch.stack, zip(*results, strict=True))), (0, 0)
+
+
+# `apply` asks for this on every call, and working it out each time would be a tenth of a small batch's cost.
+_Loss.forward.__signature__ = inspect.signature(_Loss.forward)  # type: ignore[attr-defined]
 
 
 class _Final(torch.autograd.Function):

@@ -36,12 +36,13 @@ SHAPES = {
 rates = st.sampled_from([0.01, 0.05, 0.1, 0.25, 0.5, 0.9]) | st.floats(0.001, 0.999)
 objectives = st.just(("aoc", None)) | st.tuples(st.sampled_from(["tpr_at_fpr", "fpr_at_tpr"]), rates)
 all_objectives = objectives | st.just(("exact_aoc", None))
+OBJECTIVES = [("aoc", None), ("exact_aoc", None), ("tpr_at_fpr", 0.05), ("fpr_at_tpr", [0.9, 0.6])]
 
 
 def thinned(rows, every):
     """For parametrize: a quick run takes one row in `every`, and --exhaustive takes them all."""
     return [
-        pytest.param(*(row if isinstance(row, tuple) else [row]), marks=[pytest.mark.exhaustive] * bool(at % every))
+        pytest.param(*(row if isinstance(row, tuple) else [row]), marks=[pytest.mark.exhaustive] if at % every else [])
         for at, row in enumerate(rows)
     ]
 
@@ -67,9 +68,15 @@ def batches(draw, least=3, most=30, shapes=("normal",)):
     return scores[order], labels[order]
 
 
+def framework_loss(module, scores, labels, objective, rate, family):
+    """The loss of that name in rollref, rollref.torch or rollref.jax."""
+    rates = () if rate is None else (rate,)
+    return getattr(module, f"{objective}_loss")(scores, labels, *rates, family=family)
+
+
 def loss(scores, labels, objective="aoc", rate=None, **options):
     """Refuses NaN, which NumPy's assertions take to equal NaN."""
-    result = getattr(rollref, f"{objective}_loss")(scores, labels, *[rate] * (rate is not None), **options)
+    result = framework_loss(rollref, scores, labels, objective, rate, options.get("family", KDE()))
     assert np.isfinite(result.loss) and np.isfinite(result.grad).all()
     return result
 

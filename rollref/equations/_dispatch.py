@@ -35,13 +35,17 @@ def loss_and_grad(
 
     origin = _origin(batch, family)
     s = logit(batch.scores) if family.takes_probabilities else batch.scores - origin
+    y, mirrored = batch.positive, objective == "fpr_at_tpr"
+    if mirrored:  # negate the scores, swap the classes and take 1 - alpha (sec:roll-formulation)
+        s, y, alpha = -s, ~y, [1 - each for each in alpha]
     with np.errstate(under="ignore", over="ignore"):
-        s0, s1 = s[~batch.positive], s[batch.positive]
-        terms = _fpr_at_tpr if objective == "fpr_at_tpr" else _tpr_at_fpr
-        losses, grad0, grad1, tau = terms(s0, s1, alpha, family)
+        losses, grad0, grad1, tau = _tpr_at_fpr(s[~y], s[y], alpha, family, mirrored)
 
-    grad, thresholds = np.empty(s.size), tau.ravel() + origin
-    grad[~batch.positive], grad[batch.positive] = grad0.sum(axis=0) / divisor, grad1.sum(axis=0) / divisor
+    grad = np.empty(s.size)
+    grad[~y], grad[y] = grad0.sum(axis=0) / divisor, grad1.sum(axis=0) / divisor
+    if mirrored:
+        grad, tau = -grad, -tau
+    thresholds = tau.ravel() + origin
     if family.takes_probabilities:  # back from logits
         grad, thresholds = grad / (batch.scores * (1 - batch.scores)), expit(thresholds)
     if not np.isfinite(grad).all():
@@ -49,18 +53,12 @@ def loss_and_grad(
     return float(losses.sum()) / divisor, grad.tolist(), thresholds.tolist()
 
 
-def _tpr_at_fpr(s0: Floats, s1: Floats, alpha: list[Fraction], family: Family, mirrored: bool = False) -> Terms:
+def _tpr_at_fpr(s0: Floats, s1: Floats, alpha: list[Fraction], family: Family, mirrored: bool) -> Terms:
     if isinstance(family, KDE):
         return kde_terms(s0, s1, alpha, family, mirrored)
     if isinstance(family, Gaussian):
         return gaussian_terms(s0, s1, alpha, family.ddof)
     return beta_terms(s0, s1, alpha)
-
-
-def _fpr_at_tpr(s0: Floats, s1: Floats, alpha: list[Fraction], family: Family) -> Terms:
-    """Negate the scores, swap the classes and take 1 - alpha (sec:roll-formulation). Then undo the first two."""
-    losses, grad1, grad0, tau = _tpr_at_fpr(-s1, -s0, [1 - rate for rate in alpha], family, mirrored=True)
-    return losses, -grad0, -grad1, -tau
 
 
 def _origin(batch: Batch, family: Family) -> float:

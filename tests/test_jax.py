@@ -1,0 +1,93 @@
+"""rollref.jax. It needs the `jax` extra."""
+
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from samples import FAMILIES, OBJECTIVES, framework_loss, loss, normal
+
+import rollref
+from rollref import conformance
+
+jax = pytest.importorskip("jax")
+experimental = pytest.importorskip("jax.experimental")
+
+import rollref.jax  # noqa: E402
+
+jnp = jax.numpy
+enable_x64 = jax.enable_x64 if hasattr(jax, "enable_x64") else experimental.enable_x64
+SCORES, LABELS = normal(40, 15)
+EAGER_AND_JIT = pytest.mark.parametrize("compiled", [lambda function: function, jax.jit], ids=["eager", "jit"])
+
+
+def aoc(scores, labels=LABELS):
+    return rollref.jax.aoc_loss(scores, labels)
+
+
+@EAGER_AND_JIT
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("objective", "rate"), OBJECTIVES)
+def test_it_is_the_core_with_traced_labels(compiled, dtype, objective, rate):
+    scores, family = SCORES.astype(dtype)[:, None], FAMILIES["silverman"]
+    want = loss(scores, LABELS, objective, rate, family=family)
+    function = jax.value_and_grad(lambda s, y: -4 * framework_loss(rollref.jax, s, y, objective, rate, family))
+    with enable_x64(True) if dtype == np.float64 else nullcontext():
+        value, grad = compiled(function)(jnp.asarray(scores), jnp.asarray(LABELS))
+    assert (value.shape, value.dtype, grad.dtype, float(value)) == ((), dtype, dtype, -4 * dtype(want.loss))
+    assert_array_equal(grad, -4 * want.grad.astype(dtype))
+
+
+@EAGER_AND_JIT
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("kind", [bool, "bfloat16"])
+def test_16_bits_with_a_traced_rate_and_loss_scaling(compiled, dtype, kind):
+    scores = jnp.asarray(SCORES, dtype)
+    grad = compiled(jax.grad(lambda *given: 4096 * rollref.jax.tpr_at_fpr_loss(*given)))
+    want = loss(np.asarray(scores, float), LABELS, "tpr_at_fpr", 0.25).grad.astype(np.float32)
+    found = grad(scores, jnp.asarray(LABELS, kind), jnp.asarray(0.25))
+    assert found.dtype == dtype
+    assert_array_equal(np.asarray(found, float), np.asarray(jnp.asarray(4096 * want, dtype), float))
+
+
+@EAGER_AND_JIT
+def test_vmap(compiled):
+    scores, labels = np.float32([SCORES, -SCORES]), np.array([LABELS, LABELS[::-1]])
+    found = compiled(jax.vmap(jax.grad(aoc)))(scores, labels)
+    assert_array_equal(found, np.float32([loss(*batch).grad for batch in zip(scores, labels, strict=True)]))
+
+
+@pytest.mark.parametrize(
+    "second", [jax.hessian(aoc), jax.grad(lambda s: (jax.grad(aoc)(s) ** 2).sum()), jax.jit(jax.hessian(aoc))]
+)
+def test_a_second_derivative_raises(second):
+    with pytest.raises(TypeError, match="no second derivative"):
+        second(jnp.asarray(SCORES))
+
+
+@EAGER_AND_JIT
+def test_bad_input_gets_the_cores_message(compiled):
+    with pytest.raises(Exception, match=r"no positive sample.*stratified_batches"):
+        compiled(aoc)(jnp.asarray(SCORES), jnp.zeros(SCORES.size)).block_until_ready()
+
+
+@pytest.mark.parametrize("inside", [True, False])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_callers_x64_setting_stays(inside, dtype):
+    backend = conformance.from_jax(lambda scores, case: aoc(scores, case.labels))
+    with enable_x64(inside):
+        backend(conformance.cases(generated=False, dtype=dtype)[0])
+        assert (jnp.zeros(1).dtype == np.float64) == inside
+    assert jnp.zeros(1).dtype == np.float32
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("only", ["^[a-z-]+/overlap/", pytest.param(None, marks=pytest.mark.exhaustive)])
+def test_the_conformance_kit(dtype, only):
+    def function(scores, case):
+        return framework_loss(rollref.jax, scores, case.labels, case.objective, case.rate, case.family)
+
+    report = conformance.check(conformance.from_jax(function), dtype, only=only, several_rates=True, generated=not only)
+    assert report.ok, str(report)
+    assert report.skipped == report.undecided
+    assert only or report.untested == []

@@ -1,0 +1,118 @@
+"""rollref.torch. It needs the `torch` extra."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from samples import FAMILIES, OBJECTIVES, assert_near, framework_loss, loss, normal
+
+import rollref
+from examples.logistic_family import LOGISTIC
+from rollref import KDE, conformance
+
+torch = pytest.importorskip("torch")
+import rollref.torch  # noqa: E402
+
+SCORES, LABELS = normal(40, 15)
+WANT = loss(SCORES, LABELS)
+
+
+def leaf(values=SCORES, **options):
+    return torch.tensor(values, requires_grad=True, **options)
+
+
+def aoc(scores):
+    return rollref.torch.aoc_loss(scores, torch.tensor(LABELS))
+
+
+@pytest.mark.parametrize("family", [*FAMILIES.values(), LOGISTIC], ids=[*FAMILIES, "custom"])
+@pytest.mark.parametrize(("objective", "rate"), OBJECTIVES)
+def test_it_is_the_core_under_any_upstream_gradient(objective, rate, family):
+    scores, want = leaf(), loss(SCORES, LABELS, objective, rate, family=family)
+    value = framework_loss(rollref.torch, scores, LABELS, objective, rate, family)
+    (-3 * value).backward()
+    assert (value.shape, value.item()) == ((), want.loss)
+    assert_array_equal(scores.grad, -3 * want.grad)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
+@pytest.mark.parametrize("kind", [torch.bool, torch.float32, torch.bfloat16, torch.int64])
+def test_it_takes_what_a_model_gives(dtype, kind):
+    scores, labels = leaf(SCORES[:, None], dtype=dtype), torch.tensor(LABELS[:, None]).to(kind)
+    rollref.torch.tpr_at_fpr_loss(scores, labels, torch.tensor([0.25, 0.5], dtype=dtype)).backward()
+    want = loss(scores.detach().double(), LABELS, "tpr_at_fpr", [0.25, 0.5]).grad
+    assert torch.equal(scores.grad, torch.tensor(want).to(dtype))
+
+
+def test_loss_scaling_keeps_small_entries():
+    labels = torch.arange(65536) % 10 == 0
+    scores = (torch.randn(65536, generator=torch.Generator().manual_seed(0)) + 2 * labels).half().requires_grad_()
+    (65536 * rollref.torch.aoc_loss(scores, labels)).backward()
+    want = torch.tensor(loss(scores.detach(), labels).grad)
+    assert torch.equal(scores.grad, (65536 * want).half())
+    assert (want.half() == 0).sum() > 10 * (scores.grad == 0).sum()
+
+
+def test_transforms_and_inference_mode():
+    scores = torch.tensor(SCORES)
+    assert_array_equal(torch.func.grad(aoc)(scores), WANT.grad)
+    assert_array_equal(torch.func.jacrev(aoc)(scores), WANT.grad)
+    both = torch.func.vmap(torch.func.grad(aoc), in_dims=1)(torch.stack([scores, -scores], dim=1))
+    assert_array_equal(both, [WANT.grad, loss(-SCORES, LABELS).grad])
+    with torch.inference_mode():
+        assert aoc(scores * 1).item() == WANT.loss
+
+
+@pytest.mark.filterwarnings("ignore")  # the compiler's own
+@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.exhaustive)])
+def test_compile(backend):
+    @torch.compile(backend=backend)
+    def step(scores, labels, widen):
+        return 2 * rollref.torch.aoc_loss(scores * 2, labels, family=KDE(widen=widen))
+
+    for widen in 1.0, 4.0:
+        step(scores := leaf(), torch.tensor(LABELS), widen).backward()
+        assert_near(scores.grad, 4 * loss(2 * SCORES, LABELS, family=KDE(widen=widen)).grad, rel=1e-14)
+
+
+def penalty(scores):
+    (grad,) = torch.autograd.grad(aoc(scores) + scores.square().sum(), scores, create_graph=True)
+    grad.square().sum().backward()
+
+
+@pytest.mark.filterwarnings("ignore")  # forward mode loads deprecated parts of PyTorch
+@pytest.mark.parametrize(
+    "second",
+    [
+        penalty,
+        lambda scores: torch.autograd.functional.hessian(aoc, scores),
+        lambda scores: torch.autograd.functional.hvp(aoc, scores, torch.ones_like(scores)),
+        lambda scores: torch.func.hessian(aoc)(scores),
+        lambda scores: torch.func.grad(lambda s: torch.func.grad(aoc)(s).square().sum())(scores),
+    ],
+)
+def test_a_second_derivative_raises(second):
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        second(leaf())
+
+
+def test_bad_input_gets_the_cores_message():
+    with pytest.raises(ValueError, match="stratified_batches"):
+        rollref.torch.aoc_loss(leaf(), torch.zeros(SCORES.size))
+    with pytest.raises(ValueError, match="is NaN"):
+        aoc(leaf(SCORES * np.nan))
+    with pytest.raises(ValueError, match="must be a tensor"):
+        aoc(SCORES)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "only", ["^[a-z-]+/(overlap|probabilities)/", pytest.param(None, marks=pytest.mark.exhaustive)]
+)
+def test_the_conformance_kit(dtype, only):
+    def function(scores, case):
+        return framework_loss(rollref.torch, scores, torch.tensor(case.labels), case.objective, case.rate, case.family)
+
+    report = conformance.check(conformance.from_torch(function), dtype, only=only, several_rates=True)
+    assert report.ok, str(report)
+    assert report.skipped == report.undecided
+    assert only or report.untested == []
