@@ -138,7 +138,7 @@ def _fit(batch: Batch, family: Family) -> tuple[Any, Any]:
 def _evaluate(batch: Batch, family: Family, levels: Levels, divisor: int, *, fixed: int) -> Result:
     """Put thresholds at the rates of class `fixed`, and measure the other class's errors there."""
     fits = _fit(batch, family)
-    thresholds, fixed_state = fits[fixed].quantiles(levels)
+    thresholds, fixed_state = fits[fixed].operating_points(levels)
     reading, measured_state = fits[1 - fixed].read(thresholds)
     states = (measured_state, fixed_state) if fixed else (fixed_state, measured_state)
     sweep = Sweep(fixed, np.full(levels.parts.size, 1 / divisor), reading, states)

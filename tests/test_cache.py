@@ -4,7 +4,7 @@ import shutil
 import sys
 
 import pytest
-from samples import ROOT, python
+from samples import ROOT, python, thinned
 
 # One quick kernel, which takes a named tuple. It prints its answer, and how often it was loaded from the cache.
 PROBE = """
@@ -53,3 +53,44 @@ def test_no_writable_folder(probe, tmp_path):
 def test_a_full_disk(probe, tmp_path):
     assert probe("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))") == [*RIGHT, "0"]
     assert not [path for path in (tmp_path / "home").rglob("*") if path.is_file()]
+
+
+def test_settings_count_wherever_they_came_from(probe):
+    """A .numba_config.yaml sets the same attributes, and leaves the environment alone."""
+    assert probe("import numba; numba.config.BOUNDSCHECK = 1") == [*RIGHT, "0"]
+    assert probe() == [*RIGHT, "0"]
+
+
+@pytest.mark.exhaustive
+def test_unoptimised_code_from_a_config_file_is_not_loaded_later(probe, tmp_path):
+    pytest.importorskip("yaml")
+    (config := tmp_path / ".numba_config.yaml").write_text("opt: 0\n")
+    assert [probe(), probe()] == [[*RIGHT, "0"], [*RIGHT, "1"]]
+    config.unlink()
+    assert probe() == [*RIGHT, "0"]
+
+
+@pytest.mark.parametrize(
+    "moved",
+    thinned(
+        [
+            "del numba.core.caching.NullCache; sys.modules['numba.core.compiler_lock'] = None",
+            "del numba.core.serialize.dumps",
+            "sys.modules['numba.core.compiler'] = None",
+            "del numba.core.compiler.CompileResult._reduce",
+            "sys.modules['numba.core.cpu'] = None",
+        ],
+        5,
+    ),
+)
+def test_it_compiles_without_numbas_private_names(probe, moved):
+    # Numba compiles first, since it would miss these names itself, and has them back once rollref has looked.
+    script = f"""
+import sys, numba, numba.core.caching
+numba.njit(lambda: 0)()
+modules, names, serialize = dict(sys.modules), dict(vars(numba.core.caching)), dict(vars(numba.core.serialize))
+{moved}
+import rollref._numerics.cells
+sys.modules.update(modules), vars(numba.core.caching).update(names), vars(numba.core.serialize).update(serialize)
+"""
+    assert probe(script) == [*RIGHT, "0"]

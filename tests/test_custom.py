@@ -1,4 +1,7 @@
+import copy
 import pickle
+import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -159,3 +162,70 @@ def test_balance_is_promised_by_measured_invariance_and_not_by_the_gradient():
     assert not properties.gradient_balance(*BATCH, family=wrong).ok
     stretched = properties.gradient_balance(*BATCH, family=Custom(lambda scores: Sigmoids(2 * scores)))
     assert not stretched.promised
+
+
+class UnitNormal:
+    """An estimator in scikit-learn's manner."""
+
+    def fit(self, scores):
+        self.n, self.mean = scores.size, scores.mean()
+        return self
+
+    def cdf(self, t):
+        return stats.norm.cdf(t - self.mean)
+
+    def pdf(self, t):
+        return stats.norm.pdf(t - self.mean)
+
+    def cdf_gradient(self, t):
+        return np.outer(self.pdf(t), np.full(self.n, -1 / self.n))
+
+
+def wrapped(fitted):
+    return SimpleNamespace(cdf=fitted.cdf, pdf=fitted.pdf, cdf_gradient=fitted.cdf_gradient)
+
+
+def test_two_classes_never_share_a_fit():
+    batch, estimator = join([-1, 0, 1], [2, 3, 4]), UnitNormal()
+    for shared in estimator.fit, lambda scores: wrapped(estimator.fit(scores)):
+        with pytest.raises(ValueError, match=r"returns self.*deepcopy"):
+            loss(*batch, family=Custom(shared))
+    wanted = stats.norm.cdf(stats.norm.isf(np.arange(1, 100) / 100) - 3).sum() / 100
+    own = Custom(lambda scores: copy.deepcopy(estimator).fit(scores))
+    assert loss(*batch, family=own).loss == pytest.approx(wanted, rel=1e-12)
+
+
+class WithAnAtom(Logistic):
+    """30% of the mass lies at 0.25."""
+
+    ppf = sf = None
+
+    def cdf(self, t):
+        return 0.7 * super().cdf(t) + 0.3 * (t >= 0.25)
+
+    def pdf(self, t):
+        return 0.7 * stats.logistic.pdf(t, self.mean, self.scale)
+
+
+def test_a_rate_inside_a_jump_is_refused_and_one_outside_is_met():
+    family = Custom(WithAnAtom)
+    for objective in ("tpr_at_fpr", 0.4), ("fpr_at_tpr", 0.65), ("aoc",):
+        with pytest.raises(ValueError, match=r"cdf jumps by 0\.3 at 0\.25"):
+            loss(*BATCH, *objective, family=family)
+    result = loss(*BATCH, "tpr_at_fpr", 0.05, family=family)
+    assert result.fits[0].sf(result.thresholds) == pytest.approx(0.05, rel=1e-12)
+    assert result.fits[0].ppf(0.6) == pytest.approx(0.25)  # a quantile may well be the atom
+
+
+@pytest.mark.parametrize("half_gap", np.arange(2, 12))
+def test_in_a_gap_the_loss_is_right_or_there_is_a_warning(half_gap):
+    batch = join([-half_gap - 0.3, -half_gap, half_gap, half_gap + 0.1], [0, 0.3])
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        found = loss(*batch, "tpr_at_fpr", 0.5, family=Custom(Sigmoids)).loss
+    if caught:
+        assert half_gap > 3
+        assert "cannot locate the threshold" in str(caught[0].message)
+        assert caught[0].filename.endswith("samples.py")  # the caller's
+    else:
+        assert found == pytest.approx(loss(*batch, "tpr_at_fpr", 0.5, family=KDE(0.2)).loss, rel=1e-7)

@@ -1,9 +1,10 @@
 """The exact AOC's gradient, against differences of its value and against closed forms."""
 
 import mpmath
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from samples import FAMILIES, assert_near, differences, loss, normal
+from samples import FAMILIES, assert_near, differences, join, loss, normal
 from scipy.special import expit
 
 import rollref
@@ -53,3 +54,33 @@ def test_a_tiny_beta_aoc_keeps_its_digits(gap, spread):
             term *= (a1 + b1 + k) * (a0 + a1 + k) / ((a1 + 1 + k) * (a0 + a1 + b0 + b1 + k))
             wanted, k = wanted + term, k + 1
     assert result.loss == pytest.approx(float(wanted), rel=1e-11, abs=0)
+
+
+def pair_slope(d, h0, h1):
+    """d/dd of the chance that a positive d above a negative outranks it: the two kernels' convolution, at 30 digits."""
+    if h0 == h1:
+        return mpmath.diff(lambda x: (e := mpmath.exp(x / h0)) * (e - x / h0 - 1) / (e - 1) ** 2, d)
+
+    def product(t):
+        return mpmath.sech(t / (2 * h0)) ** 2 * mpmath.sech((t - d) / (2 * h1)) ** 2 / (16 * h0 * h1)
+
+    scale = max(product(0), product(d))  # the quadrature's tolerance is absolute
+    knots = mpmath.linspace(min(0, d) - 30, max(0, d) + 30, 20 + int(abs(d)) // 2)
+    return scale * mpmath.quad(lambda t: product(t) / scale, knots, method="gauss-legendre")
+
+
+@pytest.mark.parametrize(
+    ("negatives", "positives", "h0", "h1"),
+    [
+        ([0, 0.5, -30], [1, 1.7, 30.2], 0.5, 0.5),
+        ([0, 0.5, -30], [1, 1.7, 100], 0.5, 0.5),
+        ([-120, 0, 0.5, 150, 90], [1, 1.7, 45.1, -61], 0.5, 0.5),
+        pytest.param([0, -40], [1, 50], 0.5, 0.55, marks=pytest.mark.exhaustive),
+        pytest.param([0, -40], [1, 50], 0.6, 0.5, marks=pytest.mark.exhaustive),
+    ],
+)
+def test_small_entries_are_right_relative_to_themselves(negatives, positives, h0, h1):
+    with mpmath.workdps(200 if h0 == h1 else 20):  # a slope of e^-300 beside a chance of 1 needs the digits
+        slopes = np.array([[float(pair_slope(mpmath.mpf(p) - n, h0, h1)) for p in positives] for n in negatives])
+    wanted = np.r_[slopes.sum(axis=1), -slopes.sum(axis=0)] / slopes.size
+    assert_allclose(loss(*join(negatives, positives), "exact_aoc", family=KDE((h0, h1))).grad, wanted, rtol=1e-11)

@@ -1,8 +1,12 @@
+import csv
 import gzip
+import io
+import re
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from samples import thinned
 
 from rollref._cli.score_files import read_scores
 
@@ -48,6 +52,12 @@ def assert_clean(found):
         "The score and label of each id\nRun 3 of 5\nid score label\na -0.5 0\nb 1.25 1\nc 2 0\n",
         'text\tscore\tlabel\n"Fine" she said\t-0.5\t0\n5" disk\t1.25\t1\nshe said "no"\t2\t0\n',
         'text,score,label\n"Costs 1, or\n\nmore, or less, in all",-0.5,0\n\u4e2d #,1.25,1\n,2,0\n',
+        '"score"\t"sex"\t"label"\t"note"\n"1"\t-0.5\t1\t0\t\n"2"\t1.25\t0\t1\t\n"3"\t2\t1\t0\t\n',  # R, with na=""
+        '"score" "note" "label"\n"1" -0.5  0\n"2" 1.25  1\n"3" 2  0\n',
+        " score label\n0 -0.5 0\n1 1.25 1\n2 2.0 0\n",  # pandas' to_csv(sep=" ")
+        " score note label\n0 -0.5  0\n1 1.25  1\n2 2.0  0\n",
+        "   score  label\n0  -0.50      0\n1   1.25      1\n2   2.00      0\n",  # and its to_string()
+        " score  label\n -0.50      0\n  1.25      1\n  2.00      0\n",
         pytest.param(f"score,label,note\n-0.5,0,{'x' * 200_000}\n1.25,1,\n2,0,\n", id="a long cell"),
     ],
 )
@@ -81,8 +91,13 @@ def test_options_settle_names_and_decimal_commas(read):
         (CLEAN + CLEAN, "row 5: score is 'score'"),
         ("0.5,1\n0.2,0\n", "no header, add a first line.*'score,label'"),
         ("score label\n1 0.5 1\n", "row 2: .*give every column a name"),
-        ('a,b,score,label\n\n"x\ny","x\n\ny",1,0\n,,,\nx,y,1e999,1\n', "row 8: score is 'infinity'"),
+        ('a,b,score,label\n\n"x\ny","x\n\ny",1,0\n,,,\nx,y,1e999,1\n', "row 8: score is '1e999'"),
         pytest.param(CLEAN + "1,0\n\n" * 40_000 + "x,1", "row 80005: score is 'x'", id="in a later block"),
+        (CLEAN + "\\N,1\n", r"row 5: score is '\\N', which"),
+        (CLEAN + "3,\\N\n", r"row 5: label is '\\N'; fill"),
+        (CLEAN + "1_0,1\n", "row 5: score is '1_0'"),
+        ("score\tsex\tlabel\tnote\n1\t-0.5\t1\t0\t\n2\t1.25\t0\t1\t\n", "may start with a row name"),
+        ("   score note  label\n0   -0.5           0\n1   1.25           1\n", "row 2: the header has 4 cells"),
         (CLEAN + "3,yes\n", "row 5: label is 'yes'"),
         ('score,label,note\n1,0,"open\n2,1,x\n', "row 2: it opens a quotation mark"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
@@ -118,7 +133,7 @@ def test_positive_names_the_label(read, tmp_path):
     for text, positive, message in [
         (words, "fruad", "--positive is 'fruad', but label holds only 'benign' and 'Fraud'"),
         (words + "3,unsure\n", "Fraud", "row 5: label is 'unsure', a third class"),
-        ('score,label\n1,yes\n2,"no\n3,yes\n', "yes", "row 3: label opens a quotation mark"),
+        ('score,label\n1,yes\n2,"no\n3,yes\n', "yes", "row 3: it opens a quotation mark"),
     ]:
         with pytest.raises(ValueError, match=message):
             read(text, positive=positive)
@@ -168,3 +183,58 @@ def test_files_past_the_limit_are_refused_before_they_are_parsed(read, tmp_path,
     np.savez_compressed(path := tmp_path / "big.npz", score=np.zeros(1000), label=np.zeros(1000))
     with pytest.raises(ValueError, match="limit of 10 scores"):
         read_scores(path)
+
+
+def test_a_quoted_cell_may_run_past_a_block(read, monkeypatch):
+    monkeypatch.setattr("rollref._cli.score_files._BLOCK", 7)
+    text = "score,label,note\n" + "".join(f'{k},{k % 2},"first\nsecond"\n' for k in range(200))
+    assert_array_equal(read(text).scores, np.arange(200))
+    with pytest.raises(ValueError, match="row 402: score is 'x'"):
+        read(text + "x,1,a\n")
+
+
+def random_table(rng):
+    """Other columns that could pass for scores or labels, with some or all of their cells empty."""
+    n = int(rng.choice([4, 30, 130]))
+    columns = {"score": rng.normal(size=n).round(3).tolist(), "label": rng.permutation(np.arange(n) % 2).tolist()}
+    fillers = {"sex": [0, 1], "age": [31.5, 47.25, 8.0], "note": ["ok", "a b", "x,y", 'say "no"'], "site": ["a", "b"]}
+    for name in rng.permutation(list(fillers))[: rng.integers(4)]:
+        empty = rng.choice([0, 0.3, 1])
+        columns[str(name)] = [
+            "" if rng.random() < empty else fillers[name][at] for at in rng.integers(len(fillers[name]), size=n)
+        ]
+    return {str(name): columns[name] for name in rng.permutation(list(columns))}
+
+
+def by_csv(table, separator, quoting, row_names, rng):
+    """Row names get no heading, as R writes them, or an empty one."""
+    text, names = io.StringIO(), [str(k + 1) for k in range(len(table["score"]))]
+    writer = csv.writer(text, delimiter=separator, quoting=quoting)
+    writer.writerow(["", *table] if row_names and rng.random() < 0.3 else table)
+    writer.writerows(zip(names, *table.values(), strict=True) if row_names else zip(*table.values(), strict=True))
+    return text.getvalue()
+
+
+def by_pandas(table, separator, quoting, row_names, rng):
+    frame = pytest.importorskip("pandas").DataFrame(table)
+    if rng.random() < 0.2:
+        return frame.to_string(index=row_names)
+    return frame.to_csv(sep=separator, quoting=quoting, index=row_names, index_label=rng.choice([None, False]))
+
+
+@pytest.mark.parametrize("write", [by_csv, by_pandas])
+@pytest.mark.parametrize("seed", thinned(range(10), 10))
+def test_any_way_of_writing_a_table_gives_its_scores_or_names_the_cause(read, write, seed):
+    rng, were_read = np.random.default_rng(seed), 0
+    for _ in range(200):
+        table, separator = random_table(rng), str(rng.choice(list(",;\t| ")))
+        quoting = int(rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC]))
+        text = write(table, separator, quoting, bool(rng.integers(2)), rng)
+        try:
+            found = read(text)
+        except ValueError as error:
+            assert re.search("give every column a name|no cell can be empty or hold a space", str(error)), (error, text)
+        else:
+            assert (found.scores.tolist(), found.labels.tolist()) == (table["score"], table["label"]), text
+            were_read += 1
+    assert were_read > 150

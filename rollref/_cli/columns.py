@@ -1,7 +1,6 @@
 """Which columns of a user's file are meant, and what their cells say."""
 
 import math
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -25,36 +24,40 @@ class Columns(NamedTuple):
                 raise ValueError(f"{len(places)} columns are named {wanted!r}; rename all but one")
         return found[0][0], found[1][0]
 
-    def missing(self, found: str, remedy: str = "name them with --score-column and --label-column") -> ValueError:
-        return ValueError(f"found no columns {self.score!r} and {self.label!r} ({found}); {remedy}")
+    def missing(self, found: str) -> str:
+        wanted = f"{quoted(self.score)} and {quoted(self.label)}"
+        return f"found no columns {wanted} ({found}); name them with --score-column and --label-column"
 
 
 def same(name: str, wanted: str) -> bool:
     return name.lstrip("#").strip().casefold() == wanted.strip().casefold()  # np.savetxt starts its header with '#'
 
 
+def quoted(text: str, most: int = 40) -> str:
+    """For a message: as it was written, where repr would double each backslash. Only what cannot print is escaped."""
+    return "'" + "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text[:most]) + "'"
+
+
 def as_number(cell: str) -> float | None:
-    """With either decimal mark."""
+    """With either decimal mark. Python would also take 1_000 and other scripts' digits, which no program writes."""
+    text = cell.strip().replace(",", ".").replace("\N{MINUS SIGN}", "-")
     try:
-        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        return float(text) if text.isascii() and "_" not in text else None
     except ValueError:
         return None
 
 
 def number(cell: str, column: str, decimal_comma: bool) -> float:
-    text = cell.strip()
+    """1,234 and 1.234 each have two readings, so the user says which mark is the decimal one."""
+    text, value = cell.strip(), as_number(cell)
     if not text:
         raise ValueError(f"{column} is empty; fill it in or remove the row")
-    value = as_number(text)
     if value is None or not math.isfinite(value):
-        raise ValueError(f"{column} is {text[:40]!r}, which is not a finite number")
-    # 1,234 and 1.234 each have two readings, so the user says which mark is the decimal one.
-    if re.search(r"\." if decimal_comma else ",", text):
-        point, comma = (
-            ", with a point, but --decimal-comma was given",
-            "; if that is a decimal comma, pass --decimal-comma",
-        )
-        raise ValueError(f"{column} is {text!r}{point if decimal_comma else comma}")
+        raise ValueError(f"{column} is {quoted(text)}, which is not a finite number")
+    if decimal_comma and "." in text:
+        raise ValueError(f"{column} is {quoted(text)}, with a point, but --decimal-comma was given")
+    if not decimal_comma and "," in text:
+        raise ValueError(f"{column} is {quoted(text)}; if that is a decimal comma, pass --decimal-comma")
     return value
 
 
@@ -67,26 +70,24 @@ class Labels(dict[str, int]):
 
     def __missing__(self, cell: str) -> int:
         text, meaning = cell.strip(), _meaning(cell)
-        if "\n" in text:
-            raise ValueError(f"{self._column} opens a quotation mark that its row does not close")
-        if meaning in ("", "na") or meaning != meaning:
-            raise ValueError(f"{self._column} is {repr(text) if text else 'empty'}; fill it in or remove the row")
+        if meaning in ("", "na", "\\n") or meaning != meaning:  # \N is a database's null
+            raise ValueError(f"{self._column} is {quoted(text) if text else 'empty'}; fill it in or remove the row")
         if self._positive is None and meaning not in (0, 1, -1):
             raise ValueError(
-                f"{self._column} is {text[:40]!r}, not 0/1, -1/+1 or TRUE/FALSE; "
+                f"{self._column} is {quoted(text)}, not 0/1, -1/+1 or TRUE/FALSE; "
                 "name the positive label with --positive VALUE"
             )
-        self._classes.setdefault(meaning, text[:40])
-        if len(self._classes) > 2:
-            first, second, third = self._classes.values()
-            raise ValueError(f"{self._column} is {third!r}, a third class after {first!r} and {second!r}; keep two")
+        if meaning not in self._classes and len(self._classes) == 2:
+            earlier = " and ".join(self._classes.values())
+            raise ValueError(f"{self._column} is {quoted(text)}, a third class after {earlier}; keep two")
+        self._classes.setdefault(meaning, quoted(text))
         self[cell] = int(meaning if self._positive is None else meaning == _meaning(self._positive))
         return self[cell]
 
     def check_found(self) -> None:
         if self._positive is not None and _meaning(self._positive) not in self._classes:
-            found = " and ".join(map(repr, self._classes.values()))
-            raise ValueError(f"--positive is {self._positive!r}, but {self._column} holds only {found}")
+            found = " and ".join(self._classes.values())
+            raise ValueError(f"--positive is {quoted(self._positive)}, but {self._column} holds only {found}")
 
 
 def _meaning(cell: str) -> float | str:

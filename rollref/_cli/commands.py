@@ -18,14 +18,13 @@ from .._batch import by_class
 from .._by_name import loss_by_name, objective_of
 from .._families.protocol import Family
 from .._output import save_figure
-from .._own_rates import own_auc, own_rate
+from .._own_rates import far_apart, own_auc, own_rate
 from .progress import logged, progress
 from .score_files import ScoreFile, read_scores
 
 _EXAMPLE = Path(__file__).parents[1] / "data" / "yeast3_logits.csv"
 _CREDIT = "Yeast (K. Nakai 1991, doi:10.24432/C5KG68, CC BY 4.0), KEEL's yeast3, logistic regression"
 _TITLES = {"aoc": "AOC", "exact_aoc": "exact AOC", "tpr_at_fpr": "1 - TPR at FPR {}", "fpr_at_tpr": "FPR at TPR {}"}
-_FAR_APART = 0.05
 
 
 def loss(args: Namespace) -> int:
@@ -34,7 +33,7 @@ def loss(args: Namespace) -> int:
     title = _TITLES[objective].format(", ".join(map(str, args.fpr or args.tpr or ())))
     with progress("computing"):
         result = loss_by_name(scores, labels, objective, rates, family)
-        metric, fitted, own = _fitted_and_own(args, scores, labels, family, result)
+        metric, fitted, own, samples = _fitted_and_own(args, scores, labels, family, result)
     if args.json:
         found = {"loss": result.loss, "grad": result.grad.ravel().tolist(), "thresholds": result.thresholds.tolist()}
         beside = {"metric": {"name": metric, "fitted": fitted, "own": own}, "columns": columns._asdict()}
@@ -48,7 +47,7 @@ def loss(args: Namespace) -> int:
         print(f"{metric}: {fitted:.6g} fitted, {own:.6g} of the scores themselves")
         chosen = "" if args.positive is None else f", where {args.positive!r} is positive"
         print(f"columns: {columns.score!r} and {columns.label!r}{chosen}")
-    if abs(fitted - own) > _FAR_APART:
+    if far_apart(fitted, own, samples):
         print(
             f"note: the fitted {metric} and the scores' own are far apart, so the loss describes these scores poorly. "
             "Outliers, saturated probabilities or a small class can do this; 'rollref plot' shows the fit.",
@@ -59,14 +58,15 @@ def loss(args: Namespace) -> int:
 
 def _fitted_and_own(
     args: Namespace, scores: Any, labels: Any, family: Family, result: "rollref.Result"
-) -> tuple[str, float, float]:
+) -> tuple[str, float, float, int]:
+    """The loss's metric, its fitted value, the scores' own, and how many scores that is a share of."""
     negatives, positives = map(np.sort, by_class(scores, labels))
     if args.fpr:
-        return "TPR", float(result.tpr.mean()), own_rate(negatives, positives, args.fpr, most=True)
+        return "TPR", float(result.tpr.mean()), own_rate(negatives, positives, args.fpr, most=True), positives.size
     if args.tpr:
-        return "FPR", float(result.fpr.mean()), own_rate(positives, negatives, args.tpr, most=False)
+        return "FPR", float(result.fpr.mean()), own_rate(positives, negatives, args.tpr, most=False), negatives.size
     aoc = result.loss if args.exact_aoc else rollref.exact_aoc(scores, labels, family=family)
-    return "AUC", 1 - aoc, own_auc(negatives, positives)
+    return "AUC", 1 - aoc, own_auc(negatives, positives), min(negatives.size, positives.size)
 
 
 def verify(args: Namespace) -> int:

@@ -1,12 +1,13 @@
 """Read scores and labels from a delimited text file or an .npz."""
 
+import csv
 import gzip
 import io
 import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -17,7 +18,7 @@ from .._batch import MAX_SCORES
 from .columns import Columns, Labels, same
 from .header import HEADER_WITHIN, find_header
 from .progress import progress
-from .rows import read_rows
+from .rows import RowReader
 
 _BLOCK = 2**16  # characters
 _LONGEST_LINE = 10**7
@@ -46,7 +47,7 @@ def read_scores(
         labels.check_found()
     except UnicodeDecodeError as error:
         raise ValueError(f"{name} is not UTF-8 text; save it as 'CSV UTF-8', or as .npz") from error
-    except (ValueError, EOFError, MemoryError, gzip.BadGzipFile, zlib.error) as error:
+    except (ValueError, EOFError, MemoryError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
         raise ValueError(f"{name}: {error}") from error
     return found
 
@@ -56,7 +57,7 @@ def _read_npz(file: IO[bytes], columns: Columns, labels: Labels | None) -> Score
         with zipfile.ZipFile(file) as archive:
             names = [name.removesuffix(".npy") for name in archive.namelist()]
             if (places := columns.find(names)) is None:
-                raise columns.missing(f"its arrays are {names}")
+                raise ValueError(columns.missing(f"its arrays are {names}"))
             members = [archive.infolist()[at] for at in places]
             if any(member.file_size > 8 * MAX_SCORES + 1024 for member in members):  # before inflating it
                 raise ValueError(f"an array is beyond the limit of {MAX_SCORES:,} scores")
@@ -85,23 +86,30 @@ def _read_text(file: IO[bytes], zipped: bool, columns: Columns, labels: Labels, 
         io.TextIOWrapper(gzip.GzipFile(fileobj=file) if zipped else file, encoding="utf-8-sig") as text,
         progress("reading", total=size or None, unit="B", unit_scale=True) as bar,
     ):
-        top = [_line(text) for _ in range(HEADER_WITHIN + 1)]
+        csv.field_size_limit(_LONGEST_LINE)
+        lines = iter(lambda: _line(text), "")
+        top = list(islice(lines, 2 * HEADER_WITHIN))  # with some rows, to settle their layout
         header = find_header(top, columns)
         blocks = _blocks(text, lambda block: bar.update(file.tell() - bar.n if size else len(block)))
-        found = read_rows(chain(["".join(top[header.line :])], blocks), header, labels, decimal_comma)
-    return ScoreFile(*found, Columns(header.names[header.score_at], header.names[header.label_at]))
+        reader = RowReader(header, labels, decimal_comma, lines)
+        scores, marks = map(np.concatenate, zip(*reader.blocks(chain([top[header.line :]], blocks)), strict=True))
+    if not scores.size:
+        raise ValueError("there are no rows below the header")
+    return ScoreFile(scores, marks, Columns(header.names[header.score_at], header.names[header.label_at]))
 
 
-def _blocks(text: IO[str], advance: Callable[[str], object]) -> Iterator[str]:
+def _blocks(text: IO[str], advance: Callable[[str], object]) -> Iterator[list[str]]:
+    """The rest of the text, in lists of whole lines."""
     count = 0
     while block := text.read(_BLOCK):
         block += "" if block.endswith("\n") else _line(text) or "\n"
         _check_count(count := count + block.count("\n"))
         advance(block)
-        yield block
+        yield io.StringIO(block).readlines()
 
 
 def _line(text: IO[str]) -> str:
+    """The next line with its newline, or an empty string at the end."""
     line = text.readline(_LONGEST_LINE + 1)
     if len(line) > _LONGEST_LINE:
         raise ValueError(f"a line is beyond the limit of {_LONGEST_LINE:,} characters")

@@ -1,7 +1,6 @@
 """The KDE family: a logistic kernel on every score (sec:roll-kde)."""
 
 import copy
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,9 +16,8 @@ from .._numerics.moments import Moments, moments, pooled
 from .._numerics.sorting import Indices, SortedClass, scatter_add, sort_classes, take
 from .._numerics.underflow import allows_underflow
 from . import bandwidth as rules
+from .kde_quadrature import trapezoid_nodes
 from .protocol import Family, Fit, Levels, Reading, Sweep, Thresholds, elementwise
-
-_POINTS_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -103,38 +101,15 @@ class KDE(Family):
         return fits[0]._shared.by_sample(super().loss_gradient(fits, sweep, size))
 
     def aoc_quadrature(self, fits: tuple["KDEFit", "KDEFit"]) -> Iterator[Sweep]:
-        """The integral of f_0 F_1, or of f_1 (1 - F_0), whichever has the narrower density, by the trapezoid rule.
-
-        The integrand is analytic within pi h of the axis, so a step of at most 0.4 h is exact to rounding. Only islands
-        around the narrower class's scores are visited, which keeps a narrow bandwidth affordable.
-        """
+        """The integral of f_0 F_1, or of f_1 (1 - F_0), whichever has the narrower density."""
         fixed = int(fits[1].bandwidth < fits[0].bandwidth)
         narrow, other = fits[fixed], fits[1 - fixed]
-        h, scores = narrow.bandwidth, narrow._sample.scores
-        fraction, exponent = math.frexp(0.4 * h)
-        step = math.ldexp(math.floor(32 * fraction), exponent - 5)  # of five bits, so that its multiples are exact
-        # Between classes that keep apart the integrand is tiny, yet it is all of the gradient, or of the loss too.
-        bridge = min(_least_distance(scores, other._sample.scores), 800 * h)
-        reach = h * (32 + math.log(scores.size * other._sample.scores.size)) + bridge
-        breaks = np.flatnonzero(np.diff(scores) > 2 * (reach + step))
-        first, last = scores[np.append(0, breaks + 1)], scores[np.append(breaks, -1)]
-        lead = math.ceil(reach / step)
-        ends = np.append(0.0, np.cumsum(lead + np.ceil((last - first + reach) / step)))
-        for start in range(0, int(ends[-1]), _POINTS_AT_ONCE):
-            index = np.arange(start, min(start + _POINTS_AT_ONCE, ends[-1]))
-            island = ends.searchsorted(index, "right") - 1
-            points = Thresholds(first[island], (index - ends[island] - lead) * step)
+        h = narrow.bandwidth
+        for points, step in trapezoid_nodes(narrow._cells, other._cells):
             places, (reading, state) = narrow.read(points)[1], other.read(points)
             # step * density, without passing through the density, which can underflow when h is huge.
-            weights = step / h / scores.size * places.mass * np.exp(-places.depth)
+            weights = step / h / narrow.sorted_scores.size * places.mass * np.exp(-places.depth)
             yield Sweep(fixed, weights, reading, (state, places) if fixed else (places, state))
-
-
-def _least_distance(first: Floats, second: Floats) -> float:
-    """Between two sorted samples."""
-    few, many = sorted((first, second), key=len)
-    after = many.searchsorted(few)
-    return float(min(np.abs(many.take(after - side, mode="clip") - few).min() for side in (0, 1)))
 
 
 class _Shared(NamedTuple):

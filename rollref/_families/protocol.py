@@ -107,6 +107,10 @@ class Fit(ABC, Generic[State]):
     def add_quantile_vjp(self, state: State, weights: Floats, sign: float, grad: Floats) -> None:
         """Add sign * sum_r weights[r] * dt_r/ds to `grad`, each t_r moving so that F(t_r) stays put."""
 
+    def operating_points(self, levels: Levels) -> tuple[Thresholds, State]:
+        """`quantiles` for a loss, which needs each to meet its rate. A fit that cannot promise that checks it here."""
+        return self.quantiles(levels)
+
     @property
     def parameters(self) -> dict[str, float]:
         """The numbers that fitting chose, by name."""

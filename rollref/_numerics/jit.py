@@ -6,31 +6,42 @@ signatures, so nothing compiles until it is needed. They must stay in this folde
 Kernels neither allocate nor return arrays: their callers hand them room to work in. That spares all reference
 counting, in time and in code to compile. And Numba runs Python code to return an array, where it would turn a Ctrl-C
 into a SystemError.
+
+Three conveniences rest on private parts of Numba. Each is left out if those have moved, and no answer changes.
 """
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
-from .cache import KernelCache
-
 F = TypeVar("F", bound=Callable[..., Any])
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy"}
+_MOVED = ImportError, AttributeError, TypeError  # how a private name's absence or change shows
 
-if hasattr(os, "register_at_fork"):  # a child forked while another thread compiles would wait for that thread for ever
-    _release = global_compiler_lock.release
-    os.register_at_fork(before=global_compiler_lock.acquire, after_in_parent=_release, after_in_child=_release)
+with suppress(*_MOVED):  # less code to compile: no reference counting, and no wrapper for calls from C
+    from numba.core.cpu import CPUTargetOptions
+
+    _LEANER = {"no_cfunc_wrapper": True, "_nrt": False}
+    _OPTIONS |= {name: value for name, value in _LEANER.items() if hasattr(CPUTargetOptions, name)}
+
+with suppress(*_MOVED):  # a child forked while another thread compiles would wait for that thread for ever
+    from numba.core.compiler_lock import global_compiler_lock as _lock
+
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 def kernel(function: F) -> F:
     """Compile an entry point from Python, with strict IEEE arithmetic."""
     compiled = numba.njit(function, nogil=True, **_OPTIONS)
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
-        compiled._cache = KernelCache(f"{function.__module__.rpartition('.')[2]}.{function.__name__}")
+        with suppress(*_MOVED):
+            from .cache import KernelCache
+
+            compiled._cache = KernelCache(f"{function.__module__.rpartition('.')[2]}.{function.__name__}")
     return cast(F, compiled)
 
 

@@ -1,0 +1,64 @@
+"""Where the trapezoid rule for a KDE's exact AOC puts its nodes.
+
+The integrand holds the narrower class's density, of bandwidth h. It is analytic within pi h of the axis, so a step of
+at most 0.4 h is exact to rounding. Only islands around that class's scores are visited, which keeps a narrow
+bandwidth affordable.
+
+A score that lies d of the wider bandwidths from the other class has a gradient of about e^-d, and that comes from
+the whole stretch between the two. The narrow density falls by e^-x over x of its own bandwidths. So an island must
+reach d bandwidths further towards such a score, for every entry to be right relative to itself.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._batch import Floats
+from .._numerics.cells import WIDTH, Cells
+from .protocol import Thresholds
+
+_STEP = 0.4  # bandwidths; the rule's error is about exp(-2 pi^2 / 0.4), which is 4e-22
+_STEP_BITS = 5  # so few that the step's multiples are exact
+_TAIL = 32  # bandwidths; what lies beyond them is e^-32, or 1e-14, of one pair's part
+_UNDERFLOW = 800  # bandwidths, beyond which a kernel is 0
+_NODES_AT_ONCE = 2**16
+
+
+def trapezoid_nodes(narrow: Cells, wide: Cells) -> Iterator[tuple[Thresholds, float]]:
+    """The nodes, some at a time, and the step. Each is anchored at its island's first score."""
+    fraction, exponent = math.frexp(_STEP * narrow.bandwidth)
+    step = math.ldexp(math.floor(fraction * 2**_STEP_BITS), exponent - _STEP_BITS)
+    firsts, lasts = narrow.scores[narrow.edges[:-1]], narrow.scores[narrow.edges[1:] - 1]  # of each cell
+    down, up = _reaches(narrow, wide)
+
+    breaks = np.flatnonzero(firsts[1:] - lasts[:-1] > up[:-1] + down[1:] + 2 * step)
+    starts, stops = np.append(0, breaks + 1), np.append(breaks, firsts.size - 1)  # each island's first and last cell
+    before = np.ceil(down[starts] / step)  # nodes before the island's first score
+    after = np.ceil((lasts[stops] - firsts[starts] + up[stops]) / step)
+    ends = np.append(0.0, np.cumsum(before + after))
+    for start in range(0, int(ends[-1]), _NODES_AT_ONCE):
+        index = np.arange(start, min(start + _NODES_AT_ONCE, ends[-1]))
+        island = ends.searchsorted(index, "right") - 1
+        yield Thresholds(firsts[starts[island]], (index - ends[island] - before[island]) * step), step
+
+
+def _reaches(narrow: Cells, wide: Cells) -> tuple[Floats, Floats]:
+    """How far the nodes must reach below and above each of the narrow class's cells.
+
+    A cell's first score stands for all of them, which costs a margin of one cell's width for each class.
+    """
+    own, others = narrow.scores[narrow.edges[:-1]], wide.scores[wide.edges[:-1]]
+    # In each gap between the narrow cells, and past their two ends, the other class's score that is furthest from them.
+    furthest = np.zeros(own.size + 1)
+    np.maximum.at(furthest, own.searchsorted(others), _distance_to_nearest(others, own))
+    apart = np.maximum(_distance_to_nearest(own, others), [furthest[:-1], furthest[1:]])
+    depths = np.minimum(apart, _UNDERFLOW * wide.bandwidth) / wide.bandwidth
+    margin = _TAIL + math.log(narrow.scores.size * wide.scores.size) + 2 * WIDTH
+    down, up = narrow.bandwidth * (margin + depths)
+    return down, up
+
+
+def _distance_to_nearest(points: Floats, ordered: Floats) -> Floats:
+    after = ordered.searchsorted(points)
+    return np.minimum(*(np.abs(ordered.take(after - side, mode="clip") - points) for side in (0, 1)))
