@@ -1,5 +1,6 @@
 """The part of a loss that no tuning of its Python could remove: its compiled kernels, and ISJ's two transforms."""
 
+import copy
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -16,7 +17,7 @@ def compiled_part(compute: Callable[[], Any]) -> Callable[[], None]:
 
     def recorded(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         options.pop("overwrite_x", None)  # a repeat must find its input as it was
-        calls.append(partial(function, *arguments, **options))
+        calls.append(partial(function, *copy.deepcopy(arguments), **options))  # later steps change them in place
         return function(*arguments, **options)
 
     with ExitStack() as patches:

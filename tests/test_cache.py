@@ -64,7 +64,7 @@ def test_settings_count_wherever_they_came_from(probe):
 @pytest.mark.exhaustive
 def test_unoptimised_code_from_a_config_file_is_not_loaded_later(probe, tmp_path):
     pytest.importorskip("yaml")
-    (config := tmp_path / ".numba_config.yaml").write_text("opt: 0\n")
+    (config := tmp_path / ".numba_config.yaml").write_text("opt: '0'\n")
     assert [probe(), probe()] == [[*RIGHT, "0"], [*RIGHT, "1"]]
     config.unlink()
     assert probe() == [*RIGHT, "0"]
