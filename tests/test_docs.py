@@ -1,6 +1,7 @@
 """Run the docs' examples: `pycon` blocks as doctests, `python` blocks as scripts, `console` blocks as commands."""
 
 import doctest
+import inspect
 import re
 import shlex
 import sys
@@ -54,6 +55,18 @@ PUBLIC = {
     )
     for name in module.__all__
 } | {name: import_module(name) for name in ("rollref", "rollref.equations")}
+
+
+@pytest.mark.parametrize("name", [name for name, value in PUBLIC.items() if inspect.isfunction(value)])
+def test_help_shows_a_signature_of_a_few_lines(name):
+    assert len(str(inspect.signature(PUBLIC[name]))) < 4 * 120
+
+
+@pytest.mark.parametrize("framework", ["torch", "jax"])
+def test_the_frameworks_losses_have_examples_that_work(framework):
+    pytest.importorskip(framework)
+    found = doctest.testmod(import_module(f"rollref.{framework}"))
+    assert found.attempted and not found.failed
 
 
 @pytest.mark.parametrize("name", PUBLIC)

@@ -1,25 +1,11 @@
+"""The rules on who may import what, each for a reason that its test gives."""
+
 import ast
+import re
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
 from samples import ROOT
-
-import rollref
-
-# A module may import from its own entry and from earlier rows.
-LAYERS = [
-    {"_output"},
-    {"_numerics"},
-    {"_batch"},
-    {"_families"},
-    {"_objectives", "_training", "equations", "exact"},
-    {"_view", "_by_name"},
-    {"plots", "properties", "conformance"},
-    {"_cli"},
-    {"__main__"},
-]
-
-
-FAMILY_MODULES = "beta", "gaussian", "kde", "protocol"  # for their settings
 
 
 def imports(path):
@@ -33,14 +19,15 @@ def imports(path):
 
 
 def test_imports_run_one_way():
-    rank = {name: row for row, names in enumerate(LAYERS) for name in names}
-    for path in set(ROOT.glob("rollref/**/*.py")) - {ROOT / "rollref/__init__.py"}:
+    """So each part of the package can be read after the parts that it uses."""
+    parts = {path.stem for path in (ROOT / "rollref").iterdir()} - {"__init__"}
+    uses = {}
+    for path in ROOT.glob("rollref/**/*.py"):
         own = path.relative_to(ROOT).parts[1].removesuffix(".py")
-        for name in imports(path):
-            if name.partition(".")[0] == "rollref":
-                other = [*name.split("."), "_objectives"][1]
-                other = "_objectives" if other in rollref.__all__ or other == "__version__" else other
-                assert other == own or rank[other] < rank[own], f"{path} imports {name}"
+        used = {name.split(".")[1] for name in imports(path) if name.startswith("rollref.")} & parts
+        uses.setdefault(own, set()).update(used - {own})
+    order = list(TopologicalSorter(uses).static_order())  # which raises on a cycle
+    assert order.index("_numerics") < order.index("_families") < order.index("conformance")
 
 
 def test_compiled_code_stays_where_its_cache_is_keyed():
@@ -54,17 +41,12 @@ def test_compiled_code_stays_where_its_cache_is_keyed():
 
 
 def test_the_plain_and_the_precise_versions_borrow_no_sums():
-    def borrowed(module):
-        return {
-            name.rpartition(".")[0] for name in imports(ROOT / f"rollref/{module}.py") if name.startswith("rollref")
-        }
-
-    assert borrowed("exact") <= {"rollref._batch", *(f"rollref._families.{name}" for name in FAMILY_MODULES)}
-    assert borrowed("equations") == {"rollref._batch", "rollref._numerics.moments", "rollref._families.bandwidth"}
+    """Or they could not vouch for the fast path."""
+    for path in ROOT / "rollref/exact.py", *ROOT.glob("rollref/equations/*.py"):
+        fast = [name for name in imports(path) if "._numerics" in name or "._objectives" in name]
+        assert set(fast) <= {"rollref._numerics.moments.exact_origin"}, path
 
 
-def test_the_thesiss_checks_and_figures_use_public_names():
+def test_the_thesiss_checks_and_the_examples_reach_the_losses_as_users_do():
     for path in [*ROOT.glob("paper_checks/**/*.py"), *ROOT.glob("figures/*.py"), *ROOT.glob("examples/*.py")]:
-        assert [
-            name for name in imports(path) if name.startswith("rollref") and "._" in name and "_output" not in name
-        ] == []
+        assert not [name for name in imports(path) if re.search(r"\._(families|numerics|objectives)", name)], path

@@ -6,7 +6,7 @@ import zipfile
 from samples import ROOT, python
 
 
-def test_the_wheel_works_outside_the_checkout_without_mpmath(tmp_path):
+def test_the_wheel_works_outside_the_checkout_without_the_extras(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(ROOT / "rollref", source / "rollref", ignore=shutil.ignore_patterns("__pycache__"))
     for name in "pyproject.toml", "README.md":
@@ -16,13 +16,20 @@ def test_the_wheel_works_outside_the_checkout_without_mpmath(tmp_path):
     with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
         assert {"rollref/py.typed", "rollref/data/SOURCES.md"} < set(wheel.namelist())
         wheel.extractall(site)
-    (site / "mpmath.py").write_text("raise ImportError")
+    for absent in "mpmath", "torch", "jax":
+        (site / f"{absent}.py").write_text(f"raise ModuleNotFoundError(name={absent!r})")
     code = f"""
 import rollref
 from rollref import _cli, conformance
 assert rollref.__file__.startswith({str(site)!r})
 assert _cli.main(["loss", "--example"]) == _cli.main(["verify", "--example"]) == 0
-assert conformance.check(lambda case: (case.expected["loss"], case.expected["grad"]), only="ties").ok
+assert conformance.check(lambda case: (case.expected["loss"], case.expected["grad"]), only="kde/skewed").ok
+for extra in "torch", "jax":
+    try:
+        __import__(f"rollref.{{extra}}")
+        raise SystemExit("it imported")
+    except ImportError as error:
+        assert f"rollref[{{extra}}]" in str(error)
 """
     run = python("-c", code, cwd=tmp_path, PYTHONPATH=str(site))
     assert (run.stderr, run.stdout.splitlines()[0]) == ("", "AOC loss: 0.0301368")

@@ -92,8 +92,9 @@ def fpr_at_tpr() -> Pair:
 
 @tie("eq:roll-gradient", "roll_gradient")
 def roll_gradient() -> Pair:
-    """W's Gaussian gradient, by way of gaussian_gradient."""
-    return equations.gaussian_gradient(S0, S1, ALPHA), W.point(ALPHA, GAUSSIAN).grad
+    """W's frozen gradient, given its three parts."""
+    parts = equations.kde_pdf(_tau(), S1, V1), equations.dtau_ds(_tau(), S0, V0), equations.kde_grad_y1(_tau(), S1, V1)
+    return equations.roll_gradient(*parts), W.point(ALPHA).grad
 
 
 @tie("eq:roll-aoc", "aoc")

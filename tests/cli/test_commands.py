@@ -86,7 +86,7 @@ def test_a_mistake_gives_one_line(cli, monkeypatch, arguments, cause):
 
 def test_export_writes_through_a_link_and_leaves_nothing_else(cli, tmp_path):
     (link := tmp_path / "link.json").symlink_to(tmp_path / "real.json")
-    assert cli("export", link, "--family", "gaussian", "--objective", "aoc")[0] == 0
+    assert cli("export", link, "--family", "gaussian", "--objective", "aoc", "--stored-only")[0] == 0
     assert link.is_symlink()
     assert json.loads((tmp_path / "real.json").read_text())["version"] == 2
     assert len(list(tmp_path.iterdir())) == 2
@@ -152,7 +152,7 @@ def test_the_note_fires_at_a_low_rate(cli, tmp_path):
 
 
 def test_the_version(cli):
-    assert cli("--version")[:2] == (0, "rollref 0.2.0\n")
+    assert cli("--version")[:2] == (0, f"rollref {rollref.__version__}\n")
 
 
 def test_ctrl_c_ends_it_quietly(cli, monkeypatch):

@@ -10,10 +10,12 @@ import pytest
 from samples import ROOT, python
 
 import rollref
-from paper_checks import labels, report
 from paper_checks.__main__ import main
-from paper_checks.latex import latex_table
-from paper_checks.ledger import Table
+from paper_checks.claims import labels
+from paper_checks.ledger import Outcome, Table
+from paper_checks.reporting.latex import latex_table
+from paper_checks.reporting.markdown import markdown_table
+from rollref import equations
 from rollref._families import bandwidth
 from rollref._families.kde import KDEFit
 
@@ -115,6 +117,44 @@ def test_dropping_isjs_adaptive_term_contradicts_the_general_formula(monkeypatch
     assert contradicted(claims("sec:bandwidth-freeze-general"))
 
 
+def one_less(found, objective, family):
+    return 1 - found[0], *found[1:]
+
+
+def beta_flipped(found, objective, family):
+    return found[0], [-entry if isinstance(family, rollref.Beta) else entry for entry in found[1]], found[2]
+
+
+@pytest.mark.parametrize("spoil", [one_less, beta_flipped, "the wrong rate"])
+def test_a_wrong_loss_and_grad_contradicts_a_claim(monkeypatch, claims, spoil):
+    def wrong(scores, labels, objective, rate, *, family, real=equations.loss_and_grad):
+        if spoil == "the wrong rate":
+            return real(scores, labels, objective, 1 - np.array(rate), family=family)
+        return spoil(real(scores, labels, objective, rate, family=family), objective, family)
+
+    monkeypatch.setattr(equations, "loss_and_grad", wrong)
+    assert contradicted(claims("eq:roll-fpr-at-tpr/assembled"))
+
+
+@pytest.mark.exhaustive
+def test_each_labelled_function_is_tied_to_its_equation(monkeypatch, claims):
+    """Every function whose docstring's first line has an equation's label, made 0.1% wrong."""
+    labelled = {
+        name: re.findall(r"\((eq:[\w-]+)", (getattr(equations, name).__doc__ or "").split("\n")[0])
+        for name in equations.__all__
+    }
+    assert sum(map(bool, labelled.values())) > 20
+    for name, (label,) in ((name, found) for name, found in labelled.items() if found):
+
+        def wrong(*given, real=getattr(equations, name)):  # noqa: B008
+            found = real(*given)
+            return tuple(1.001 * part for part in found) if isinstance(found, tuple) else 1.001 * found
+
+        with monkeypatch.context() as patch:
+            patch.setattr(equations, name, wrong)
+            assert contradicted(claims(f"{label}/function")), name
+
+
 def test_without_the_extras_proofs_are_not_run(monkeypatch, claims):
     for name in "sympy", "flint":
         monkeypatch.setitem(sys.modules, name, None)
@@ -123,7 +163,7 @@ def test_without_the_extras_proofs_are_not_run(monkeypatch, claims):
 
 
 def test_labels_select_claims(claims, monkeypatch, capsys):
-    monkeypatch.setattr("paper_checks.__main__.run", lambda item, slow: report.Outcome(item, None, ""))
+    monkeypatch.setattr("paper_checks.__main__.run", lambda item, slow: Outcome(item, None, ""))
     assert sorted(claims("S7", "S6")) == ["S6", "S7", "S7/training"]
     assert "prop:gradient-balance/proof" in claims("eq:grad-balance")
     assert all(claims(target) for targets in labels.COVERED_BY.values() for target in targets)
@@ -136,4 +176,4 @@ def test_text_stays_text():
     table = Table("t", "5% & more", ["a_b|c"], [["{x}"]])
     assert r"5\% \& more" in latex_table(table)
     assert r"a\_b$|$c" in latex_table(table)
-    assert r"a_b\|c" in report.markdown_table(table)
+    assert r"a_b\|c" in markdown_table(table)

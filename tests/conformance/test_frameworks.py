@@ -21,7 +21,7 @@ def example(framework):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @EITHER
 def test_the_examples_pass(framework, dtype):
-    report = conformance.check(example(framework).backend, dtype, several_rates=True)
+    report = conformance.check(example(framework).staged_backend, dtype, several_rates=True)
     assert report.ok, str(report)
     assert len(report.passed) > 430
 
@@ -67,6 +67,30 @@ def test_what_goes_wrong_only_deep_in_a_gap_fails(family):
     assert failures(shares=lambda p, z, h: normalised(kernels(p, z)))
     assert failures(shares=lambda p, z, h: normalised(kernels(p, z) + np.float32(1e-30)))
     assert failures(log_kernel=lambda p, z: P.log_kernel(p, np.clip(z, -88, 88)))
+
+
+@EITHER
+def test_bandwidths_pass_through_and_a_misspelt_key_is_named(framework):
+    module, wrap = example(framework), getattr(conformance, f"from_{framework}")
+
+    def report(**changes):
+        return conformance.check(wrap(lambda *given: module.stages(*given) | changes), only="silverman/overlap/tpr")
+
+    assert report().ok
+    assert report(bandwidths=(1.0, 1.0)).stages["bandwidths"]
+    assert "unknown key 'bandwidth'" in str(report(bandwidth=1.0))
+
+
+def test_a_function_that_writes_into_its_tensor_gets_a_warning():
+    function = torch_function(lambda grad, upstream: grad * upstream)
+
+    def careless(scores, case):
+        value = function(scores, case)
+        scores.data.zero_()
+        return value
+
+    report = conformance.check(conformance.from_torch(careless), only="^kde/overlap/aoc")
+    assert (report.ok, len(report.warnings)) == (True, 1)
 
 
 def torch_function(backward):
