@@ -1,7 +1,7 @@
 """ROLL in plain NumPy, one method to a step. Try `rollref check examples.numpy_backend:staged_backend`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri, softmax
@@ -32,7 +32,7 @@ class Port:
         """The answer with every stage shown."""
         if not isinstance(case.family, KDE | Gaussian):
             raise NotImplementedError("only KDE and the Gaussian")
-        self.family: Any = case.family
+        self.family = case.family
         self.case, self.scores = case, case.scores.astype(self.dtype)
         self.held = int(case.objective == "fpr_at_tpr")  # the class whose rate is fixed
         classes, rates = self.split(), self.rates()
@@ -40,6 +40,11 @@ class Port:
         losses, grads, shown = solve(classes, rates)
         weight = self.weight(rates)
         return {"loss": weight * self.total(losses), "grad": weight * self.join(grads)} | shown
+
+    @property
+    def settings(self) -> KDE:
+        """The family, in the steps that only a KDE reaches."""
+        return cast(KDE, self.family)
 
     def split(self) -> list[Array]:
         return [self.scores[self.case.labels == k] for k in (0, 1)]
@@ -66,7 +71,7 @@ class Port:
         density = self.density(z[measured], h[measured])
         pulls = {measured: density, held: density.sum(axis=1, keepdims=True) * self.shares(z[held], h[held])}
         grads = [pulls[0].sum(axis=0), -pulls[1].sum(axis=0)]
-        if self.family.gradient == "adaptive":
+        if self.settings.gradient == "adaptive":
             through_h = (pulls[0] * z[0]).sum() * slopes[0] - (pulls[1] * z[1]).sum() * slopes[1]
             grads = [grad + part for grad, part in zip(grads, np.split(through_h, [classes[0].size]), strict=True)]
         return self.errors(-z[0] if held else z[1]), grads, {"thresholds": t, "bandwidths": h}
@@ -78,7 +83,10 @@ class Port:
     def bandwidths(self, classes: list[Array]) -> tuple[list[Any], list[Array]]:
         """Each class's h, and its derivative in every score, negatives first."""
         batch, widths, slopes = np.concatenate(classes), [], []
-        if self.family.bandwidth != "silverman" and (self.family.bandwidth, self.family.gradient) != ("isj", "frozen"):
+        if self.settings.bandwidth != "silverman" and (self.settings.bandwidth, self.settings.gradient) != (
+            "isj",
+            "frozen",
+        ):
             return [self.dtype(h) for h in frozen_bandwidths(self.case) or ()], [0 * batch] * 2
         scale = self.scale(batch)
         for k, own in enumerate(classes):
@@ -88,20 +96,20 @@ class Port:
                 parts = [self.log_std_slope(part) if j == k else 0 * part for j, part in enumerate(classes)]
                 slopes.append(widths[k] * np.concatenate(parts))
             else:  # the cap and the h = 1 fallback follow the batch's standard deviation
-                follows = self.family.normalize and np.ptp(batch)
+                follows = self.settings.normalize and np.ptp(batch)
                 slopes.append(widths[k] * self.log_std_slope(batch) if follows else 0 * batch)
         return widths, slopes
 
     def scale(self, batch: Array) -> Any:
-        return self.std(batch, self.family.ddof) if self.family.normalize and np.ptp(batch) else self.dtype(1)
+        return self.std(batch, self.family.ddof) if self.settings.normalize and np.ptp(batch) else self.dtype(1)
 
     def rule(self, scores: Array) -> Any:
-        if self.family.bandwidth == "isj":
+        if self.settings.bandwidth == "isj":
             return isj(scores.astype(float))
         return 1.06 * self.std(scores, 0) * scores.size**-0.2 if np.ptp(scores) else 1.0
 
     def widened(self, h: Any) -> Any:
-        return self.family.widen * max(h, 1e-4)
+        return self.settings.widen * max(h, 1e-4)
 
     def std(self, scores: Array, ddof: int) -> Any:
         return scores.std(ddof=ddof)

@@ -50,7 +50,7 @@ def memory(port: Port) -> dict[Any, Any]:
 
 
 def by_silverman(port: Port, scores: Array) -> bool:
-    return port.family.bandwidth == "silverman" and bool(np.ptp(scores))
+    return port.settings.bandwidth == "silverman" and bool(np.ptp(scores))
 
 
 @mistake("bandwidths", "rule")
@@ -70,7 +70,7 @@ def rule_converted_to_a_logistic_scale(port: Port, scores: Array) -> Any:
 
 @mistake("bandwidths", "scale")
 def normalised_by_the_root_mean_square(port: Port, batch: Array) -> Any:
-    return np.sqrt(np.mean(batch * batch)) if port.family.normalize and np.ptp(batch) else port.dtype(1)
+    return np.sqrt(np.mean(batch * batch)) if port.settings.normalize and np.ptp(batch) else port.dtype(1)
 
 
 @mistake("bandwidths", "bandwidths")
@@ -81,7 +81,7 @@ def one_bandwidth_for_both_classes(port: Port, classes: list[Array]) -> Any:
 
 @mistake("bandwidths", "widened")
 def widened_twice(port: Port, h: Any) -> Any:
-    return port.family.widen * Port.widened(port, h)
+    return port.settings.widen * Port.widened(port, h)
 
 
 @mistake("bandwidths", "rule")

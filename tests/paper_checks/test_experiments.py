@@ -114,7 +114,8 @@ def test_the_true_tpr_is_a_large_samples_and_no_direction_beats_the_best():
         w, (x, y) = problem.best() + rng.normal(size=5) / 3, problem.sample(200_000, rng)
         assert metrics.tpr_at(problems.FPR, x @ w, y) == pytest.approx(problem.tpr(w), abs=0.01)
         assert max(map(problem.tpr, rng.normal(size=(300, 5)))) < problem.tpr(problem.best())
-    lesser_peak = max(pilot.tpr(np.array([-slope, 1, 0, 0, 0])) for slope in np.linspace(-1, 3, 4000))
+    scan = np.array([pilot.tpr(np.array([slope, 1, 0, 0, 0])) for slope in np.linspace(-3, 1, 4000)])
+    (lesser_peak,) = scan[1:-1][(scan[1:-1] > scan[:-2]) & (scan[1:-1] > scan[2:])]
     assert pilot.tpr(pilot.peak_above(np.array([-1, 1, 0, 0, 0]))) == pytest.approx(lesser_peak, abs=1e-6)
 
 
