@@ -16,6 +16,7 @@ from scipy.special import expit
 import rollref
 from figures import __main__ as figures
 from figures import evidence, thesis
+from figures.style import printed_style
 from rollref import KDE, Beta, Gaussian, plots
 from rollref._output import save_figure
 
@@ -129,7 +130,7 @@ def test_a_full_disk_leaves_the_good_file(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("draw", figures.FIGURES)
 def test_each_figure_is_drawn_and_can_be_read_in_print(draw):
-    with matplotlib.rc_context(figures.PRINT):
+    with printed_style():
         for ax in (figure := draw()).axes:
             assert_drawn(ax)
     assert figure.get_figwidth() * 72.27 <= 390.01
