@@ -50,8 +50,10 @@ def cases(
     for entry in entries:
         try:
             found.append(case_from(entry, document.get("dtype", "float32")))
-        except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"{path}: case {entry['id']!r} is malformed: {error!r}") from error
+        except KeyError as error:
+            raise ValueError(f"{path}: case {entry['id']!r} is malformed: it lacks {error}") from error
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{path}: case {entry['id']!r} is malformed: {error}") from error
     return [case for case in found if asked.admits(case.scores.size)]
 
 
@@ -105,8 +107,8 @@ def declaration(path: AnyPath, document: dict[str, Any]) -> dict[str, Any]:
         found = {name: value for name, value in document.get("suite", {}).items() if name in _OPTIONS}
         if found.get("families"):
             found["families"] = [entry if entry == PINNED else family_from(entry) for entry in found["families"]]
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise ValueError(f'{path} has a malformed "suite" ({error!r}); copy it from the exported cases') from error
+    except (AttributeError, TypeError, ValueError) as error:
+        raise ValueError(f'{path} has a malformed "suite" ({error}); copy it from the exported cases') from error
     return found
 
 

@@ -71,7 +71,7 @@ def test_results_files_set_the_exit_status(results):
     [
         (lambda d: d.update(version=4), "version 4, newer"),
         (lambda d: d.update(version=2, suite={"max_scores": 8}, results=[]), "lacks cases"),
-        (lambda d: d.update(suite={"families": [{"name": "t"}]}), 'malformed "suite"'),
+        (lambda d: d.update(suite={"families": [{"name": "t"}]}), "one of kde, gaussian, beta; got 't'"),
         (
             lambda d: d.update(version=3) or d["results"][0].update(bandwidth=1),
             "'bandwidth'; did you mean 'bandwidths'",
@@ -93,6 +93,13 @@ def test_a_malformed_results_file_is_named(results, spoil, message):
     status, _, err = check()
     assert (status, err.count("\n")) == (2, 1)
     assert message in err
+
+
+def test_a_case_without_its_labels_is_named(tmp_path):
+    conformance.export(path := tmp_path / "cases.json", max_scores=4, generated=False)
+    path.write_text(path.read_text().replace('"labels"', '"label"'))
+    with pytest.raises(ValueError, match="is malformed: it lacks 'labels'"):
+        conformance.cases(path)
 
 
 def test_a_file_that_is_not_json_is_named(cli):

@@ -22,7 +22,10 @@ def family_entry(family: Family) -> dict[str, Any]:
 
 def family_from(entry: dict[str, Any]) -> Family:
     settings = dict(entry)
-    return _FAMILIES[settings.pop("name")](**settings)
+    name = settings.pop("name", None)
+    if name not in _FAMILIES:
+        raise ValueError(f'a family\'s "name" must be one of {", ".join(_FAMILIES)}; got {name!r}')
+    return _FAMILIES[name](**settings)
 
 
 def case_entry(case: Case) -> dict[str, Any]:
