@@ -104,6 +104,7 @@ def test_the_user_sets_the_range_and_wrong_signs_are_crossed():
     assert (lower.get_xlim(), list(crosses.get_xdata())) == ((-2, 5), [-1, 4])
 
 
+@pytest.mark.exhaustive
 def test_the_command_saves_the_same_outline_pdfs_each_time(cli, tmp_path, monkeypatch):
     found = []
     for year, folder in enumerate([tmp_path / "first", tmp_path / "second"]):

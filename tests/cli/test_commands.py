@@ -173,6 +173,7 @@ def test_standard_input():
     assert (run.stderr, run.stdout.splitlines()[0]) == (b"", b"AOC loss: 0.0301368")
 
 
+@pytest.mark.exhaustive
 def test_plot_under_a_notebooks_backend_and_a_narrow_encoding(tmp_path):
     settings = {"MPLBACKEND": "module://matplotlib_inline.backend_inline", "PYTHONIOENCODING": "ascii"}
     for backend in settings["MPLBACKEND"], "inline":

@@ -105,7 +105,10 @@ def test_the_thesiss_code_passes_without_its_floors():
 
 @pytest.mark.parametrize(
     ("floor", "only", "name"),
-    [("std_floor", "/seed0-0[0-5]", "epsilon in the std"), ("sum_floor", "/clusters/", "floor under the kernel sum")],
+    [
+        pytest.param("std_floor", "/seed0-0[0-5]", "epsilon in the std", marks=pytest.mark.exhaustive),
+        ("sum_floor", "/clusters/", "floor under the kernel sum"),
+    ],
 )
 def test_the_thesiss_code_fails_with_either_floor(floor, only, name):
     assert conformance.check(thesis_lookalike.backend, only=only, **THESIS).ok
