@@ -14,7 +14,7 @@ def loss_by_name(
 ) -> rollref.Result:
     """The loss "aoc" or "exact_aoc", which take no rate, or "tpr_at_fpr" or "fpr_at_tpr" at `rate`."""
     loss = getattr(rollref, f"{objective}_loss")
-    if rate is None:
+    if objective in ("aoc", "exact_aoc"):
         return loss(scores, labels, family=family)
     return loss(scores, labels, rate, family=family)
 

@@ -100,6 +100,8 @@ def test_bad_input_gets_the_cores_message():
         rollref.torch.aoc_loss(leaf(), torch.zeros(SCORES.size))
     with pytest.raises(ValueError, match="is NaN"):
         aoc(leaf(SCORES * np.nan))
+    with pytest.raises(ValueError, match="fpr must lie strictly between"):
+        rollref.torch.tpr_at_fpr_loss(leaf(), np.arange(SCORES.size) % 2, None)
     with pytest.raises(ValueError, match="must be a tensor"):
         aoc(SCORES)
 
