@@ -17,7 +17,7 @@ import rollref
 
 from ._batch import Floats, by_class
 from ._by_name import loss_by_name, objective_of
-from ._families.protocol import Family
+from ._families.protocol import Family, with_settings
 from ._numerics.differences import directional_derivative
 from ._numerics.underflow import allows_underflow
 
@@ -115,9 +115,8 @@ def gradient_balance(
     imbalance = float(abs(negative.sum() + positive.sum()) / mass)
     holds, translates = imbalance <= _TOLERANCE, family.translates(result.fits)
     evidence = f"negatives sum to {negative.sum():+.6g} and positives to {positive.sum():+.6g}"
-    if (
-        translates and not family.adapts_bandwidths
-    ):  # which can pass through the batch's std, and so through both classes
+    # An adaptive gradient can pass through the batch's std, and so through both classes.
+    if translates and not family.adapts_bandwidths:
         measured, tau = result.fits[1 if tpr is None else 0], result.thresholds
         divisor = 100 if fpr is None and tpr is None else tau.size
         size = measured.pdf(tau).sum() / divisor
@@ -168,13 +167,13 @@ def normalization_invariance(
         return _finding(name, label, None, None, evidence, exemption, given)
 
     unit, std = _normalised_by_hand(scores, exact_multiple=family.scale_equivariant)
-    for_raw = for_unit = _with(family, normalize=False) if family.has_bandwidths else family
+    for_raw = for_unit = with_settings(family, normalize=False) if family.has_bandwidths else family
     if family.bandwidth_rule == "given" and given.bandwidths:
-        for_unit = _with(for_raw, bandwidth=np.divide(given.bandwidths, std), widen=1)
+        for_unit = with_settings(for_raw, bandwidth=np.divide(given.bandwidths, std), widen=1)
     raw, by_hand = _loss(unit * std, labels, for_raw, fpr, tpr), _loss(unit, labels, for_unit, fpr, tpr)
     normalised = [replace(by_hand, grad=by_hand.grad / std)]
     if family.has_bandwidths:
-        normalised.append(_loss(unit * std, labels, _with(family, normalize=True), fpr, tpr))
+        normalised.append(_loss(unit * std, labels, with_settings(family, normalize=True), fpr, tpr))
 
     largest = np.abs(raw.grad).max() + _cancelled(unit * std, labels, for_raw, fpr, tpr) + _UNDERFLOW / min(std, 1)
     loss_changes = [abs(other.loss - raw.loss) / (raw.loss + _UNDERFLOW) for other in normalised]
@@ -303,15 +302,11 @@ def _loss(scores: ArrayLike, labels: ArrayLike, family: Family, fpr: Any, tpr: A
     return loss_by_name(scores, labels, *objective_of(fpr, tpr), family)
 
 
-def _with(family: Family, **settings: Any) -> Family:
-    return replace(family, **settings)  # type: ignore[type-var]
-
-
 def _cancelled(scores: ArrayLike, labels: ArrayLike, family: Family, fpr: Any, tpr: Any) -> float:
     """An adaptive gradient can cancel to rounding noise, which must be measured against the frozen term."""
     if not family.adapts_bandwidths:
         return 0.0
-    return float(np.abs(_loss(scores, labels, _with(family, gradient="frozen"), fpr, tpr).grad).max())
+    return float(np.abs(_loss(scores, labels, with_settings(family, gradient="frozen"), fpr, tpr).grad).max())
 
 
 def _keep_bits(values: Any, bits: int) -> np.ndarray:

@@ -33,6 +33,7 @@ def results() -> dict[tuple[Setting, Arm], list[list[Run]]]:
 
 
 def seeds_of(setting: Setting) -> range:
+    """A function, so that a quick run can take fewer."""
     return setting.seeds
 
 

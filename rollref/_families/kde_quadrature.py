@@ -16,6 +16,7 @@ import numpy as np
 
 from .._batch import Floats
 from .._numerics.cells import WIDTH, Cells
+from .._numerics.sorting import nearest
 from .protocol import Thresholds
 
 _STEP = 0.4  # bandwidths; the rule's error is about exp(-2 pi^2 / 0.4), which is 4e-22
@@ -60,5 +61,4 @@ def _reaches(narrow: Cells, wide: Cells) -> tuple[Floats, Floats]:
 
 
 def _distance_to_nearest(points: Floats, ordered: Floats) -> Floats:
-    after = ordered.searchsorted(points)
-    return np.minimum(*(np.abs(ordered.take(after - side, mode="clip") - points) for side in (0, 1)))
+    return np.abs(nearest(ordered, points) - points)

@@ -8,6 +8,7 @@ values that docs/reference.md lists. The other members are for rollref's own mod
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -207,6 +208,12 @@ class Family(ABC):
     def bandwidths_of(self, negative: Any, positive: Any) -> tuple[float, float] | None:
         """(h0, h1) of these fits, if the family has bandwidths."""
         return None
+
+
+def with_settings(family: Family, **settings: Any) -> Family:
+    """The family with those of the settings that it has."""
+    own = {name: value for name, value in settings.items() if hasattr(family, name)}
+    return replace(family, **own)  # type: ignore[type-var]  # every family is a dataclass
 
 
 def sweep_at(fits: Any, thresholds: Thresholds, fixed: int, steps: Floats) -> Sweep:

@@ -168,3 +168,9 @@ def _mend(scores: Floats, slots: Indices) -> bool:
             if moves < 0:
                 return False
     return True
+
+
+def nearest(ordered: Floats, points: Floats) -> Floats:
+    """The sorted number that is nearest to each point."""
+    after, before = (ordered[np.clip(ordered.searchsorted(points) - side, 0, ordered.size - 1)] for side in (0, 1))
+    return np.where(abs(after - points) < abs(before - points), after, before)

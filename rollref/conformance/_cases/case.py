@@ -73,12 +73,6 @@ def code_path(family: Family) -> tuple[Any, ...]:
     return family.name, family.bandwidth_rule, family.freezes_bandwidths, family.takes_probabilities
 
 
-def with_settings(family: Family, **settings: Any) -> Family:
-    """The family with those of the settings that it has."""
-    own = {name: value for name, value in settings.items() if hasattr(family, name)}
-    return replace(family, **own)  # type: ignore[type-var]  # every family is a dataclass
-
-
 def answered(case: Case) -> Case | None:
     """The case with live rollref's answer if it has none. None if its family or its dtype cannot take the batch."""
     if case.expected:

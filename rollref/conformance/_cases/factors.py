@@ -14,8 +14,8 @@ import numpy as np
 from ..._families.beta import Beta
 from ..._families.gaussian import Gaussian
 from ..._families.kde import KDE
-from ..._families.protocol import Family
-from .case import Rate, with_settings
+from ..._families.protocol import Family, with_settings
+from .case import Rate
 from .draws import uniforms
 from .recipes import BATCH_FORMS, SHAPES, Recipe
 

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from .case import Case, answered, with_settings
+from ..._families.protocol import with_settings
+from .case import Case, answered
 from .factors import Tier, within_reach
 from .recipes import Recipe
 from .suite import Suite

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._batch import Floats
-from ..._families.protocol import Family
+from ..._families.protocol import Family, with_settings
 from .._precision import rounded
-from .case import ISJ_RULES, Case, Rate, case_id, family_tags, with_settings
+from .case import ISJ_RULES, Case, Rate, case_id, family_tags
 from .draws import nearly_normal, uniforms
 
 # A pinned kernel then stays above float64's underflow, e^-745, across any gap. So a first, plain port can pass.

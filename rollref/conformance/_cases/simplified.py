@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from ..._batch import as_batch
 from ..._families.kde import KDE
-from .case import Case, with_settings
+from ..._families.protocol import with_settings
+from .case import Case
 from .recipes import BATCH_FORMS, SHAPES, Recipe
 
 # A simplified case's name: the case that it came from, the steps taken as bits, and its class sizes.

@@ -9,6 +9,7 @@ import numpy as np
 from ..._batch import Floats
 from ..._families.kde import KDE
 from ..._numerics.moments import moments
+from ..._numerics.sorting import nearest
 from .._cases.case import ISJ_RULES
 from .._cases.draws import uniforms
 from .._precision import Precision
@@ -88,18 +89,10 @@ class Rounding:
         size = np.abs(at)
         if not self._family.has_own_scale:
             for fit, scores in zip(model.fits, model.classes, strict=True):
-                near = (
-                    _nearest(fit.sorted_scores, at) if self._family.has_bandwidths else abs(scores.mean()) + fit.width
-                )
+                near = nearest(fit.sorted_scores, at) if self._family.has_bandwidths else abs(scores.mean()) + fit.width
                 size = np.maximum(size, np.abs(near))
             size += (abs(self.batch.low + self.batch.lift) + self.batch.std) / ULPS  # a backend may centre its scores
         elif not self._family.takes_probabilities:  # a logit near 0 passes through a probability near 1/2
             size = np.maximum(size, 1)
         size *= times * ULPS * self._limits.eps
         return np.minimum(model.to_axis(at - size), thresholds), np.maximum(model.to_axis(at + size), thresholds)
-
-
-def _nearest(ordered: Floats, points: Floats) -> Floats:
-    """The sorted number that is nearest to each point."""
-    after, before = (ordered[np.clip(ordered.searchsorted(points) - side, 0, ordered.size - 1)] for side in (0, 1))
-    return np.where(abs(after - points) < abs(before - points), after, before)

@@ -18,8 +18,7 @@ class Verdict(NamedTuple):
     status: str
     message: str = ""
     seen_at: str | None = None  # the first stage whose value is wrong. The cause may be in a hidden one before it.
-    loss_budget: float = np.inf  # both are known once the loss is reached
-    grad_budget: float = np.inf
+    loss_budget: float = np.inf  # known once the loss is reached
 
 
 def judge(comparison: Comparison, expected: dict[str, Any] | None = None) -> Verdict:
@@ -35,15 +34,15 @@ def judge(comparison: Comparison, expected: dict[str, Any] | None = None) -> Ver
         loss, grad = expected["loss"], np.asarray(expected["grad"])
     else:
         loss, grad = given_fit.wanted()
-    budgets = tolerances.for_loss(loss), tolerances.for_gradient(grad)
+    loss_budget, grad_budget = tolerances.for_loss(loss), tolerances.for_gradient(grad)
     # The loss is monotone in each threshold, so its budget is sound even where the gradient's is too wide to be.
-    if wrong := _defect_at(LOSS, comparison) or _mismatch("loss", comparison.answer.loss, loss, budgets[0]):
-        return Verdict(FAILED, wrong, LOSS, *budgets)
-    if wrong := _defect_at(GRADIENT, comparison) or _wrong_gradient(given_fit, tolerances, grad, budgets[1]):
-        return Verdict(FAILED, wrong, GRADIENT, *budgets)
-    if doubt := _cannot_discriminate(comparison, grad, budgets[1]):
-        return Verdict(UNDECIDED, f"cannot discriminate in {comparison.limits.dtype}: {doubt}", None, *budgets)
-    return Verdict(PASSED, "", None, *budgets)
+    if wrong := _defect_at(LOSS, comparison) or _mismatch("loss", comparison.answer.loss, loss, loss_budget):
+        return Verdict(FAILED, wrong, LOSS, loss_budget)
+    if wrong := _defect_at(GRADIENT, comparison) or _wrong_gradient(given_fit, tolerances, grad, grad_budget):
+        return Verdict(FAILED, wrong, GRADIENT, loss_budget)
+    if doubt := _cannot_discriminate(comparison, grad, grad_budget):
+        return Verdict(UNDECIDED, f"cannot discriminate in {comparison.limits.dtype}: {doubt}", None, loss_budget)
+    return Verdict(PASSED, "", None, loss_budget)
 
 
 def _defect_at(stage: str, comparison: Comparison) -> str:
