@@ -42,6 +42,7 @@ def assert_clean(found):
         '"score","label"\n"-5e-1","FALSE"\n"1.25","True"\n"2","false"',
         "score,label\n-.5,-1\n+1.25,+1\n2.,-1.0\n",
         "score,label,note\n-0.5,0,\n1.25,1,x\n2,0,\n",
+        "score\tlabel\t\n-0.5\t0\t1\n1.25\t1\t0\n2\t0\t1\n",  # the last column has no name
         'score,label,note\n-0.5,0,,\n1.25,1,"x,y",, \n2,0,\n',
         "score,label\n-0.5,0,\n1.25,1\n \n2,0,,",
         'note, score, label\n"a, b", "-0.5", "0"\n"say ""hi""", 1.25, 1\nc, 2, 0\n',
