@@ -27,7 +27,7 @@ NAMES = {
     "rollref": "rollref, float64",
     "entropy": "cross-entropy, PyTorch",
 }
-AWKWARD = ("ties", "outlier", "narrow-1e-3", "narrow-1e-4", "narrow-1e-6")
+AWKWARD = ("narrow-1e-3", "narrow-1e-4", "narrow-1e-6")
 Entry = tuple[str, int]  # a contender, and a number of scores
 
 
@@ -75,6 +75,21 @@ def against_peers(sizes: Sequence[int], seeds: int) -> dict[Entry, float]:
         ]
         print("|", " | ".join(cells), "|", flush=True)
     return seconds
+
+
+def hard_scores(seeds: int) -> None:
+    """The default rule where it leaves ISJ, over the same on ordinary scores. And there, over ISJ itself."""
+    sizes, columns = (256, 4096, 10**6), []
+    for n in sizes:
+        ordinary, hard = ("rollref", n), [(name, n) for name in ("outlier", *contenders.TRANSFORMS)]
+        with processes([ordinary, ("isj", n), *hard]) as pools:
+            rows = race(pools, seeds)
+        column = {'ordinary, over `"isj"`': ratio(rows, ordinary, ("isj", n))}
+        columns.append(column | {f"{entry[0]}, over ordinary": ratio(rows, entry, ordinary) for entry in hard})
+    print("\n| The default's time on scores that are |", *(f"n = {n:,} |" for n in sizes))
+    print("|---|--:|--:|--:|")
+    for name in columns[0]:
+        print(f"| {name} |", *(f"{column[name]:.2f} |" for column in columns), flush=True)
 
 
 def against_itself(seeds: int) -> None:
@@ -196,6 +211,7 @@ def main() -> None:
     if args.plot:
         plot(seconds, sizes, args.plot)
     if not args.sizes:
+        hard_scores(args.seeds)
         against_itself(args.seeds)
         exact_aoc(args.seeds)
         tools()

@@ -12,11 +12,13 @@ from statistics import median
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, log_expit
 
 import rollref
 from rollref._batch import Floats
 
 FAMILIES: dict[str, Any] = {
+    "isj": rollref.KDE("isj"),
     "adaptive": rollref.KDE(gradient="adaptive"),
     "gaussian": rollref.Gaussian(),
     "beta": rollref.Beta(),
@@ -25,6 +27,13 @@ FAMILIES: dict[str, Any] = {
     "narrow-1e-4": rollref.KDE(bandwidth=1e-4),
     "narrow-1e-6": rollref.KDE(bandwidth=1e-6),
 }
+TRANSFORMS: dict[str, Callable[[Floats], Floats]] = {
+    "ties": lambda z: z.round(1),
+    "ratings": lambda z: np.clip(z.round(), -2, 3),
+    "relu": lambda z: np.maximum(z, 0),
+    "saturated": lambda z: expit(8 * (z - 3)),
+    "log-probabilities": lambda z: log_expit(4 * z + 2),
+}
 
 
 def batch(name: str, n: int, seed: int) -> tuple[Floats, Floats]:
@@ -32,10 +41,10 @@ def batch(name: str, n: int, seed: int) -> tuple[Floats, Floats]:
     rng = np.random.default_rng(seed)
     labels = rng.permutation(np.arange(n) < n // 10).astype(np.float64)
     scores = rng.normal(size=n) + 1.5 * labels
-    if name == "ties":
-        scores = scores.round(1)
-    elif name == "outlier":
+    if name == "outlier":
         scores[np.argmin(labels)] = 1e12
+    elif name in TRANSFORMS:
+        scores = TRANSFORMS[name](scores)
     elif name == "beta":
         scores = 1 / (1 + np.exp(-scores))
     return scores, labels

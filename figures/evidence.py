@@ -96,7 +96,11 @@ def quadrature_error() -> Figure:
     ax, gaps = figure.subplots(), np.linspace(-6, 6, 49)
     labels = np.repeat([0, 1], 100)
     noise = np.random.default_rng(0).normal(size=labels.size)
-    families: dict[str, Any] = {"KDE": rollref.KDE(), "Gaussian": rollref.Gaussian(), "Beta": rollref.Beta(logits=True)}
+    families: dict[str, Any] = {
+        "KDE": rollref.KDE("isj"),
+        "Gaussian": rollref.Gaussian(),
+        "Beta": rollref.Beta(logits=True),
+    }
     for (name, family), style in zip(families.items(), ("-", "--", "-."), strict=True):
         batches = [(noise + gap * labels, labels) for gap in gaps]
         errors = [rollref.exact_aoc(*b, family=family) - rollref.aoc_loss(*b, family=family).loss for b in batches]
@@ -114,8 +118,8 @@ def isj_scale_dependence() -> Figure:
     ax, scales = figure.subplots(), np.geomspace(0.05, 100, 120)
     scores, labels = np.tile(ndtri((np.arange(200) + 0.5) / 200), 2), np.repeat([0, 1], 200)
     for name, family, style in (
-        ("ISJ, raw scores", rollref.KDE(normalize=False), "-"),
-        ("ISJ, normalised first", rollref.KDE(), "--"),
+        ("ISJ, raw scores", rollref.KDE("isj", normalize=False), "-"),
+        ("ISJ, normalised first", rollref.KDE("isj"), "--"),
         ("Silverman", rollref.KDE("silverman", normalize=False), "-."),
         ("equivariant ISJ, logistic kernel", rollref.KDE("isj-logistic", normalize=False), ":"),
     ):

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ._training import StepSchedule as StepSchedule
     from ._training import stratified_batches as stratified_batches
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Names load on first use, so that `rollref --help` does not wait for Numba and SciPy.
 _HOMES = {

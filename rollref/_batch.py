@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._numerics import Floats as Floats
+from ._short_floats import as_written, is_short
 
 OBJECTIVES = ("aoc", "tpr_at_fpr", "fpr_at_tpr")
 MAX_SCORES = 10**8
@@ -74,18 +75,37 @@ def by_class(values: ArrayLike, labels: ArrayLike) -> list[Floats]:
 
 def as_rates(name: str, rates: ArrayLike) -> Floats:
     """One rate or several, of any framework, as a flat array. `name` is the argument's, for messages."""
-    if type(rates) is not float and not isinstance(rates, np.ndarray):
+    if type(rates) is float and 0 < rates < 1:  # as in every step of training
+        return np.array([rates])
+    if not isinstance(rates, np.ndarray):
         several = isinstance(rates, list | tuple) or len(getattr(rates, "shape", ())) == 1
         listed: Any = rates
-        rates = [_unwrapped(rate) for rate in listed] if several and len(listed) <= MAX_RATES else _unwrapped(rates)
+        if several and len(listed) <= MAX_RATES:
+            own_dtypes = isinstance(rates, list | tuple)
+            rates = [_as_written(_unwrapped(rate), rate if own_dtypes else listed) for rate in listed]
+        else:
+            rates = _as_written(_unwrapped(rates), rates)
     values = _real_array(name, rates, MAX_RATES)
     if values.ndim > 1 or values.size == 0:
         raise ValueError(f"{name} must be one rate or a flat, non-empty sequence of rates; got shape {values.shape}")
-    values = as_floats(name, values).flatten()
+    values = as_levels(name, values).flatten()
     outside = ~((values > 0) & (values < 1))
     if outside.any():
         raise ValueError(f"{name} must lie strictly between 0 and 1 (5% is 0.05); got {values[outside][0]:g}")
     return values
+
+
+def as_levels(name: str, rates: ArrayLike) -> Floats:
+    """An array of rates as float64, in its shape. Those of a lower precision become what their user wrote."""
+    values = as_floats(name, rates)
+    if not is_short(rates):
+        return values
+    return np.reshape([_as_written(rate, rates) for rate in values.ravel().tolist()], values.shape)
+
+
+def _as_written(rate: Any, source: Any) -> Any:
+    """`source` is the array or scalar that `rate` was taken from, and has its dtype."""
+    return as_written(rate, source) if type(rate) is float and 0 < rate < 1 and is_short(source) else rate
 
 
 def check_objective(objective: str, rate: Any) -> None:

@@ -141,7 +141,8 @@ def _evaluate(batch: Batch, family: Family, levels: Levels, divisor: int, *, fix
     thresholds, fixed_state = fits[fixed].operating_points(levels)
     reading, measured_state = fits[1 - fixed].read(thresholds)
     states = (measured_state, fixed_state) if fixed else (fixed_state, measured_state)
-    sweep = Sweep(fixed, np.full(levels.parts.size, 1 / divisor), reading, states)
+    weights = np.full(levels.parts.size, 1 / divisor)
+    sweep = Sweep(fixed, weights, weights * reading.density, reading, states)
     fpr, tpr = (reading.above, levels.rates) if fixed else (levels.rates, reading.above)
     return Result(
         loss=float(sweep.errors.sum()) / divisor,

@@ -12,7 +12,7 @@ from ._families.protocol import Family
 
 _FINEST = 300  # the view is at most this many times as wide as the wider fit's features
 _CLOSE_UP = 12  # and otherwise reaches this many of them to either side of the threshold
-FLATTENED = 12  # a curve this many times lower than another lies flat on the axis beside it
+FLATTENED = 5  # a curve this many times lower than another lies flat on the axis beside it
 _GRID, _MARKS = 1500, 500  # even points across the view, and further ones for each fit and each class
 _MIDDLE, _FENCE = (0.05, 0.95), 1.5  # a score that is this many middles beyond its class's middle is an outlier
 _MARGIN, _MOST_TAIL = 0.02, 1 / 3  # the view passes the scores by these shares of their range: at least, and at most

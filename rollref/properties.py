@@ -285,7 +285,7 @@ def _directions(grad: Floats, scores: Floats, positive: np.ndarray) -> Iterator[
 
 def _on_a_jump(fit: Any, scores: np.ndarray) -> bool:
     """Whether this class has ties under ISJ, which counts distinct scores, so that no derivative exists."""
-    counts_ties = fit.rule != "given" and (fit.rule != "silverman" or fit.fallback)
+    counts_ties = fit.rule not in ("given", "auto") and (fit.rule != "silverman" or fit.fallback)
     return counts_ties and np.unique(scores).size < scores.size
 
 

@@ -105,7 +105,7 @@ class _Loss(torch.autograd.Function):
     @staticmethod
     def forward(*inputs: Any) -> tuple[Tensor, Tensor]:
         scores, labels, objective, rate, family = inputs
-        result = loss_by_name(_on_host(scores), _on_host(labels), objective, _on_host(rate), family)
+        result = loss_by_name(_on_host(scores), _on_host(labels), objective, rate, family)
         # In float16, a scaled loss and its upstream gradient would overflow at the usual scale of 65,536.
         dtype = torch.float64 if scores.dtype == torch.float64 else torch.float32
         return torch.scalar_tensor(result.loss, dtype=dtype, device=scores.device), torch.from_numpy(result.grad)

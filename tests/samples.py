@@ -15,10 +15,11 @@ from rollref import KDE, Beta, Gaussian
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "rollref/data/yeast3_logits.csv"
 FAMILIES = {
-    "isj": KDE(),
+    "auto": KDE(),
+    "isj": KDE("isj"),
     "silverman": KDE("silverman"),
     "pinned": KDE((0.3, 0.5)),
-    "isj-adaptive": KDE(gradient="adaptive"),
+    "isj-adaptive": KDE("isj", gradient="adaptive"),
     "silverman-adaptive": KDE("silverman", gradient="adaptive"),
     "gaussian": Gaussian(),
     "gaussian-ddof1": Gaussian(ddof=1),

@@ -64,7 +64,9 @@ def test_twin_gives_the_stored_values(case):
 )
 def test_real_scores(path, isj, kdepy):
     batch = np.loadtxt(path, delimiter=",", skiprows=1).T
-    assert_allclose([loss(*batch).loss, loss(*batch, family=KDE("kdepy", ddof=1)).loss], [isj, kdepy], rtol=1e-7)
+    assert_allclose(
+        [loss(*batch, family=family).loss for family in (KDE("isj"), KDE("kdepy", ddof=1))], [isj, kdepy], rtol=1e-7
+    )
 
 
 @settings(max_examples=60)

@@ -84,3 +84,19 @@ def test_small_entries_are_right_relative_to_themselves(negatives, positives, h0
         slopes = np.array([[float(pair_slope(mpmath.mpf(p) - n, h0, h1)) for p in positives] for n in negatives])
     wanted = np.r_[slopes.sum(axis=1), -slopes.sum(axis=0)] / slopes.size
     assert_allclose(loss(*join(negatives, positives), "exact_aoc", family=KDE((h0, h1))).grad, wanted, rtol=1e-11)
+
+
+@pytest.mark.parametrize(("apart", "h"), [(800, 1e-100), (1200, 1e-290)])
+def test_a_gradient_outlasts_its_kernel_when_the_bandwidth_is_tiny(apart, h):
+    slope = (apart - 2) * np.exp(-apart - np.log(h))  # a pair's closed form, this far out
+    assert loss([0, apart * h], [0, 1], "exact_aoc", family=KDE(h)).grad == pytest.approx(
+        [slope, -slope], rel=1e-10, abs=0
+    )
+
+
+def test_scores_out_of_each_others_reach_count_as_pairs():
+    scores, labels = normal(300, 100)
+    scores[:5] = scores[5]
+    result = loss(scores, labels, "exact_aoc", family=KDE(1e-12))
+    assert result.loss == pytest.approx(np.greater.outer(scores[:300], scores[300:]).mean(), rel=1e-13)
+    assert not result.grad.any()

@@ -97,7 +97,8 @@ def test_numpy_set_to_raise_changes_nothing(name):
         assert_array_equal(loss(scores, labels, **options).grad, wanted.grad)
         assert loss(scores, labels, "exact_aoc", **options).loss >= wanted.fits[0].cdf(-1e9)
         assert all(finding.ok for finding in properties.verify(scores, labels, **options))
-        conformance.assert_matches(scores, labels, wanted.loss, wanted.grad, **options)
+        if name != "auto":
+            conformance.assert_matches(scores, labels, wanted.loss, wanted.grad, **options)
         plots.gradient_locality(scores, labels, axes=Figure().subplots(2), **options)
         assert equations.loss_and_grad(scores, labels, family=KDE(0.1))[0] > 0
 
@@ -150,7 +151,7 @@ def test_awkward_scores_give_the_twins_answer_or_a_clear_error(family, name):
         assert isinstance(family, Beta) or (name == "constant" and not isinstance(family, KDE))
         assert "use " in str(error)
         return
-    opaque = getattr(family, "bandwidth", None) in ("isj", "kdepy", "isj-logistic")
+    opaque = getattr(family, "bandwidth", None) in ("auto", "isj", "kdepy", "isj-logistic")
     twin = KDE(result.bandwidths) if opaque else family
     value, grad, _ = exact.loss_and_grad(scores, labels, "tpr_at_fpr", rate, family=twin, digits=200)
     assert_allclose(result.loss, value, rtol=1e-10)

@@ -120,8 +120,8 @@ def plan() -> Iterator[dict[str, Any]]:
         ("silverman", "overlap skewed two-each constant-class tight-negatives", KDE("silverman")),
         ("silverman-widened", "overlap", KDE("silverman", widen=4)),
         ("silverman-unnormalised", "one-positive", KDE("silverman", normalize=False)),
-        ("isj", "overlap yeast3-logits glass2-forest two-each", KDE()),
-        ("isj-unnormalised", "overlap", KDE(normalize=False)),
+        ("isj", "overlap yeast3-logits glass2-forest two-each", KDE("isj")),
+        ("isj-unnormalised", "overlap", KDE("isj", normalize=False)),
         ("isj-logistic", "yeast3-logits", KDE("isj-logistic")),
         ("kdepy", "yeast3-logits two-each", KDE("kdepy", ddof=1)),
     ):

@@ -26,7 +26,7 @@ def outputs() -> Iterator[tuple[str, Any]]:
     import rollref
     from rollref import conformance, equations, properties
 
-    declared = {"families": ["pinned", rollref.KDE(0.5), rollref.KDE(gradient="adaptive"), rollref.Beta()]}
+    declared = {"families": ["pinned", rollref.KDE(0.5), rollref.KDE("isj", gradient="adaptive"), rollref.Beta()]}
     suites: list[dict[str, Any]] = [{}, {"seed": 3, "dtype": "float16", "several_rates": True}, declared]
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
         for options in suites:

@@ -109,9 +109,9 @@ def sec_bandwidth_freeze_general__isj() -> str:
     """The correction has the same form under ISJ, whose dv/ds must be derived through its numerical computation."""
     sample, family = (
         batch(normal_quantiles(12), normal_quantiles(9) + 1),
-        rollref.KDE(normalize=False, gradient="adaptive"),
+        rollref.KDE("isj", normalize=False, gradient="adaptive"),
     )
-    held, free = sample.point(0.25, rollref.KDE(normalize=False)), sample.point(0.25, family)
+    held, free = sample.point(0.25, rollref.KDE("isj", normalize=False)), sample.point(0.25, family)
     require([fit.rule == "isj" for fit in held.fits], "ISJ converges")
     agree(free.grad[12:], (held.grad + held.fits[1].rho(held.thresholds) * held.fits[1].dv_ds())[12:], rel=SOLVED)
     agree(free.grad, sample.point_differences(0.25, family, 1e-6), rel=SIX_DIGITS)

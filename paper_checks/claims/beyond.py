@@ -146,7 +146,8 @@ def s7() -> str:
     agree(penalty, 2.4953, rel=1e-4)  # written to 5 digits
     grid, samples = np.linspace(-7, 7, 701), np.random.default_rng(0).normal(size=(100, 256))
     fits = (
-        [batch(s, [0]).point(0.5, rollref.KDE(normalize=False, widen=w)).fits[0] for s in samples] for w in (1, factor)
+        [batch(s, [0]).point(0.5, rollref.KDE("isj", normalize=False, widen=w)).fits[0] for s in samples]
+        for w in (1, factor)
     )
     plain, shrunk = (np.mean([(own.pdf(grid) - norm.pdf(grid)) ** 2 for own in group]) for group in fits)
     require(shrunk > 1.3 * plain, "the factor harms the thesis's ISJ")

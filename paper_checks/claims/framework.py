@@ -89,7 +89,9 @@ def sec_differentiability_problem__slope() -> str:
 def sec_score_distribution_fitting() -> str:
     """If the fitted CDF and its inverse are differentiable, so is the whole loss."""
     scores = normal_quantiles(12)
-    tied, apart = (batch([*scores, scores[5] + gap], scores + 1).point(0.25, rollref.KDE()).loss for gap in (0, 1e-12))
+    tied, apart = (
+        batch([*scores, scores[5] + gap], scores + 1).point(0.25, rollref.KDE("isj")).loss for gap in (0, 1e-12)
+    )
     require(abs(tied - apart) > 1e-4, "the loss jumps by far more than the score moved")
     agree(W.aoc(GAUSSIAN).grad, W.differences(lambda moved: moved.aoc(GAUSSIAN).loss))
     return (
@@ -158,7 +160,7 @@ def eq_roll_gradient() -> str:
     """The chain rule, split by class, gives the gradient for any family."""
     for sample, family in (W, frozen(W.point(0.25))), (W, ADAPTIVE), (W, GAUSSIAN), (BETA_WITNESS, BETA):
         agree(sample.point(0.25, family).grad, sample.point_differences(0.25, family))
-    isj, sample = rollref.KDE(gradient="adaptive"), batch(normal_quantiles(12), normal_quantiles(9) + 1)
+    isj, sample = rollref.KDE("isj", gradient="adaptive"), batch(normal_quantiles(12), normal_quantiles(9) + 1)
     agree(sample.point(0.25, isj).grad, sample.point_differences(0.25, isj, 1e-6), rel=SIX_DIGITS)
     return "Gradients match central differences for frozen KDE, adaptive Silverman and ISJ, the Gaussian and Beta."
 

@@ -69,7 +69,7 @@ def sec_roll_numerical_stability__isj_scale() -> str:
 def sec_roll_numerical_stability__isj_loss() -> str:
     """Under ISJ the loss depends on whether the scores are normalised."""
     raw, normalised = (
-        [NORMALS.at(c * NORMALS.scores).point(0.05, rollref.KDE(normalize=flag)).loss for c in (0.1, 1, 10)]
+        [NORMALS.at(c * NORMALS.scores).point(0.05, rollref.KDE("isj", normalize=flag)).loss for c in (0.1, 1, 10)]
         for flag in (False, True)
     )
     agree(normalised, 0.375711, rel=SIX_DIGITS)

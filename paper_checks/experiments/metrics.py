@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rollref._own_rates import own_auc
+from rollref._cli.own_metrics import own_auc
 
 _JUST_ABOVE = 1e-9  # so that 0.29 * 100 counts as 29
 

@@ -60,7 +60,7 @@ def _run(
             early[:] = model.weights[0]
         scores = model.scores(x[rows])
         if arm.gradient:
-            family = rollref.KDE(widen=_widening(arm, clock), gradient=arm.gradient)
+            family = rollref.KDE("isj", widen=_widening(arm, clock), gradient=arm.gradient)
             grad = rollref.tpr_at_fpr_loss(scores, y[rows], FPR, family=family).grad
         else:
             grad = cross_entropy_gradient(scores, y[rows], (1.0, positive_weight))

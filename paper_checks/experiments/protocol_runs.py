@@ -68,7 +68,7 @@ def _network(width: int) -> nn.Module:
 def _loss(arm: Arm, scores: Tensor, labels: Tensor, widen: float, positive_weight: Tensor) -> Tensor:
     if arm.objective == design.CROSS_ENTROPY:
         return nn.functional.binary_cross_entropy_with_logits(scores, labels, pos_weight=positive_weight)
-    family = rollref.KDE(widen=widen, gradient=arm.gradient)
+    family = rollref.KDE("isj", widen=widen, gradient=arm.gradient)
     if arm.objective == design.AOC:
         return rollref.torch.aoc_loss(scores, labels, family=family)
     return rollref.torch.tpr_at_fpr_loss(scores, labels, design.FPR, family=family)

@@ -39,7 +39,7 @@ def train(dataset: str, objective: str, scheduled: bool, seed: int, batch_size: 
         if objective == "cross-entropy":
             grad = cross_entropy_gradient(scores, y[rows], class_weights)
         else:
-            family = rollref.KDE(widen=_SCHEDULE(clock.epoch) if scheduled else 1.0)
+            family = rollref.KDE("isj", widen=_SCHEDULE(clock.epoch) if scheduled else 1.0)
             result = loss_by_name(scores, y[rows], *OBJECTIVES[objective], family)
             grad = result.grad
             for own in result.fits:

@@ -28,8 +28,8 @@ NOISE = 0.1  # this share of each class's training labels is flipped; test label
 
 AOC, POINT, EXACT, CROSS_ENTROPY = "AOC", "TPR", "exact AOC", "cross-entropy"
 FAMILIES: dict[str, Any] = {
-    "ISJ": KDE(),
-    "ISJ adaptive": KDE(gradient="adaptive"),
+    "ISJ": KDE("isj"),
+    "ISJ adaptive": KDE("isj", gradient="adaptive"),
     "Silverman": KDE("silverman"),
     "Silverman adaptive": KDE("silverman", gradient="adaptive"),
     "isj-logistic": KDE("isj-logistic"),

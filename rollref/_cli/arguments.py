@@ -79,7 +79,9 @@ def _add_batch_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--positive", metavar="VALUE", help="the positive label, if labels are words or 1/2")
     parser.add_argument("--decimal-comma", action="store_true", help="read 0,25 as a quarter")
     parser.add_argument("--family", choices=("kde", "gaussian", "beta", "beta-logits"), default="kde", type=str.lower)
-    parser.add_argument("--bandwidth", metavar="B", help="KDE: isj (default), silverman, kdepy, isj-logistic, H, H0,H1")
+    parser.add_argument(
+        "--bandwidth", metavar="B", help="KDE: auto (default), isj, silverman, kdepy, isj-logistic, H, H0,H1"
+    )
     parser.add_argument("--gradient", choices=("frozen", "adaptive"), help="KDE: default frozen")
 
 

@@ -17,8 +17,9 @@ import rollref
 from .._batch import by_class
 from .._by_name import loss_by_name, objective_of
 from .._families.protocol import Family
+from .._numerics.own_roc import own_rates
 from .._output import save_figure
-from .._own_rates import far_apart, own_auc, own_rate
+from .own_metrics import far_apart, own_auc
 from .progress import logged, progress
 from .score_files import ScoreFile, read_scores
 
@@ -61,10 +62,13 @@ def _fitted_and_own(
 ) -> tuple[str, float, float, int]:
     """The loss's metric, its fitted value, the scores' own, and how many scores that is a share of."""
     negatives, positives = map(np.sort, by_class(scores, labels))
+    # Where the scores' own ROC jumps, they get the better of its two values.
     if args.fpr:
-        return "TPR", float(result.tpr.mean()), own_rate(negatives, positives, args.fpr, most=True), positives.size
+        own = own_rates(negatives, positives, result.fpr, near=np.ones_like(result.fpr))
+        return "TPR", float(result.tpr.mean()), float(own.mean()), positives.size
     if args.tpr:
-        return "FPR", float(result.fpr.mean()), own_rate(positives, negatives, args.tpr, most=False), negatives.size
+        own = own_rates(positives, negatives, result.tpr, near=np.zeros_like(result.tpr))
+        return "FPR", float(result.fpr.mean()), float(own.mean()), negatives.size
     aoc = result.loss if args.exact_aoc else rollref.exact_aoc(scores, labels, family=family)
     return "AUC", 1 - aoc, own_auc(negatives, positives), min(negatives.size, positives.size)
 
@@ -141,7 +145,8 @@ def _declaration(args: Namespace) -> dict[str, Any]:
 def _declared_family(text: str) -> Any:
     """A name, or a call written as in Python with literal arguments."""
     kinds = {"kde": rollref.KDE, "gaussian": rollref.Gaussian, "beta": rollref.Beta}
-    names = {name: kind() for name, kind in kinds.items()} | {"beta-logits": rollref.Beta(True), "pinned": "pinned"}
+    names: dict[str, Any] = {"kde": rollref.KDE("isj"), "gaussian": rollref.Gaussian(), "beta": rollref.Beta()}
+    names |= {"beta-logits": rollref.Beta(logits=True), "pinned": "pinned"}
     if text.lower() in names:
         return names[text.lower()]
     try:
@@ -178,7 +183,7 @@ def _family(args: Namespace) -> Family:
         if args.bandwidth is not None or args.gradient:
             raise ValueError(f"--bandwidth and --gradient belong to --family kde, not {args.family}")
         return rollref.Gaussian() if args.family == "gaussian" else rollref.Beta(logits=args.family == "beta-logits")
-    bandwidth: Any = "isj" if args.bandwidth is None else args.bandwidth.lower()
+    bandwidth: Any = "auto" if args.bandwidth is None else args.bandwidth.lower()
     with suppress(ValueError):  # what is no number is a rule's name, which KDE checks
         bandwidth = tuple(map(float, bandwidth.split(","))) if "," in bandwidth else float(bandwidth)
     return rollref.KDE(bandwidth=bandwidth, gradient=args.gradient or "frozen")

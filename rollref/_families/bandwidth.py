@@ -18,13 +18,13 @@ from .._batch import Floats, positive_number
 from .._numerics import isj
 from .._numerics.moments import Moments, exact_origin
 
-RULES = ("isj", "silverman", "kdepy", "isj-logistic")
+RULES = ("auto", "isj", "silverman", "kdepy", "isj-logistic")
 Rule = str | Callable[[Floats], float]
 
 NARROWEST = 1e-4  # h in normalised units, at the cap v = 10,000
 _KDEPY_PAD = 6.0  # in normalised units, whatever the class's spread: this is why KDEpy's ISJ depends on scale
 _LEAST_PAD = 1e-304  # below this, the grid's step would underflow
-_LOGISTIC_FACTOR = (3 / math.pi**3.5) ** 0.2  # AMISE-optimal logistic scale over Gaussian bandwidth
+LOGISTIC_FACTOR = (3 / math.pi**3.5) ** 0.2  # AMISE-optimal logistic scale over Gaussian bandwidth
 _WARNING_FILTERS = threading.Lock()  # they are global, and two threads could leave them changed
 
 
@@ -36,6 +36,7 @@ class Choice(NamedTuple):
     fallback: bool = False
     capped: bool = False
     root: isj.FixedPoint | None = None
+    reason: str = ""  # why "auto" left ISJ
 
 
 def choose(rule: Rule, scores: Floats, own: Moments, scale: float) -> Choice:
@@ -45,7 +46,8 @@ def choose(rule: Rule, scores: Floats, own: Moments, scale: float) -> Choice:
     elif scores[0] == scores[-1]:
         choice = Choice(scale, "constant", fallback=True)
     elif rule == "kdepy":
-        choice = _kdepy(scores, scale)
+        h, failed = kdepy_bandwidth(scores, scale)
+        choice = Choice(scale * h, "kdepy-silverman" if failed else "kdepy", fallback=failed)
     elif rule == "silverman":
         choice = Choice(_silverman(own), rule)
     else:
@@ -59,7 +61,7 @@ def log_gradient(choice: Choice, scores: Floats, own: Moments) -> tuple[Floats, 
         return np.zeros(scores.size), 0.0
     if choice.rule == "callable" or choice.rule.startswith("kdepy"):
         raise ValueError(f"the {choice.rule!r} bandwidth has no known derivative; use 'isj' or 'silverman'")
-    if choice.capped or choice.rule == "constant":
+    if choice.capped or choice.rule in ("constant", "auto"):
         return np.zeros(scores.size), 1.0
     if choice.root is None:
         return log_std_gradient(scores, own), 0.0  # eq:silverman-dv-df
@@ -96,28 +98,31 @@ def _sheather_jones(rule: str, scores: Floats, scale: float) -> Choice | None:
     """The rule "isj" or "isj-logistic" for sorted scores, or None where ISJ fails."""
     span = float(scores[-1] - scores[0])
     # KDEpy scales the root by the range where the grid's width would be consistent. The thesis's results rest on that.
-    pad, unit = (max(span / 2, _KDEPY_PAD * scale), span) if rule == "isj" else (span / 2, 2 * span * _LOGISTIC_FACTOR)
+    pad, unit = (max(span / 2, _KDEPY_PAD * scale), span) if rule == "isj" else (span / 2, 2 * span * LOGISTIC_FACTOR)
     if pad < _LEAST_PAD:
         return None
     root = isj.fixed_point(scores, pad)
     return None if root is None else Choice(math.sqrt(root.t) * unit, rule, root=root)
 
 
-def _kdepy(scores: Floats, scale: float) -> Choice:
-    """KDEpy's own ISJ, and where that fails its own Silverman rule."""
+def kdepy_bandwidth(scores: Floats, scale: float = 1.0) -> tuple[float, bool]:
+    """KDEpy's own ISJ for scores / scale, and whether that failed.
+
+    It then gives its own Silverman rule, min(sample std, IQR/1.349) (3n/4)^(-1/5), which is not the thesis's.
+    """
     from KDEpy.bw_selection import improved_sheather_jones
 
     # KDEpy fails an assertion at a large offset. Removing it only where that is exact keeps distinct scores distinct.
-    column = ((scores - exact_origin(scores[0], scores[-1])) / scale)[:, None]
+    column = ((scores - exact_origin(scores.min(), scores.max())) / scale)[:, None]
     with np.errstate(all="ignore"):
         try:
-            return Choice(scale * float(improved_sheather_jones(column)), "kdepy")
+            return float(improved_sheather_jones(column)), False
         except ValueError:
-            return Choice(scale * kdepy_silverman(column[:, 0]), "kdepy-silverman", fallback=True)
+            return kdepy_silverman(column[:, 0]), True
 
 
 def kdepy_silverman(scores: Floats) -> float:
-    """KDEpy's own rule, min(sample std, IQR/1.349) (3n/4)^(-1/5), which is not the thesis's."""
+    """KDEpy's own Silverman rule."""
     from KDEpy.bw_selection import silvermans_rule
 
     with _WARNING_FILTERS, warnings.catch_warnings():

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from .._batch import Batch, Floats
-from .._numerics.quadrature import MOST_KNOTS, adaptive_panels, gauss_legendre
+from .._numerics.quadrature import extended, gauss_legendre, panel_sums, refined
 from .custom_fit import EPS, CustomFit
 from .protocol import Family, Sweep, Thresholds, sweep_at
 
 _SAME_ANSWER = 1e-9  # relative; a parallel sum may vary from call to call, but by far less
 _KNOT_MASSES = np.r_[0.5, 0.3, 10.0 ** -np.arange(1, 15)]  # in each tail of each fit
-_REFINEMENTS = 30  # each halves the panels that have missed mass
+_CHECKED_THRESHOLDS = 100  # all of the AOC's, and as many of a longer list
+_OPEN_PANELS = 2500  # a smooth integrand needs a few hundred; this bounds the work on a rough one
+_OPEN_PANELS_A_SCORE = 4  # a kernel of bounded support has up to two edges and a peak
 _MISSED_IN_A_PANEL, _MISSED_IN_ALL = 1e-11, 1e-8  # of the mass: what is looked for, and what is refused
 _SHIFTS = 0.37, -0.011  # in widths: one large and one small, and neither a round number that a lattice would hide
 _RIGID = 1e-10  # a CDF that a shift changes by less has only been rounded differently
@@ -67,6 +69,10 @@ class Custom(Family):
         grad = np.zeros(size)
         held.add_quantile_vjp(sweep.states[sweep.fixed], sweep.pulls, sign, grad)
         measured.add_cdf_vjp(sweep.states[1 - sweep.fixed], sign * sweep.weights, grad)
+        t = sweep.states[0][np.isfinite(sweep.states[0])]
+        for fit in fits:
+            fit.require_density(np.r_[fit.central_points, t[:: 1 + t.size // _CHECKED_THRESHOLDS]])
+            fit.require_given_order(self.fit, fit.central_points)
         return grad
 
     def aoc_quadrature(self, fits: tuple[CustomFit, CustomFit]) -> Iterator[Sweep]:
@@ -77,18 +83,20 @@ class Custom(Family):
             f0, f1 = (fit.values("pdf", t) for fit in fits)
             return np.array([f0 * fits[1].values("cdf", t), f0 * fits[1].width * f1, f0, f1])
 
-        knots = np.unique([fit.bisect(_KNOT_MASSES, upper) for fit in fits for upper in (False, True)])
-        for _ in range(_REFINEMENTS):  # a narrow peak can slip between the nodes, but its mass shows in the CDF
-            knots, sums = adaptive_panels(integrands, knots)
+        def missed(left: Floats, right: Floats, sums: Floats) -> Floats:
+            """A narrow peak can slip between the nodes, but its mass shows in the CDF."""
             masses = sums[2:]
-            missed = np.abs(masses - [np.diff(fit.values("cdf", knots)) for fit in fits]).max(axis=0)
-            rounding = 8 * EPS * np.abs(knots[1:]) * masses.max(axis=0) / np.diff(knots)  # 4 ulps of either knot
-            too_wide = missed > _MISSED_IN_A_PANEL + rounding
-            if not too_wide.any() or knots.size > MOST_KNOTS:
-                break
-            knots = np.union1d(knots, (knots[:-1] + knots[1:])[too_wide] / 2)
-        if too_wide.any() and missed.sum() > _MISSED_IN_ALL:
-            raise ValueError(f"the custom fit's pdf does not integrate to its cdf: they differ by {missed.sum():.2g}")
+            by_cdf = [fit.values("cdf", right) - fit.values("cdf", left) for fit in fits]
+            rounding = 8 * EPS * np.abs(right) * masses.max(axis=0) / (right - left)  # 4 ulps of either knot
+            return np.maximum(np.abs(masses - by_cdf).max(axis=0) - rounding, 0)
+
+        knots = np.unique([fit.bisect(_KNOT_MASSES, upper) for fit in fits for upper in (False, True)])
+        knots = extended(lambda t: integrands(t)[:2], knots)  # a tiny AOC can lie wholly in a far tail
+        most_open = _OPEN_PANELS + _OPEN_PANELS_A_SCORE * sum(fit.size for fit in fits)
+        knots = refined(integrands, knots, lambda *panels: missed(*panels) > _MISSED_IN_A_PANEL, most_open)
+        in_all = missed(knots[:-1], knots[1:], panel_sums(integrands, knots[:-1], knots[1:])).sum()
+        if in_all > _MISSED_IN_ALL:
+            raise ValueError(f"the custom fit's pdf does not integrate to its cdf: they differ by {in_all:.2g}")
         nodes, steps = gauss_legendre(knots)
         yield sweep_at(fits, Thresholds(nodes, np.zeros_like(nodes)), 0, steps)
 

@@ -20,6 +20,9 @@ _OVERSHOOT = 1e-12  # a sum of masses may pass 0 or 1 by this
 _SMALL_RATE = 1e-3  # below this, ppf(1 - rate) has lost 3 digits of the rate, which sf keeps
 _FLAT = 1e-13  # relative; a tail that changes by less is taken to be flat, with room for a long sum's rounding
 _JUMP_IN_A_TAIL = 1e-3  # of a tail's own mass, where that is too small for `_CONSISTENT` to see a jump
+_SLOPE_STEPS = 10.0 ** -np.arange(1, 10)  # in widths: from where curvature spoils a difference to where rounding does
+_SAME_SLOPE, _FLOAT32_SLOPE = 1e-4, 2e-6  # relatively; and per width, float32's rounding over the longest step
+_SAME_ORDER = 1e-6  # of the largest entry; another order of summation changes a gradient by far less
 _LOCATED = 1e-8  # of the class's range: a threshold that is less sure can cost the loss half of its digits
 
 
@@ -28,6 +31,7 @@ class CustomFit(Fit[Floats]):
 
     def __init__(self, fit: Callable[[Floats], Any], scores: Floats, positions: NDArray[np.intp]):
         self.fitted, self._scores, self._positions = fit(scores.copy()), scores, positions
+        self.size = scores.size
         for method in "cdf", "pdf", "cdf_gradient":
             if not callable(getattr(self.fitted, method, None)):
                 found = type(self.fitted).__name__
@@ -38,8 +42,13 @@ class CustomFit(Fit[Floats]):
         return f"CustomFit({self.fitted!r})"
 
     @cached_property
+    def central_points(self) -> Floats:
+        """To either side of the middle, where even a symmetric fit's gradient tells its scores apart."""
+        return self.ppf([0.3, 0.7])
+
+    @property
     def width(self) -> float:  # type: ignore[override]
-        return float(np.ptp(self.ppf([0.3, 0.7])))
+        return float(np.ptp(self.central_points))
 
     def fingerprint(self) -> Floats:
         """The user's answers at the class's mean, unchecked: they only show whether the fit has changed."""
@@ -89,6 +98,35 @@ class CustomFit(Fit[Floats]):
             warnings.warn(message, RuntimeWarning, stacklevel=5)  # the caller of the loss
         return thresholds, t
 
+    def require_density(self, t: Floats) -> None:
+        """Refuses a pdf that is not the cdf's slope on either side of each t. One side serves, as at a box's edge."""
+        from_top = self.values("cdf", t) > 0.5
+        for step in np.outer(_SLOPE_STEPS * self.width, [1, -1]).ravel():
+            moved = (t + step) - t
+            rise = np.abs(self._tails(t + step, from_top) - self._tails(t, from_top))
+            by_pdf = self.values("pdf", t + moved / 2) * np.abs(moved)
+            wrong = np.abs(rise - by_pdf) > _SAME_SLOPE * by_pdf + _FLOAT32_SLOPE * np.abs(moved) / self.width
+            t, from_top = t[wrong], from_top[wrong]
+            if not t.size:
+                return
+            if abs(step) == _SLOPE_STEPS[2] * self.width:
+                shown = dict(zip(t, rise[wrong] / abs(step), strict=True))
+        raise ValueError(
+            f"the custom fit's pdf is not the derivative of its cdf: at {t[0]:g} the pdf is "
+            f"{self.values('pdf', t[:1])[0]:.6g}, and the cdf's slope is about {shown[t[0]]:.4g}"
+        )
+
+    def require_given_order(self, fit: Callable[[Floats], Any], t: Floats) -> None:
+        """Refuses a cdf_gradient whose columns stay put when the scores are given in another order."""
+        turned = CustomFit(fit, np.roll(self._scores, 1), self._positions)
+        first, second = (each._call("cdf_gradient", t, self.size) for each in (self, turned))
+        stays, follows = (np.abs(second - wanted).max() for wanted in (first, np.roll(first, 1, axis=1)))
+        if stays <= _SAME_ORDER * np.abs(first).max() < follows:
+            raise ValueError(
+                "the custom fit's cdf_gradient must have its columns in the order of the scores that fit was given, "
+                "but it keeps an order of its own, as when fit sorts its argument; use the scores as they come"
+            )
+
     def read(self, thresholds: Thresholds) -> tuple[Reading, Floats]:
         t = thresholds.anchor + thresholds.offset
         reading = Reading(np.heaviside(t, 0), np.heaviside(-t, 0), np.zeros_like(t))  # right where t is infinite
@@ -116,7 +154,7 @@ class CustomFit(Fit[Floats]):
     def add_cdf_vjp(self, t: Floats, weights: Floats, grad: Floats) -> None:
         """Add sum_r weights[r] * dF(t_r)/ds to `grad`."""
         for part in self._parts(t.size):
-            grad[self._positions] += weights[part] @ self._call("cdf_gradient", t[part], self._scores.size)
+            grad[self._positions] += weights[part] @ self._call("cdf_gradient", t[part], self.size)
 
     def bisect(self, rates: Floats, upper: bool) -> Floats:
         """Where a tail holds these masses. It is flat to rounding across a gap, so take the middle of what fits."""
@@ -183,7 +221,7 @@ class CustomFit(Fit[Floats]):
 
     def _parts(self, count: int) -> list[slice]:
         """Of so many thresholds, few enough at a time for a dense matrix over the scores."""
-        rows = max(1, _CELLS_AT_ONCE // self._scores.size)
+        rows = max(1, _CELLS_AT_ONCE // self.size)
         return [slice(start, start + rows) for start in range(0, count, rows)]
 
     def _call(self, method: str, t: Floats, *columns: int) -> Floats:

@@ -49,7 +49,9 @@ class Gaussian(Family):
         narrow, wide, both = fits[fixed], fits[1 - fixed], math.hypot(fits[0].std, fits[1].std)
         z = np.array([min(max(wide._lead_over(narrow) / both * (narrow.std / both), -_FAR), _FAR)])
         reading, state = wide.read(Thresholds(np.array([narrow._low]), narrow._lift + z * narrow.std))
-        yield Sweep(fixed, np.exp(-z * z / 2) * (wide.std / both), reading, (state, z) if fixed else (z, state))
+        half = np.exp(-z * z / 4)  # the weight's square root, which outlasts it when the density is huge
+        head = half * (wide.std / both)
+        yield Sweep(fixed, head * half, head * reading.density * half, reading, (state, z) if fixed else (z, state))
 
 
 class GaussianFit(Fit[Floats]):

@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from .._batch import MAX_MAGNITUDE, Batch, Floats, check_choice, positive_number
 from .._numerics import kernel_sums
-from .._numerics.cells import add_interpolated, condense
+from .._numerics.cells import Cells, add_interpolated, condense
 from .._numerics.kernel_sums import Places
 from .._numerics.moments import Moments, moments, pooled
 from .._numerics.sorting import Indices, SortedClass, scatter_add, sort_classes, take
 from .._numerics.underflow import allows_underflow
+from . import auto
 from . import bandwidth as rules
 from .kde_quadrature import trapezoid_nodes
 from .protocol import Family, Fit, Levels, Reading, Sweep, Thresholds, elementwise
@@ -24,8 +25,9 @@ from .protocol import Family, Fit, Levels, Reading, Sweep, Thresholds, elementwi
 class KDE(Family):
     """F(t) = mean sigmoid((t - s)/h) over a class's scores s; the thesis's v is 1/h (sec:roll-kde-forward).
 
-    bandwidth: "isj", "silverman", "kdepy" or "isj-logistic"; a callable from one class's normalised scores to h; or
-        h itself, or (h0, h1), in the units of the scores.
+    bandwidth: "auto" is the thesis's "isj" on ordinary scores, and keeps the fitted ROC near the scores' own beside
+        outliers, ties and pile-ups. Or "isj", "silverman", "kdepy" or "isj-logistic"; a callable from one class's
+        normalised scores to h; or h itself, or (h0, h1), in the units of the scores.
     widen: multiplies both bandwidths, after the cap (sec:kde-bandwidth-scaling).
     normalize, ddof: whether rules see scores divided by the batch's standard deviation, and its ddof.
     gradient: "frozen" holds the bandwidths constant, as the thesis does (eq:kde-grad-combined). "adaptive" is the true
@@ -37,7 +39,7 @@ class KDE(Family):
     (1.0, 0.5)
     """
 
-    bandwidth: rules.Rule | float | tuple[float, float] = "isj"
+    bandwidth: rules.Rule | float | tuple[float, float] = "auto"
     widen: float = 1.0
     normalize: bool = True
     ddof: int = 0
@@ -57,7 +59,7 @@ class KDE(Family):
         if self.gradient == "adaptive" and (callable(self.bandwidth) or self.bandwidth == "kdepy"):
             raise ValueError(
                 "gradient='adaptive' needs the derivative of the bandwidth rule, which 'kdepy' and callables do not "
-                "have; use 'isj', 'isj-logistic' or 'silverman'"
+                "have; use 'auto', 'isj', 'isj-logistic' or 'silverman'"
             )
 
     @property
@@ -77,12 +79,16 @@ class KDE(Family):
     def fit_classes(self, batch: Batch) -> tuple["KDEFit", "KDEFit"]:
         classes, slots = sort_classes(batch.scores, batch.positive, batch.low, batch.high)
         own = [moments(part.scores, float(part.scores[0]), float(part.scores[-1])) for part in classes]
-        whole = pooled(*own) if self.normalize and batch.low < batch.high else None
-        scale = whole.sample_std(self.ddof) if whole else 1.0
+        whole = pooled(*own) if batch.low < batch.high else None
+        scale = whole.sample_std(self.ddof) if whole and self.normalize else 1.0
         if scale < 1 / MAX_MAGNITUDE:
             raise ValueError(f"scores has standard deviation {scale:g}, below the limit of 1e-300; rescale them")
+        cells = None
         if isinstance(self.bandwidth, str):
-            choices = [rules.choose(self.bandwidth, classes[k].scores, own[k], scale) for k in (0, 1)]
+            rule = "isj" if self.bandwidth == "auto" else self.bandwidth
+            choices = [rules.choose(rule, classes[k].scores, own[k], scale) for k in (0, 1)]
+            if self.bandwidth == "auto" and whole:
+                choices, cells = auto.revised(choices, [part.scores for part in classes], whole.std)
         elif callable(self.bandwidth):
             in_order = batch.scores[~batch.positive], batch.scores[batch.positive]
             choices = [rules.choose(self.bandwidth, in_order[k], own[k], scale) for k in (0, 1)]
@@ -90,7 +96,9 @@ class KDE(Family):
             pair = self.bandwidth if isinstance(self.bandwidth, tuple) else (self.bandwidth, self.bandwidth)
             choices = [rules.Choice(h, "given") for h in pair]
         shared = _Shared(classes, slots, whole)
-        negative, positive = (KDEFit(self, classes[k], own[k], choices[k], shared) for k in (0, 1))
+        negative, positive = (
+            KDEFit(self, classes[k], own[k], choices[k], shared, cells[k] if cells else None) for k in (0, 1)
+        )
         return negative, positive
 
     def bandwidths_of(self, negative: "KDEFit", positive: "KDEFit") -> tuple[float, float]:
@@ -107,13 +115,16 @@ class KDE(Family):
         h = narrow.bandwidth
         for points, step in trapezoid_nodes(narrow._cells, other._cells):
             places, (reading, state) = narrow.read(points)[1], other.read(points)
-            # step * density, without passing through the density, which can underflow when h is huge.
-            weights = step / h / narrow.sorted_scores.size * places.mass * np.exp(-places.depth)
-            yield Sweep(fixed, weights, reading, (state, places) if fixed else (places, state))
+            # step * density, without passing through the density, which can underflow when h is huge. A weight can
+            # underflow in turn where its product with the other class's density does not, when h is tiny.
+            half = np.exp(-places.depth / 2)
+            head = step / h / narrow.sorted_scores.size * places.mass * half
+            states = (state, places) if fixed else (places, state)
+            yield Sweep(fixed, head * half, head * reading.density * half, reading, states)
 
 
 class _Shared(NamedTuple):
-    """What both fits need: the classes, each sample's slot, and the batch's moments (None where S is fixed at 1)."""
+    """What both fits need: the classes, each sample's slot, and the batch's moments (None if it is constant)."""
 
     classes: tuple[SortedClass, SortedClass]
     slots: Indices
@@ -133,17 +144,25 @@ class KDEFit(Fit[Places]):
     rule: what gave it: a rule's name, "kdepy-silverman", "constant" (the h = 1 fallback), "callable" or "given".
     fallback: whether that is a stand-in for the rule that was asked for.
     capped: whether the cap v <= 10,000 then replaced it.
+    reason: empty, unless the rule is "auto", which means that ISJ was left. Then it is "crowded" for a class with
+        ties, a pile-up or an outlier; "unresolved" if ISJ had no root, or one under its grid's step or the cap; or
+        "unfaithful" if its fit was too far from the scores' own ROC.
     """
 
-    def __init__(self, family: KDE, sample: SortedClass, own: Moments, choice: rules.Choice, shared: _Shared):
+    def __init__(
+        self, family: KDE, sample: SortedClass, own: Moments, choice: rules.Choice, shared: _Shared, cells: Cells | None
+    ):
         self.bandwidth = self.width = _within_limits(family.widen * choice.h)
         self.rule, self.fallback, self.capped = choice.rule, choice.fallback, choice.capped
+        self.reason = choice.reason
+        self._follows_std = family.normalize or choice.rule == "auto"
         self._halley, self._adaptive = family.solver == "halley", family.gradient == "adaptive"
         self._sample, self._own, self._choice, self._shared = sample, own, choice, shared
-        self._cells = condense(sample.scores, self.bandwidth)
+        self._cells = cells if cells and cells.bandwidth == self.bandwidth else condense(sample.scores, self.bandwidth)
 
     def __repr__(self) -> str:
-        return f"KDEFit(bandwidth={self.bandwidth}, rule={self.rule!r}, fallback={self.fallback}, capped={self.capped})"
+        record = f"rule={self.rule!r}, fallback={self.fallback}, capped={self.capped}"
+        return f"KDEFit(bandwidth={self.bandwidth}, {record}{f', reason={self.reason!r}' if self.reason else ''})"
 
     def rho(self, threshold: ArrayLike) -> Any:
         """rho = dF(t)/dv = mean((t - s) sigma'(t - s)) / v, at the threshold t (eq:bandwidth-sensitivity)."""
@@ -158,8 +177,8 @@ class KDEFit(Fit[Places]):
     def dv_ds(self) -> Floats:
         """The derivative of v = 1/bandwidth in every score of the batch, in the batch's order.
 
-        Under Silverman's rule this is eq:silverman-dv-df, and 0 for the other class. ISJ, the h = 1 fallback and the
-        cap depend on the batch's standard deviation, and through it on both classes.
+        Under Silverman's rule this is eq:silverman-dv-df, and 0 for the other class. ISJ, "auto", the h = 1 fallback
+        and the cap depend on the batch's standard deviation, and through it on both classes.
         """
         result = np.zeros(self._shared.slots.size)
         self._add_log_bandwidth_gradient(-1 / self.bandwidth, result)
@@ -175,6 +194,8 @@ class KDEFit(Fit[Places]):
 
     def summary(self) -> str:
         origin = f"fallback to {self.rule}" if self.fallback else self.rule
+        if self.reason:
+            origin = f"not isj: {self.reason}"
         if self.capped:
             origin += ", capped"
         return f"{super().summary()} ({origin})"
@@ -208,7 +229,7 @@ class KDEFit(Fit[Places]):
         """Add factor * d log h/ds: through the class's own scores, and through the batch's standard deviation."""
         by_score, by_log_scale = rules.log_gradient(self._choice, self._sample.scores, self._own)
         scatter_add(by_score, self._sample.slots, factor, out)
-        if by_log_scale and self._shared.whole:
+        if by_log_scale and self._follows_std and self._shared.whole:
             for scores, slots in self._shared.classes:
                 by_score = rules.log_std_gradient(scores, self._shared.whole)
                 scatter_add(by_score, slots, factor * by_log_scale, out)

@@ -7,12 +7,16 @@ bandwidth affordable.
 A score that lies d of the wider bandwidths from the other class has a gradient of about e^-d, and that comes from
 the whole stretch between the two. The narrow density falls by e^-x over x of its own bandwidths. So an island must
 reach d bandwidths further towards such a score, for every entry to be right relative to itself.
+
+A lone value that the other class's kernels do not reach has no gradient, and the other CDF is constant across it. One
+node then holds its whole mass.
 """
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._batch import Floats
 from .._numerics.cells import WIDTH, Cells
@@ -22,7 +26,8 @@ from .protocol import Thresholds
 _STEP = 0.4  # bandwidths; the rule's error is about exp(-2 pi^2 / 0.4), which is 4e-22
 _STEP_BITS = 5  # so few that the step's multiples are exact
 _TAIL = 32  # bandwidths; what lies beyond them is e^-32, or 1e-14, of one pair's part
-_UNDERFLOW = 800  # bandwidths, beyond which a kernel is 0
+_UNDERFLOW = 800  # bandwidths, beyond which a kernel is 0, unless it is narrower than 1
+_LONE_STEP = 4  # bandwidths: one over the kernel's peak
 _NODES_AT_ONCE = 2**16
 
 
@@ -31,10 +36,14 @@ def trapezoid_nodes(narrow: Cells, wide: Cells) -> Iterator[tuple[Thresholds, fl
     fraction, exponent = math.frexp(_STEP * narrow.bandwidth)
     step = math.ldexp(math.floor(fraction * 2**_STEP_BITS), exponent - _STEP_BITS)
     firsts, lasts = narrow.scores[narrow.edges[:-1]], narrow.scores[narrow.edges[1:] - 1]  # of each cell
-    down, up = _reaches(narrow, wide)
+    down, up, unreached = _reaches(narrow, wide)
 
     breaks = np.flatnonzero(firsts[1:] - lasts[:-1] > up[:-1] + down[1:] + 2 * step)
     starts, stops = np.append(0, breaks + 1), np.append(breaks, firsts.size - 1)  # each island's first and last cell
+    lone = (firsts[starts] == lasts[stops]) & unreached[starts]
+    if lone.any():
+        yield Thresholds(firsts[starts[lone]], np.zeros(lone.sum())), _LONE_STEP * narrow.bandwidth
+    starts, stops = starts[~lone], stops[~lone]
     before = np.ceil(down[starts] / step)  # nodes before the island's first score
     after = np.ceil((lasts[stops] - firsts[starts] + up[stops]) / step)
     ends = np.append(0.0, np.cumsum(before + after))
@@ -44,20 +53,22 @@ def trapezoid_nodes(narrow: Cells, wide: Cells) -> Iterator[tuple[Thresholds, fl
         yield Thresholds(firsts[starts[island]], (index - ends[island] - before[island]) * step), step
 
 
-def _reaches(narrow: Cells, wide: Cells) -> tuple[Floats, Floats]:
-    """How far the nodes must reach below and above each of the narrow class's cells.
+def _reaches(narrow: Cells, wide: Cells) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    """How far the nodes must reach below and above each of the narrow class's cells, and which the wide class misses.
 
     A cell's first score stands for all of them, which costs a margin of one cell's width for each class.
     """
     own, others = narrow.scores[narrow.edges[:-1]], wide.scores[wide.edges[:-1]]
+    horizon = (_UNDERFLOW + max(-math.log(wide.bandwidth), 0)) * wide.bandwidth
+    to_others, to_own = _distance_to_nearest(own, others), _distance_to_nearest(others, own)
     # In each gap between the narrow cells, and past their two ends, the other class's score that is furthest from them.
     furthest = np.zeros(own.size + 1)
-    np.maximum.at(furthest, own.searchsorted(others), _distance_to_nearest(others, own))
-    apart = np.maximum(_distance_to_nearest(own, others), [furthest[:-1], furthest[1:]])
-    depths = np.minimum(apart, _UNDERFLOW * wide.bandwidth) / wide.bandwidth
+    np.maximum.at(furthest, own.searchsorted(others), np.where(to_own < horizon, to_own, 0))
+    unreached = to_others >= horizon
+    depths = np.maximum(np.where(unreached, 0, to_others), [furthest[:-1], furthest[1:]]) / wide.bandwidth
     margin = _TAIL + math.log(narrow.scores.size * wide.scores.size) + 2 * WIDTH
     down, up = narrow.bandwidth * (margin + depths)
-    return down, up
+    return down, up, unreached
 
 
 def _distance_to_nearest(points: Floats, ordered: Floats) -> Floats:

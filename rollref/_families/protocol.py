@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Batch, Floats, as_floats
+from .._batch import Batch, Floats, as_floats, as_levels
 from .._numerics.underflow import allows_underflow
 
 # Whatever a fit wants to remember about some thresholds, to differentiate them later.
@@ -57,6 +57,7 @@ class Sweep(NamedTuple):
 
     fixed: int  # the class whose rate each threshold stands for; the other is measured
     weights: Floats
+    pulls: Floats  # the size of dL/dt: each weight times the measured class's density
     reading: Reading  # of the measured class
     states: tuple[Any, Any]
 
@@ -64,11 +65,6 @@ class Sweep(NamedTuple):
     def errors(self) -> Floats:
         """The measured class's mass on the wrong side of each threshold."""
         return self.reading.above if self.fixed else self.reading.below
-
-    @property
-    def pulls(self) -> Floats:
-        """The size of dL/dt."""
-        return self.weights * self.reading.density
 
 
 class Fit(ABC, Generic[State]):
@@ -90,11 +86,11 @@ class Fit(ABC, Generic[State]):
 
     def ppf(self, q: ArrayLike) -> Any:
         """The x with cdf(x) = q."""
-        return elementwise("q", q, lambda flat: self._invert(flat, upper=False))
+        return elementwise("q", as_levels("q", q), lambda flat: self._invert(flat, upper=False))
 
     def isf(self, q: ArrayLike) -> Any:
         """The x with sf(x) = q."""
-        return elementwise("q", q, lambda flat: self._invert(flat, upper=True))
+        return elementwise("q", as_levels("q", q), lambda flat: self._invert(flat, upper=True))
 
     @abstractmethod
     def quantiles(self, levels: Levels) -> tuple[Thresholds, State]:
@@ -219,7 +215,8 @@ def with_settings(family: Family, **settings: Any) -> Family:
 def sweep_at(fits: Any, thresholds: Thresholds, fixed: int, steps: Floats) -> Sweep:
     """For quadrature nodes, each of which stands for a step along the axis."""
     readings, states = zip(*(fit.read(thresholds) for fit in fits), strict=True)
-    return Sweep(fixed, steps * readings[fixed].density, readings[1 - fixed], states)
+    weights, reading = steps * readings[fixed].density, readings[1 - fixed]
+    return Sweep(fixed, weights, weights * reading.density, reading, states)
 
 
 @allows_underflow

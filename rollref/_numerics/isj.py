@@ -20,6 +20,7 @@ from . import Floats
 from .jit import helper, kernel, vector_helper
 
 _BINS = 1024
+GRID_STEP = 1 / (_BINS - 1)  # in grid widths
 _RUN = 32
 _FREQUENCY = (np.pi * np.arange(_BINS)) ** 2
 _POWERS = np.array([_FREQUENCY**s / 2 for s in range(8)])

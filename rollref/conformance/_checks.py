@@ -10,12 +10,12 @@ from unittest import SkipTest
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import check_objective
+from .._batch import as_rates, check_objective
 from .._by_name import loss_by_name
 from .._families.kde import KDE
 from .._families.protocol import Family
 from .._numerics.underflow import allows_underflow
-from ._cases.case import ISJ_RULES, Case
+from ._cases.case import ISJ_RULES, Case, require_thesis_rule
 from ._cases.suite import Declared, suite
 from ._files import AnyPath
 from ._judging.answer import as_array
@@ -25,7 +25,7 @@ from ._report import Report
 from ._results import Results
 from ._run import run
 
-_DEFAULT = KDE()
+_DEFAULT = KDE("isj")
 _ISJ_HINT = (
     "\n\nISJ counts distinct scores, and normalising in float32 can merge some. To rule that out, compare again with "
     "family=KDE(bandwidth=(h0, h1)), giving your own bandwidths."
@@ -123,6 +123,7 @@ def assert_case(backend: Backend, case: Case, dtype: Any = None, *, profile: str
     >>> conformance.assert_case(lambda case: (case.expected["loss"], case.expected["grad"]), conformance.cases()[0])
     """
     __tracebackhide__ = True
+    require_thesis_rule(case.family)
     report = run(backend, [case], dtype or case.dtype, profile)
     if report.skipped:
         raise SkipTest(f"{case.id}: {report.messages[case.id]}")
@@ -157,8 +158,9 @@ def assert_matches(
     """
     __tracebackhide__ = True
     check_objective(objective, rate)
+    require_thesis_rule(family)
     values, marks, slopes = (x if np.ma.isMaskedArray(x) else as_array(x) for x in (scores, labels, grad))
-    case, shape = _own_case(values, marks, objective, None if rate is None else as_array(rate), family)
+    case, shape = _own_case(values, marks, objective, None if rate is None else as_rates("rate", rate), family)
     answer = {
         "loss": loss,
         "grad": np.ravel(slopes) if np.shape(slopes) == shape else slopes,

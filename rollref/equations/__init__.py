@@ -2,6 +2,7 @@
 
 `kde` follows the method chapter, `adaptive` the appendix on freezing the bandwidth, and `parametric` has the Gaussian
 and Beta. Each labelled equation has a function, so search for its label. `loss_and_grad` puts them together.
+`sheather_jones` has the bandwidth rule that the thesis takes from KDEpy, and `auto` has our default, which is not its.
 
 s0 and s1 are arrays of the negatives' and the positives' scores, and v = 1/h is a kernel's sharpness. alpha is a rate,
 or several. A threshold tau is always a column with a row per rate, so `tau - s` has a row per rate and a column per
@@ -32,12 +33,12 @@ from .adaptive import (
     silverman_dv_ds,
     through_normaliser,
 )
+from .auto import auto_bandwidths, bandwidths
 from .kde import (
     aoc,
     aoc_gradient,
     auc,
     balance,
-    bandwidths,
     capped_sharpness,
     dtau_ds,
     fpr,
@@ -70,6 +71,7 @@ from .parametric import (
     gaussian_gradient,
     gaussian_threshold,
 )
+from .sheather_jones import isj
 
 __all__ = [
     "adaptive_dtau_ds",
@@ -80,6 +82,7 @@ __all__ = [
     "aoc",
     "aoc_gradient",
     "auc",
+    "auto_bandwidths",
     "balance",
     "bandwidths",
     "beta_cdf",
@@ -105,6 +108,7 @@ __all__ = [
     "gaussian_gradient",
     "gaussian_terms",
     "gaussian_threshold",
+    "isj",
     "kde_cdf",
     "kde_grad_y1",
     "kde_gradient",

@@ -17,6 +17,7 @@ from .._numerics.moments import exact_origin
 from . import _limits
 from ._shapes import exact
 from ._terms import Terms, beta_terms, gaussian_terms, kde_terms
+from .auto import bandwidths
 from .kde import AOC_RATES
 
 
@@ -36,6 +37,9 @@ def loss_and_grad(
     origin = _origin(batch, family)
     s = logit(batch.scores) if family.takes_probabilities else batch.scores - origin
     y, mirrored = batch.positive, objective == "fpr_at_tpr"
+    if isinstance(family, KDE) and family.bandwidth == "auto" and family.freezes_bandwidths:
+        with np.errstate(under="ignore", over="ignore"):
+            family = KDE(bandwidths(s[~y], s[y], family))
     if mirrored:  # negate the scores, swap the classes and take 1 - alpha (sec:roll-formulation)
         s, y, alpha = -s, ~y, [1 - each for each in alpha]
     with np.errstate(under="ignore", over="ignore"):

@@ -9,11 +9,12 @@ from scipy.integrate import quad
 from scipy.special import expit
 
 from .._batch import Floats, positive_number
-from .._families.bandwidth import kdepy_silverman
+from .._families.bandwidth import kdepy_bandwidth
 from .._families.kde import KDE
-from . import _isj, _stable
+from . import _stable
 from ._shapes import Rates, exact
 from ._stable import bisection, share
+from .sheather_jones import isj, isj_logistic
 
 AOC_RATES = tuple(Fraction(r, 100) for r in range(1, 100))
 CAP = 10_000  # on v, in normalised units
@@ -141,17 +142,19 @@ def silverman(s: Floats) -> float:
 
 
 def rule_bandwidth(s: Floats, family: KDE) -> float:
-    """h for one class's normalised scores: ISJ, or Silverman's rule where that fails, or 1 for a constant class."""
+    """h for one class's normalised scores: ISJ, or Silverman's rule where that fails, or 1 for a constant class.
+
+    "auto" looks at both classes, so `bandwidths` has it. Here it is the ISJ that it starts from.
+    """
     if callable(family.bandwidth):
         return positive_number("the value of the bandwidth rule", family.bandwidth(s))
     if np.ptp(s) == 0:
         return 1.0
     if family.bandwidth == "silverman":
         return silverman(s)
-    if family.bandwidth == "isj-logistic":
-        return _isj.isj_logistic(s) or silverman(s)
-    fallback = kdepy_silverman if family.bandwidth == "kdepy" else silverman
-    return _isj.isj(_isj.without_offset(s)) or fallback(s)
+    if family.bandwidth == "kdepy":
+        return kdepy_bandwidth(s)[0]
+    return (isj_logistic(s) if family.bandwidth == "isj-logistic" else isj(s)) or silverman(s)
 
 
 def capped_sharpness(h: float, widen: float) -> float:
@@ -159,8 +162,8 @@ def capped_sharpness(h: float, widen: float) -> float:
     return min(1 / h, CAP) / widen
 
 
-def bandwidths(s0: Floats, s1: Floats, family: KDE) -> tuple[float, float]:
-    """(h0, h1) in the units of the scores: normalise, apply the rule, cap and widen."""
+def class_bandwidths(s0: Floats, s1: Floats, family: KDE) -> tuple[float, float]:
+    """(h0, h1) in the units of the scores, as the thesis has them: normalise, apply the rule, cap and widen."""
     if isinstance(family.bandwidth, float | tuple):
         h0, h1 = family.widen * np.broadcast_to(family.bandwidth, 2)
     else:

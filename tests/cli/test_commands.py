@@ -9,7 +9,7 @@ from samples import EXAMPLE, ROOT, loss, normal, python
 
 import rollref
 from rollref import KDE, Beta, Gaussian
-from rollref._own_rates import far_apart
+from rollref._cli.own_metrics import far_apart
 
 BATCH = np.loadtxt(EXAMPLE, delimiter=",", skiprows=1).T
 
@@ -123,7 +123,9 @@ def test_a_fit_far_from_the_scores_is_pointed_out(cli, tmp_path):
     scores[0] = -9999
     out = cli("loss", saved(tmp_path, scores, labels))[1]
     assert f"{np.mean(scores[400:, None] > scores[:400]):.6g} of the scores themselves" in out
-    assert "far apart" in out
+    assert "far apart" not in out
+    assert "(not isj: crowded)" in out
+    assert "far apart" in cli("loss", saved(tmp_path, scores, labels), "--bandwidth", "isj")[1]
 
 
 @pytest.mark.parametrize(

@@ -229,3 +229,66 @@ def test_in_a_gap_the_loss_is_right_or_there_is_a_warning(half_gap):
         assert caught[0].filename.endswith("samples.py")  # the caller's
     else:
         assert found == pytest.approx(loss(*batch, "tpr_at_fpr", 0.5, family=KDE(0.2)).loss, rel=1e-7)
+
+
+@pytest.mark.parametrize("objective", [("aoc",), ("tpr_at_fpr", 0.05), ("fpr_at_tpr", 0.9)])
+@pytest.mark.parametrize(
+    "pdf",
+    [
+        lambda f, t: 1.001 * Logistic.pdf(f, t),
+        lambda f, t: Logistic.pdf(f, t + 0.01),
+        lambda f, t: stats.norm.pdf(t, f.mean, f.scale),
+    ],
+)
+def test_a_pdf_that_is_not_the_cdfs_slope_is_refused(pdf, objective):
+    with pytest.raises(ValueError, match="not the derivative of its cdf"):
+        loss(*BATCH, *objective, family=altered(pdf=pdf))
+
+
+def test_a_fit_in_float32_is_not_mistaken_for_one():
+    family = altered(cdf=lambda f, t: np.float32(Logistic.cdf(f, np.float32(t))), sf=None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        assert loss(*BATCH, family=family).loss == pytest.approx(loss(*BATCH, family=LOGISTIC).loss, rel=1e-5)
+
+
+@pytest.mark.parametrize("reorder", [lambda s: s.sort() or s, np.sort, lambda s: -np.sort(-s)])
+@pytest.mark.parametrize("kind", [Sigmoids, Logistic])
+def test_a_fit_that_reorders_its_scores_is_refused(kind, reorder):
+    with pytest.raises(ValueError, match="in the order of the scores"):
+        loss(*BATCH, family=Custom(lambda scores: kind(reorder(scores))))
+
+
+class Boxes(Sigmoids):
+    def __init__(self, scores):
+        self.scores = scores
+
+    def cdf(self, t):
+        return np.clip(t[:, None] - self.scores + 0.5, 0, 1).mean(axis=1)
+
+    def pdf(self, t):
+        return -self.cdf_gradient(t).sum(axis=1)
+
+    def cdf_gradient(self, t):
+        return (np.abs(t[:, None] - self.scores) < 0.5) / -self.scores.size
+
+
+def test_a_box_kernel_has_the_triangles_closed_form():
+    scores, labels = normal(140, 60)
+    lead = np.subtract.outer(scores[:140], scores[140:])
+    result, triangle = loss(scores, labels, "exact_aoc", family=Custom(Boxes)), stats.triang(0.5, -1, 2)
+    assert result.loss == pytest.approx(triangle.cdf(lead).mean(), rel=1e-9)
+    slopes = triangle.pdf(lead) / lead.size
+    assert_near(result.grad, np.r_[slopes.sum(axis=1), -slopes.sum(axis=0)], rel=1e-8)
+
+
+@pytest.mark.parametrize("positives", [[7.99, 8.01], [19.9, 20.1], [20, 40]])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_tiny_exact_aoc_keeps_its_far_tail(positives, mirrored):
+    def fit(scores):
+        own = stats.norm(scores.mean(), scores.std())
+        return SimpleNamespace(cdf=own.cdf, pdf=own.pdf, cdf_gradient=own.pdf)
+
+    scores, labels = join([-1, 1], positives)
+    found = rollref.exact_aoc(*((-scores, 1 - labels) if mirrored else (scores, labels)), family=Custom(fit))
+    assert found == pytest.approx(stats.norm.sf(np.mean(positives) / np.hypot(1, np.std(positives))), rel=1e-9, abs=0)

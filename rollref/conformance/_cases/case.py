@@ -47,6 +47,13 @@ class Case:
         return self.id
 
 
+def require_thesis_rule(family: Any) -> None:
+    if getattr(family, "bandwidth_rule", None) == "auto":
+        raise ValueError(
+            'the kit judges ports of the thesis, and the default rule "auto" is rollref\'s own; write KDE("isj")'
+        )
+
+
 def case_id(prefix: str, batch: str, objective: str, rate: Rate) -> str:
     """Such as kde/overlap/aoc, or kde/overlap/tpr_at_fpr@0.25."""
     if rate is None:

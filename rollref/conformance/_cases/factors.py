@@ -36,7 +36,7 @@ TIERS = (
     Tier("kde-pinned", KDE((1, 1)), 110, 6, pinned=True),
     Tier("kde-silverman", KDE("silverman"), 120, 3),
     Tier("kde-adaptive", KDE("silverman", gradient="adaptive"), 80, 1),
-    Tier("kde-isj", KDE(), 110, 3),
+    Tier("kde-isj", KDE("isj"), 110, 3),
     Tier("kde-kdepy", KDE("kdepy"), 40, 1),
     Tier("kde-isj-logistic", KDE("isj-logistic"), 30, 1),
     Tier("gaussian", Gaussian(), 70, 3),

@@ -14,7 +14,7 @@ from .recipes import BATCH_FORMS, SHAPES, Recipe
 SIMPLIFIED = re.compile(
     r"(?P<name>seed(?P<seed>\d+)-\d+)(?P<suffix>~(?P<steps>[0-9a-f]+)~(?P<n0>[1-9]\d{0,4})~(?P<n1>[1-9]\d{0,4}))"
 )
-PLAIN = Recipe("", "", KDE(), False)
+PLAIN = Recipe("", "", KDE("isj"), False)
 CLASS_NAMES = "negatives", "positives"
 
 

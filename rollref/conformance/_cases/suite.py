@@ -12,7 +12,7 @@ import numpy as np
 from ..._batch import OBJECTIVES, check_choice, whole_number
 from ..._families.protocol import Family
 from .._precision import precision, rounded
-from .case import PINNED, Case, answered, batch_name, case_id, family_tags
+from .case import PINNED, Case, answered, batch_name, case_id, family_tags, require_thesis_rule
 from .entries import case_from
 from .factors import TIERS, Tier, recipes
 from .recipes import Recipe, build
@@ -117,7 +117,8 @@ def suite(
         families = _listed("families", families)
         for family in families:
             if not (isinstance(family, Family) or (isinstance(family, str) and family == PINNED)):
-                raise ValueError(f"families must hold instances such as rollref.KDE(), or 'pinned'; got {family!r}")
+                raise ValueError(f"families must hold instances such as KDE('isj'), or 'pinned'; got {family!r}")
+            require_thesis_rule(family)
     objectives = OBJECTIVES if objectives is None else _listed("objectives", objectives)
     for objective in objectives:
         check_choice("each of objectives", objective, OBJECTIVES)

@@ -93,7 +93,8 @@ class Reference:
 
     def gradient(self, thresholds: Floats) -> Floats:
         readings, states = zip(*(fit.read(_points(thresholds)) for fit in self.fits), strict=True)
-        sweep = Sweep(self.fixed, np.full(thresholds.size, 1 / self.divisor), readings[1 - self.fixed], states)
+        weights, reading = np.full(thresholds.size, 1 / self.divisor), readings[1 - self.fixed]
+        sweep = Sweep(self.fixed, weights, weights * reading.density, reading, states)
         return self.case.family.loss_gradient(self.fits, sweep, self.case.scores.size)
 
     def at(self, thresholds: Floats) -> tuple[float, Floats]:
