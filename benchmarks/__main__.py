@@ -144,6 +144,14 @@ def against_a_checkout(path: Path, seeds: int) -> None:
         with processes([ours := ("rollref", n)]) as pools, other_checkout(path) as theirs:
             rows = race(pools | {(other := ("rollref, other", n)): theirs}, seeds)
         print(f"| Time at {n:,} | {ratio(rows, other, ours):.3g} |", flush=True)
+    from .training_step import SIZES, TURNS, default_step_seconds
+
+    with processes([ours]) as pools, other_checkout(path) as theirs:
+        for n in SIZES:
+            turns = [
+                [pool.submit(default_step_seconds, n).result() for pool in (theirs, pools[ours])] for _ in range(TURNS)
+            ]
+            row(f"Time of a training step at {n:,}", float(np.median([old / new for old, new in turns])))
     ratios = []
     for _ in range(3):
         with tempfile.TemporaryDirectory() as folder:

@@ -1,51 +1,27 @@
-"""What a user feels: a whole training step with `rollref.torch.aoc_loss`, over the same with cross-entropy."""
+"""What a user feels: a whole training step with `rollref.torch.ROLLLoss`, over the same with cross-entropy."""
 
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache
+from importlib import import_module
 from statistics import median
-from typing import Any
 
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-import rollref.torch
-
-from .compiled_floor import compiled_part
-from .contenders import batch
-
 SIZES = 256, 4096
-_TURNS, _STEPS_A_TURN = 60, 10
+TURNS, _STEPS_A_TURN = 60, 10
 
 
-class _Free(torch.autograd.Function):
-    """A loss in Python that computes nothing, which is the floor for any wrapper."""
-
-    @staticmethod
-    def forward(ctx: Any, scores: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        ctx.save_for_backward(labels)
-        return scores.new_zeros(())
-
-    @staticmethod
-    def backward(ctx: Any, upstream: torch.Tensor) -> Any:
-        return (0.1 - ctx.saved_tensors[0]) * 1e-3, None
-
-
-def losses(n: int) -> dict[str, Callable[..., torch.Tensor]]:
-    """Cross-entropy first. The last two show where the floor is."""
-    scores, labels = batch("rollref", n, seed=0)
-    kernels, given = compiled_part(lambda: rollref.aoc_loss(scores, labels)), rollref.KDE(0.1)
-
-    def kernels_alone(scores: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        kernels()
-        return _Free.apply(scores, labels)
+def losses() -> dict[str, Callable[..., torch.Tensor]]:
+    """Cross-entropy first."""
+    import rollref.torch  # not before a worker has chosen its checkout
 
     return {
         "cross-entropy": binary_cross_entropy_with_logits,
-        "`rollref.torch.aoc_loss`": rollref.torch.aoc_loss,
-        "the same, with a given bandwidth": partial(rollref.torch.aoc_loss, family=given),
-        "its compiled code alone": kernels_alone,
-        "a loss that computes nothing": _Free.apply,
+        "`ROLLLoss()`": rollref.torch.ROLLLoss(),
+        "`ROLLLoss(fpr=0.05)`": rollref.torch.ROLLLoss(fpr=0.05),
+        "`ROLLLoss()` with a given bandwidth": rollref.torch.ROLLLoss(family=rollref.KDE(0.1)),
     }
 
 
@@ -70,10 +46,22 @@ def stepper(loss: Callable[..., torch.Tensor], n: int) -> Callable[[], None]:
 def step_ratios(n: int) -> tuple[float, dict[str, float]]:
     """Cross-entropy's seconds a step, and each other loss's step over it. They take turns, on one thread."""
     torch.set_num_threads(1)
-    steps = {name: stepper(loss, n) for name, loss in losses(n).items()}
-    turns = [{name: _seconds(step) for name, step in steps.items()} for _ in range(_TURNS + 1)][1:]  # one warms up
+    steps = {name: stepper(loss, n) for name, loss in losses().items()}
+    turns = [{name: _seconds(step) for name, step in steps.items()} for _ in range(TURNS + 1)][1:]  # one warms up
     base, *others = steps
     return median(turn[base] for turn in turns), {name: median(t[name] / t[base] for t in turns) for name in others}
+
+
+def default_step_seconds(n: int) -> float:
+    """Of whichever checkout this process has, with `aoc_loss` if that has no `ROLLLoss`."""
+    return _seconds(_default_step(n))
+
+
+@cache
+def _default_step(n: int) -> Callable[[], None]:
+    torch.set_num_threads(1)
+    module = import_module("rollref.torch")
+    return stepper(module.ROLLLoss() if hasattr(module, "ROLLLoss") else module.aoc_loss, n)
 
 
 def _seconds(step: Callable[[], None]) -> float:

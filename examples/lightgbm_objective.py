@@ -27,6 +27,8 @@ def aoc_objective(family: rollref.KDE = GIVEN, *, per_sample: bool = True) -> Ob
     """The loss has no second derivative, so a constant stands in. Each tree then fits the gradient itself."""
 
     def objective(scores: np.ndarray, data: lightgbm.Dataset) -> tuple[np.ndarray, np.ndarray]:
+        if data.get_weight() is not None:
+            raise ValueError("ROLL defines no sample weights; remove the data set's weights, or repeat its rows")
         grad = rollref.aoc_loss(scores, np.asarray(data.get_label()), family=family).grad
         return grad * scores.size if per_sample else grad, np.ones(scores.size)
 

@@ -12,6 +12,7 @@ from ._numerics import Floats as Floats
 from ._short_floats import as_written, is_short
 
 OBJECTIVES = ("aoc", "tpr_at_fpr", "fpr_at_tpr")
+RATE_NAMES = {"tpr_at_fpr": "fpr", "fpr_at_tpr": "tpr"}  # the rate that each objective holds fixed
 MAX_SCORES = 10**8
 MAX_RATES = 10**4
 # Scores stay below this, and widths between its reciprocal and it, so thresholds and gradients cannot overflow.
@@ -28,13 +29,11 @@ class Batch(NamedTuple):
     high: float
 
 
-def as_batch(scores: ArrayLike, labels: ArrayLike) -> Batch:
+def as_batch(scores: ArrayLike, labels: ArrayLike, *, negatives_suffice: bool = False) -> Batch:
     """A user's scores and labels, checked."""
-    given = _column("scores", scores)
-    marks = _column("labels", labels)
-    if len(given) != len(marks):
-        raise ValueError(f"scores has {len(given)} entries but labels has {len(marks)}; give one label per score")
-    positive = _positives(marks.ravel(), scores=given)
+    given, marks = as_column("scores", scores), as_column("labels", labels)
+    check_lengths(len(given), len(marks))
+    positive = _positives(marks.ravel(), given, negatives_suffice)
     values = as_floats("scores", given).ravel()
     if not values.flags.behaved:  # Numba would compile again for a read-only or unaligned array
         values = values.copy()
@@ -46,6 +45,17 @@ def as_batch(scores: ArrayLike, labels: ArrayLike) -> Batch:
         found = "NaN" if math.isnan(values[at]) else "infinite"
         raise ValueError(f"scores must be finite, but scores[{at}] is {found}; remove it or fix the model's output")
     return Batch(values, positive, given.shape, low, high)
+
+
+def check_lengths(scores: int, labels: int) -> None:
+    if scores != labels:
+        raise ValueError(f"scores has {scores} entries but labels has {labels}; give one label per score")
+
+
+def check_column(name: str, shape: tuple[int, ...]) -> None:
+    if not shape or shape[1:] not in ((), (1,)):
+        hint = "; pass the positive class's column alone" if shape[1:] == (2,) else ""
+        raise ValueError(f"{name} must have shape (n,) or (n, 1); got {shape}{hint}")
 
 
 def varying_classes(batch: Batch, family: str) -> Iterator[tuple[Floats, NDArray[np.intp], float, float]]:
@@ -64,7 +74,7 @@ def varying_classes(batch: Batch, family: str) -> Iterator[tuple[Floats, NDArray
 
 def as_labels(labels: ArrayLike) -> NDArray[np.bool_]:
     """Which samples are positive."""
-    return _positives(_column("labels", labels).ravel())
+    return _positives(as_column("labels", labels).ravel())
 
 
 def by_class(values: ArrayLike, labels: ArrayLike) -> list[Floats]:
@@ -106,6 +116,17 @@ def as_levels(name: str, rates: ArrayLike) -> Floats:
 def _as_written(rate: Any, source: Any) -> Any:
     """`source` is the array or scalar that `rate` was taken from, and has its dtype."""
     return as_written(rate, source) if type(rate) is float and 0 < rate < 1 and is_short(source) else rate
+
+
+def objective_of(fpr: ArrayLike | None, tpr: ArrayLike | None) -> tuple[str, ArrayLike | None]:
+    """The objective and the rate that a caller means by giving `fpr`, `tpr` or neither."""
+    if fpr is not None and tpr is not None:
+        raise ValueError("give fpr or tpr, not both")
+    if fpr is not None:
+        return "tpr_at_fpr", fpr
+    if tpr is not None:
+        return "fpr_at_tpr", tpr
+    return "aoc", None
 
 
 def check_objective(objective: str, rate: Any) -> None:
@@ -150,11 +171,10 @@ def _unwrapped(value: Any) -> Any:
     return value.item() if getattr(value, "shape", None) in ((), (1,)) and not np.ma.is_masked(value) else value
 
 
-def _column(name: str, values: ArrayLike) -> NDArray[Any]:
+def as_column(name: str, values: ArrayLike) -> NDArray[Any]:
+    """Real numbers of shape (n,) or (n, 1), in their own dtype."""
     array = _real_array(name, values, MAX_SCORES)
-    if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
-        hint = "; pass the positive class's column alone" if array.shape[1:] == (2,) else ""
-        raise ValueError(f"{name} must have shape (n,) or (n, 1); got {array.shape}{hint}")
+    check_column(name, array.shape)
     return array
 
 
@@ -179,7 +199,9 @@ def _real_array(name: str, values: Any, limit: int) -> NDArray[Any]:
     return array
 
 
-def _positives(labels: NDArray[Any], scores: NDArray[Any] | None = None) -> NDArray[np.bool_]:
+def _positives(
+    labels: NDArray[Any], scores: NDArray[Any] | None = None, negatives_suffice: bool = False
+) -> NDArray[np.bool_]:
     """Which labels are positive. `scores` serve only to tell whether the two arguments were swapped."""
     if labels.size == 0:
         raise ValueError("labels is empty; a batch needs at least one sample of each class")
@@ -191,9 +213,10 @@ def _positives(labels: NDArray[Any], scores: NDArray[Any] | None = None) -> NDAr
         swapped = scores is not None and any(np.isin(scores, pair).all() for pair in ((0, 1), (-1, 1)))
         remedy = "the scores look like labels: are the arguments swapped?" if swapped else "recode them"
         raise ValueError(f"labels must be 0/1, booleans or -1/+1, but hold {listed}; {remedy}")
-    if negatives in (0, labels.size):
+    if negatives == 0 or (negatives == labels.size and not negatives_suffice):
         raise ValueError(
             f"labels has no {'positive' if negatives else 'negative'} sample, and ROLL needs both classes; "
-            "rollref.stratified_batches puts both in every batch"
+            "to train, rollref.torch.StratifiedBatchSampler or rollref.stratified_batches puts both in every batch; "
+            "to validate, concatenate all the scores and call the loss once, since a mean over batches is biased"
         )
     return positive

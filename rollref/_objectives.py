@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._batch import Batch, Floats, as_batch, as_rates
+from ._batch import RATE_NAMES, Batch, Floats, as_batch, as_rates, objective_of
 from ._families.kde import KDE
-from ._families.protocol import Family, Levels, Sweep
+from ._families.protocol import Family, Levels, Sweep, check_family
 from ._numerics.underflow import allows_underflow
 
 _DEFAULT = KDE()
@@ -55,7 +55,8 @@ def aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT)
     >>> round(rollref.aoc_loss([0, 1, 0, 1], [0, 0, 1, 1]).loss, 6)
     0.495
     """
-    return _evaluate(as_batch(scores, labels), family, _AOC_LEVELS, 100, fixed=0)
+    batch = as_batch(scores, labels)
+    return _aoc(batch, family, _fit(batch, family))
 
 
 @allows_underflow
@@ -69,8 +70,7 @@ def tpr_at_fpr_loss(scores: ArrayLike, labels: ArrayLike, fpr: ArrayLike, *, fam
     >>> round(rollref.tpr_at_fpr_loss([-1, 1, 0, 2], [0, 0, 1, 1], fpr=0.5, family=rollref.Gaussian()).loss, 6)
     0.158655
     """
-    rates = as_rates("fpr", fpr)
-    return _evaluate(as_batch(scores, labels), family, Levels(rates, 1.0, upper=True), rates.size, fixed=0)
+    return _at_rates(as_rates("fpr", fpr), as_batch(scores, labels), family, fixed=0)
 
 
 @allows_underflow
@@ -86,8 +86,37 @@ def fpr_at_tpr_loss(scores: ArrayLike, labels: ArrayLike, tpr: ArrayLike, *, fam
     >>> round(rollref.fpr_at_tpr_loss([-1, 1, 1, 3], [0, 0, 1, 1], tpr=0.5, family=rollref.Gaussian()).loss, 6)
     0.02275
     """
-    rates = as_rates("tpr", tpr)
-    return _evaluate(as_batch(scores, labels), family, Levels(rates, 1.0, upper=True), rates.size, fixed=1)
+    return _at_rates(as_rates("tpr", tpr), as_batch(scores, labels), family, fixed=1)
+
+
+@allows_underflow
+def roll_loss(
+    scores: ArrayLike,
+    labels: ArrayLike,
+    *,
+    fpr: ArrayLike | None = None,
+    tpr: ArrayLike | None = None,
+    family: Family = _DEFAULT,
+) -> Result:
+    """The loss to train with: `tpr_at_fpr_loss` at `fpr`, `fpr_at_tpr_loss` at `tpr`, or with neither `aoc_loss`.
+
+    One rule is ours. While the batch is no better than chance at the rate, which means TPR <= FPR on average over the
+    rates, `grad` is the AOC loss's. A model that ranks backwards has its threshold in a far tail of the measured class,
+    where the thesis's gradient vanishes. Every other field of the `Result` is the loss's own.
+
+    >>> import rollref
+    >>> backwards = [2, 3, 0, 1], [0, 0, 1, 1]
+    >>> bool((rollref.roll_loss(*backwards, fpr=0.01).grad == rollref.aoc_loss(*backwards).grad).all())
+    True
+    """
+    objective, rate = objective_of(fpr, tpr)
+    if rate is None:
+        return aoc_loss(scores, labels, family=family)
+    rates, batch = as_rates(RATE_NAMES[objective], rate), as_batch(scores, labels)
+    result = _at_rates(rates, batch, family, fixed=int(objective == "fpr_at_tpr"))
+    if result.tpr.sum() > result.fpr.sum():
+        return result
+    return replace(result, grad=_aoc(batch, family, result.fits).grad)
 
 
 @allows_underflow
@@ -130,14 +159,20 @@ def exact_aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DE
 
 
 def _fit(batch: Batch, family: Family) -> tuple[Any, Any]:
-    if not isinstance(family, Family):
-        raise ValueError(f"family must be an instance such as rollref.KDE() or rollref.Gaussian(); got {family!r}")
+    check_family(family)
     return family.fit_classes(batch)
 
 
-def _evaluate(batch: Batch, family: Family, levels: Levels, divisor: int, *, fixed: int) -> Result:
+def _aoc(batch: Batch, family: Family, fits: tuple[Any, Any]) -> Result:
+    return _evaluate(batch, family, fits, _AOC_LEVELS, 100, fixed=0)
+
+
+def _at_rates(rates: Floats, batch: Batch, family: Family, *, fixed: int) -> Result:
+    return _evaluate(batch, family, _fit(batch, family), Levels(rates, 1.0, upper=True), rates.size, fixed=fixed)
+
+
+def _evaluate(batch: Batch, family: Family, fits: Any, levels: Levels, divisor: int, *, fixed: int) -> Result:
     """Put thresholds at the rates of class `fixed`, and measure the other class's errors there."""
-    fits = _fit(batch, family)
     thresholds, fixed_state = fits[fixed].operating_points(levels)
     reading, measured_state = fits[1 - fixed].read(thresholds)
     states = (measured_state, fixed_state) if fixed else (fixed_state, measured_state)

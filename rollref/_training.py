@@ -51,10 +51,18 @@ def stratified_batches(
     [1, 1]
     """
     positive = as_labels(labels)
-    size = whole_number("batch_size", batch_size, least=2)
-    rng = np.random.default_rng(rng)
-    rare, common = sorted((rng.permutation(np.flatnonzero(members)) for members in (positive, ~positive)), key=len)
-    # The second term leaves room for a reused sample in each batch.
-    count = max(-(-positive.size // size), -(-common.size // (size - 1)))
-    in_turn = np.concatenate([np.resize(rare, max(rare.size, count)), common])
+    count = batch_count(positive, whole_number("batch_size", batch_size, least=2))
+    return dealt(positive, count, np.random.default_rng(rng))
+
+
+def batch_count(positive: NDArray[np.bool_], size: int) -> int:
+    """The fewest batches of at most `size` that hold every sample. The second term leaves room for a reused one."""
+    common = max(int(np.count_nonzero(members)) for members in (positive, ~positive))
+    return max(-(-positive.size // size), -(-common // (size - 1)))
+
+
+def dealt(positive: NDArray[np.bool_], count: int, rng: np.random.Generator) -> list[NDArray[np.intp]]:
+    """Both classes, shuffled and dealt in turn into `count` batches."""
+    classes = sorted((rng.permutation(np.flatnonzero(members)) for members in (positive, ~positive)), key=len)
+    in_turn = np.concatenate([np.resize(members, max(members.size, count)) for members in classes])
     return [rng.permutation(in_turn[start::count]) for start in rng.permutation(count)]

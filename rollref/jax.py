@@ -3,20 +3,27 @@
 Scores are an array of shape (n,) or (n, 1), of any float dtype. Labels and rates are as for the core's losses, and may
 be traced; the family is static. The work is done on the CPU in float64, whatever JAX's own precision. The loss comes
 back as a scalar in the scores' dtype, but at least float32. Only the scores are differentiated, and only once.
+
+To train, use `roll_loss`. The other four functions are the thesis's loss and gradient as they stand.
+
+Bad input raises at once, or while tracing if it is known by then. What shows only inside a compiled program, such as
+traced labels of one class, makes the loss and the gradient NaN, and the logger "rollref.jax" reports the cause.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import logging
+from collections.abc import Hashable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._batch import RATE_NAMES, as_column, as_labels, as_rates, check_column, check_lengths, objective_of
 from ._by_name import loss_by_name
 from ._families.kde import KDE
-from ._families.protocol import Family
+from ._families.protocol import Family, check_family
 
 try:
     import jax
@@ -29,10 +36,38 @@ except ModuleNotFoundError as error:
         "rollref.jax needs JAX; install rollref with its jax extra, rollref[jax]", name="jax"
     ) from error
 
-__all__ = ["aoc_loss", "exact_aoc_loss", "fpr_at_tpr_loss", "tpr_at_fpr_loss"]
+__all__ = ["aoc_loss", "exact_aoc_loss", "fpr_at_tpr_loss", "roll_loss", "tpr_at_fpr_loss"]
 
 _DEFAULT = KDE()
-Core = Callable[..., np.ndarray]  # from NumPy arrays, scores first, to the loss followed by the flat gradient
+_LOG = logging.getLogger("rollref.jax")
+
+
+def roll_loss(
+    scores: Array,
+    labels: ArrayLike,
+    *,
+    fpr: ArrayLike | None = None,
+    tpr: ArrayLike | None = None,
+    family: Family = _DEFAULT,
+    axis_name: Hashable | None = None,
+) -> Array:
+    """The loss to train with, as `rollref.roll_loss`: 1 - TPR at `fpr`, the FPR at `tpr`, or with neither the AOC.
+
+    While a batch is no better than chance at the rate, the gradient is the AOC loss's. With `axis_name`, under `pmap`
+    or `shard_map`, it is the loss of all that axis's shards together. Treat it as you would a `pmean` of their losses.
+
+    >>> import jax, rollref.jax
+    >>> scores = jax.numpy.array([0.0, 1.0, 0.0, 1.0])
+    >>> round(rollref.jax.roll_loss(scores, [0, 0, 1, 1], fpr=0.5, family=rollref.KDE(1.0)).item(), 4)
+    0.5
+    """
+    objective, rate = objective_of(fpr, tpr)
+    if axis_name is None:
+        return _loss(scores, labels, objective, rate, family, rescue=True)
+    shards = _at_least_float32(scores), jnp.array(labels)
+    scores, labels = (jax.lax.all_gather(shard, axis_name, tiled=True) for shard in shards)
+    # The mean of equal values changes none, but it tells JAX that they are equal.
+    return jax.lax.pmean(_loss(scores, labels, objective, rate, family, rescue=True), axis_name)
 
 
 def aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = _DEFAULT) -> Array:
@@ -79,20 +114,47 @@ def exact_aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = _DEFAUL
     return _loss(scores, labels, "exact_aoc", None, family)
 
 
-def _loss(scores: Array, labels: Any, objective: str, rate: Any, family: Family) -> Array:
+class _Core(NamedTuple):
+    """A loss with all that is known of it while tracing. Equal ones share their compiled code."""
+
+    objective: str
+    rates: tuple[float, ...] | None  # None if they are traced, or if there are none
+    family: Family
+    rescue: bool
+
+    def __hash__(self) -> int:
+        return hash((self.objective, self.rates, self.rescue))  # a user's own fit need not be hashable
+
+    def __call__(self, scores: np.ndarray, labels: np.ndarray, traced_rate: np.ndarray | None = None) -> np.ndarray:
+        """The loss followed by the flat gradient, in the scores' dtype."""
+        rate = self.rates if traced_rate is None else traced_rate
+        result = loss_by_name(scores, labels, self.objective, rate, self.family, rescue=self.rescue)
+        return np.append(result.loss, result.grad).astype(scores.dtype)
+
+
+def _loss(scores: Array, labels: Any, objective: str, rate: Any, family: Family, *, rescue: bool = False) -> Array:
+    """Checks whatever is known by now. Values that are at hand are copied, so that a later change cannot reach them."""
+    check_family(family)
+    scores, rates, traced_rate = _at_least_float32(scores), None, []
+    if _is_traced(rate):
+        traced_rate = [jax.lax.stop_gradient(jnp.asarray(rate))]
+        as_rates(RATE_NAMES[objective], np.full(traced_rate[0].shape, 0.5))  # its shape
+    elif objective in RATE_NAMES:  # kept from JAX, which without x64 would round them
+        rates = tuple(as_rates(RATE_NAMES[objective], np.asarray(rate) if isinstance(rate, Array) else rate).tolist())
+    if _is_traced(labels):
+        labels = jax.lax.stop_gradient(jnp.asarray(labels))
+    else:
+        labels = as_labels(labels) if _is_traced((scores, traced_rate)) else as_column("labels", labels)
+    check_column("scores", scores.shape)
+    check_column("labels", labels.shape)
+    check_lengths(len(scores), len(labels))
+    return _differentiable(_Core(objective, rates, family, rescue), scores, labels, *traced_rate)
+
+
+def _at_least_float32(scores: Any) -> Array:
+    """The upstream gradient then scales in float32, before the cast back to 16 bits can lose the small entries."""
     scores = jnp.asarray(scores)
-    # Only traced values pass through JAX. Without x64 it would round the others, and a rate of 0.05 must stay 1/20.
-    given = {"labels": labels, "rate": rate}
-    traced = {name: jax.lax.stop_gradient(jnp.asarray(value)) for name, value in given.items() if _is_traced(value)}
-    known, names = {name: value for name, value in given.items() if name not in traced}, tuple(traced)
-
-    def core(host_scores: np.ndarray, *host_traced: np.ndarray) -> np.ndarray:
-        arguments = known | dict(zip(names, host_traced, strict=True))
-        result = loss_by_name(host_scores, objective=objective, family=family, **arguments)
-        return np.append(result.loss, result.grad)
-
-    # The upstream gradient then scales in float32, before the cast back to 16 bits can lose the small entries.
-    return _differentiable(core, scores.astype(jnp.promote_types(scores.dtype, jnp.float32)), *traced.values())
+    return scores.astype(jnp.promote_types(scores.dtype, jnp.float32))
 
 
 def _is_traced(value: Any) -> bool:
@@ -100,32 +162,31 @@ def _is_traced(value: Any) -> bool:
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _differentiable(core: Core, scores: Array, *traced: Array) -> Array:
-    return _loss_and_grad(core, scores, *traced)[0]
+def _differentiable(core: _Core, scores: Array, *others: Array) -> Array:
+    return _loss_and_grad(core, scores, *others)[0]
 
 
 @_differentiable.defjvp
-def _first_derivative(core: Core, primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
+def _first_derivative(core: _Core, primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
     loss, grad = _loss_and_grad(core, *primals)
     return loss, jnp.sum(grad * tangents[0])
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _loss_and_grad(core: Core, scores: Array, *traced: Array) -> tuple[Array, Array]:
+def _loss_and_grad(core: _Core, scores: Array, *others: Array) -> tuple[Array, Array]:
     """The core's answer, at once if the values are at hand, and else by a callback when they are."""
-    if _is_traced((scores, traced)):
-        found = _called_back(core, scores, *traced)
-        return found[0], found[1:].reshape(scores.shape)
-    on_host = core(*map(np.asarray, (scores, *traced))).astype(scores.dtype)
-    return jnp.asarray(on_host[0]), jnp.asarray(on_host[1:].reshape(scores.shape))
+    traced = _is_traced((scores, others))
+    found = _called_back(core, scores, *others) if traced else core(*map(np.asarray, (scores, *others)))
+    return jnp.asarray(found[0]), jnp.asarray(found[1:].reshape(scores.shape))
 
 
 @_loss_and_grad.defjvp
-def _second_derivative(core: Core, primals: Any, tangents: Any) -> Any:
+def _second_derivative(core: _Core, primals: Any, tangents: Any) -> Any:
     raise TypeError("rollref's losses have no second derivative, so a Hessian or a gradient penalty cannot use them")
 
 
-def _called_back(core: Core, *arrays: Array) -> Array:
+@partial(jax.jit, static_argnums=0)  # or an eager `vmap` would compile each call's new callback
+def _called_back(core: _Core, *arrays: Array) -> Array:
     """`core` as a step of a compiled program.
 
     A callback runs in a thread of JAX's, where a `with jax.enable_x64()` of the caller's does not hold, and 64-bit
@@ -138,8 +199,15 @@ def _called_back(core: Core, *arrays: Array) -> Array:
         values = (
             np.asarray(data).ravel().view(kind).reshape(shape) for data, (kind, shape) in zip(raw, layouts, strict=True)
         )
-        return core(*values).astype(dtype).view(np.uint8).reshape(size, dtype.itemsize)
+        try:
+            found = core(*values)
+        except Exception as error:  # raised from here, it would leave the other devices waiting, and then abort
+            _LOG.error("rollref.jax: the loss and its gradient are NaN, because %s", error)
+            found = np.full(size, np.nan, dtype)
+        return found.view(np.uint8).reshape(size, dtype.itemsize)
 
     raw = [x.astype(np.uint8) if x.dtype == bool else jax.lax.bitcast_convert_type(x, np.uint8) for x in arrays]
     wanted = jax.ShapeDtypeStruct((size, dtype.itemsize), np.uint8)
-    return jax.lax.bitcast_convert_type(jax.pure_callback(on_host, wanted, *raw, vmap_method="sequential"), dtype)
+    found = jax.pure_callback(on_host, wanted, *raw, vmap_method="sequential")
+    # `shard_map` takes a callback's answer to be the same on every device. Adding these zeros says what it varies with.
+    return jax.lax.bitcast_convert_type(found + sum(0 * data.ravel()[:1].sum(dtype=np.uint8) for data in raw), dtype)

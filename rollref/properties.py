@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike
 
 import rollref
 
-from ._batch import Floats, by_class
-from ._by_name import loss_by_name, objective_of
+from ._batch import Floats, by_class, objective_of
+from ._by_name import loss_by_name
 from ._families.protocol import Family, with_settings
 from ._numerics.differences import directional_derivative
 from ._numerics.underflow import allows_underflow

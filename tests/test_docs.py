@@ -65,8 +65,11 @@ def test_help_shows_a_signature_of_a_few_lines(name):
 @pytest.mark.parametrize("framework", ["torch", "jax"])
 def test_the_frameworks_losses_have_examples_that_work(framework):
     pytest.importorskip(framework)
-    found = doctest.testmod(import_module(f"rollref.{framework}"))
-    assert found.attempted and not found.failed
+    module = import_module(f"rollref.{framework}")
+    for name in module.__all__:
+        test = doctest.DocTestParser().get_doctest(getattr(module, name).__doc__, {}, name, None, 0)
+        found = doctest.DocTestRunner().run(test)
+        assert found.attempted and not found.failed
 
 
 @pytest.mark.parametrize("name", PUBLIC)

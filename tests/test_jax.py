@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from samples import FAMILIES, OBJECTIVES, framework_loss, loss, normal
+from samples import FAMILIES, OBJECTIVES, framework_loss, loss, normal, python
 
 import rollref
 from rollref import conformance
@@ -66,9 +66,58 @@ def test_a_second_derivative_raises(second):
 
 
 @EAGER_AND_JIT
-def test_bad_input_gets_the_cores_message(compiled):
-    with pytest.raises(Exception, match=r"no positive sample.*stratified_batches"):
-        compiled(aoc)(jnp.asarray(SCORES), jnp.zeros(SCORES.size)).block_until_ready()
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda s, y: aoc(s, np.zeros(55)), r"no positive sample.*stratified_batches.*concatenate"),
+        (lambda s, y: aoc(s, y[1:]), "one label per score"),
+        (lambda s, y: aoc(jnp.c_[s, s], y), "column alone"),
+        (lambda s, y: rollref.jax.roll_loss(s, y, fpr=5), "fpr must lie"),
+        (lambda s, y: rollref.jax.roll_loss(s, y, tpr=s.reshape(5, 11)), "tpr must be one rate"),
+        (lambda s, y: rollref.jax.roll_loss(s, y, family="kde"), "family must be"),
+    ],
+)
+def test_what_is_known_while_tracing_raises_then(compiled, call, message):
+    with pytest.raises(ValueError, match=message):
+        compiled(call)(jnp.asarray(SCORES), jnp.asarray(LABELS))
+
+
+def test_what_shows_only_in_a_compiled_program_is_nan_with_the_cores_message(caplog):
+    value, grad = jax.jit(jax.value_and_grad(aoc))(jnp.asarray(SCORES), jnp.zeros(SCORES.size))
+    assert np.isnan([value, *np.asarray(grad)]).all()
+    assert "no positive sample" in caplog.text
+
+
+@EAGER_AND_JIT
+@pytest.mark.parametrize("sign", [1, -1])
+def test_roll_loss_is_the_cores(compiled, sign):
+    scores, rates = np.float32(sign * SCORES), jnp.array([0.05, 0.1])
+    value, grad = compiled(jax.value_and_grad(lambda s: rollref.jax.roll_loss(s, LABELS, fpr=rates)))(scores)
+    want = rollref.roll_loss(scores, LABELS, fpr=[0.05, 0.1])
+    assert_array_equal(np.append(value, grad), np.float32([want.loss, *want.grad]))
+
+
+def test_labels_are_copied_while_tracing():
+    labels = LABELS == 1
+    compiled = jax.jit(lambda scores: aoc(scores, labels))
+    before = float(compiled(SCORES))
+    labels[:] = labels[::-1].copy()
+    assert float(compiled(SCORES)) == before
+
+
+def test_an_eager_vmap_compiles_once(caplog):
+    scores = jnp.asarray([SCORES, -SCORES])
+    jax.vmap(jax.grad(aoc))(scores)
+    with jax.log_compiles():
+        jax.vmap(jax.grad(aoc))(scores)
+    assert "Compiling" not in caplog.text
+
+
+def test_two_devices_have_ones_gradient():
+    flags = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2", "JAX_PLATFORMS": "cpu"}
+    run = python("tests/programs/two_devices.py", **flags)
+    assert run.returncode == 0, run.stderr
+    assert "no positive sample" in run.stderr
 
 
 @pytest.mark.parametrize("inside", [True, False])

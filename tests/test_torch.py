@@ -118,3 +118,86 @@ def test_the_conformance_kit(dtype, only):
     assert report.ok, str(report)
     assert report.skipped == report.undecided
     assert only or report.untested == []
+
+
+@pytest.mark.parametrize("rate", [{}, {"fpr": 0.1}, {"tpr": [0.9, 0.95]}])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_module_is_the_cores_roll_loss(rate, sign):
+    criterion = rollref.torch.ROLLLoss(**rate).half()
+    for family in KDE(), KDE(widen=4):
+        criterion.family, want = family, rollref.roll_loss(sign * SCORES, LABELS, family=family, **rate)
+        (value := criterion(scores := leaf(sign * SCORES), LABELS)).backward()
+        assert value.item() == want.loss
+        assert_array_equal(scores.grad, want.grad)
+
+
+def test_the_module_checks_its_rates_at_once():
+    for rates, message in ({"fpr": 5}, "fpr must lie"), ({"fpr": 0.1, "tpr": 0.9}, "not both"):
+        with pytest.raises(ValueError, match=message):
+            rollref.torch.ROLLLoss(**rates)
+
+
+def test_the_sampler_follows_the_seed_and_moves_on():
+    sampler = rollref.torch.StratifiedBatchSampler(torch.tensor(LABELS), 16)
+    loader = torch.utils.data.DataLoader(range(LABELS.size), batch_sampler=sampler, collate_fn=list)
+    passes = []
+    for seed in 0, 0, 1:
+        torch.manual_seed(seed)
+        passes.append([list(loader), list(loader)])
+    assert passes[0] == passes[1] != passes[2]
+    first, second = passes[0]
+    assert first != second
+    assert len(first) == len(loader) == 4
+    assert sorted(row for batch in first for row in batch) == list(range(LABELS.size))
+    assert {type(row) for row in next(iter(sampler))} == {int}
+
+
+def made_by_fx(function, *example):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    return make_fx(function)(*example)
+
+
+TRACERS = {
+    "fullgraph": lambda f, *_: torch.compile(f, backend="aot_eager", fullgraph=True),
+    "dynamic": lambda f, *_: torch.compile(f, backend="eager", fullgraph=True, dynamic=True),
+    "make_fx": made_by_fx,
+    "jit.trace": lambda f, *example: torch.jit.trace(f, example),
+    "export": lambda f, *example: torch.export.export(f, example).module(),
+}
+
+
+@pytest.mark.filterwarnings("ignore")  # the tracers' own
+@pytest.mark.parametrize("tracer", TRACERS)
+def test_a_traced_loss_answers_for_another_batch(tracer):
+    family, labels = KDE((0.25, 0.5), widen=2), torch.tensor(LABELS)
+    traced = TRACERS[tracer](rollref.torch.ROLLLoss(fpr=0.05, family=family), torch.tensor(SCORES), labels)
+    (value := traced(scores := leaf(np.sin(SCORES)), labels.flip(0))).backward()
+    want = rollref.roll_loss(np.sin(SCORES), LABELS[::-1], fpr=0.05, family=family)
+    assert value.item() == want.loss
+    assert_array_equal(scores.grad, want.grad)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("tracer", ["fullgraph", "make_fx"])
+@pytest.mark.parametrize("rate", [0.05, [0.05, 0.1], torch.tensor([0.05])], ids=str)
+def test_a_traced_gradient(tracer, rate):
+    torch.compiler.reset()
+    labels = torch.tensor(LABELS)
+    grad = torch.func.grad(lambda scores: rollref.torch.tpr_at_fpr_loss(scores, labels, rate))
+    traced = TRACERS[tracer](lambda scores: grad(scores), torch.tensor(SCORES))
+    assert_array_equal(traced(torch.tensor(np.sin(SCORES))), loss(np.sin(SCORES), LABELS, "tpr_at_fpr", rate).grad)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_compiled_module_follows_the_scheduler_and_a_custom_family_stays_outside():
+    torch.compiler.reset()
+    criterion, batch = rollref.torch.ROLLLoss(), (torch.tensor(SCORES), torch.tensor(LABELS))
+    whole = torch.compile(criterion, backend="aot_eager", fullgraph=True)
+    for family in KDE(widen=8), KDE(widen=4), KDE(widen=2), rollref.Gaussian():
+        criterion.family = family
+        assert whole(*batch).item() == loss(SCORES, LABELS, family=family).loss
+    criterion.family = LOGISTIC
+    assert torch.compile(criterion, backend="aot_eager")(*batch).item() == loss(SCORES, LABELS, family=LOGISTIC).loss
+    with pytest.raises(RuntimeError, match="cannot hold a Custom family"):
+        made_by_fx(criterion, *batch)

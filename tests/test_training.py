@@ -1,9 +1,15 @@
+import math
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from samples import join, loss, normal
 
-from rollref import StepSchedule, stratified_batches
+from paper_checks.experiments.datasets import split
+from rollref import StepSchedule, roll_loss, stratified_batches, threshold_for_fpr
 
 
 def test_the_schedule_halves_down_to_one():
@@ -43,3 +49,49 @@ def test_a_seed_repeats_and_a_generator_moves_on():
     labels, rng = np.arange(50) % 5 == 0, np.random.default_rng(3)
     first, again, second = (np.concatenate(stratified_batches(labels, 8, rng=r)).tolist() for r in (rng, 3, rng))
     assert first == again != second
+
+
+@pytest.mark.parametrize(("name", "rate"), [("fpr", 0.05), ("tpr", 0.95), ("fpr", [0.01, 0.3])])
+@pytest.mark.parametrize("gap", [-3, 2])
+def test_no_better_than_chance_the_gradient_is_the_aocs(name, rate, gap):
+    batch = normal(200, 50, gap)
+    own, found = loss(*batch, {"fpr": "tpr_at_fpr", "tpr": "fpr_at_tpr"}[name], rate), roll_loss(*batch, **{name: rate})
+    assert found.loss == own.loss
+    assert_array_equal(found.grad, (own if gap > 0 else loss(*batch)).grad)
+
+
+def test_a_start_that_ranks_backwards_is_freed():
+    (data,) = split("wisconsin", [], np.random.default_rng(0))
+
+    def trained(grad):
+        weights = -np.ones(data.x.shape[1])
+        for _ in range(100):
+            weights -= 30 * grad(data.x @ weights) @ data.x
+        return loss(data.x @ weights, data.y).loss
+
+    assert trained(lambda scores: roll_loss(scores, data.y, tpr=0.95).grad) < 0.02
+    assert trained(lambda scores: loss(scores, data.y, "fpr_at_tpr", 0.95).grad) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("n", "fpr", "confidence"), [(59, 0.05, 0.95), (1000, 0.05, 0.95), (300, 0.1, 0.5), (90, 0.9, 0.99)]
+)
+def test_the_threshold_is_the_lowest_safe_order_statistic(n, fpr, confidence):
+    def risk(k):
+        """That the k-th smallest has a true FPR above `fpr`, in exact arithmetic."""
+        return sum(math.comb(n, j) * (1 - Fraction(fpr)) ** j * Fraction(fpr) ** (n - j) for j in range(k, n + 1))
+
+    scores, labels = join(np.random.default_rng(0).permutation(n) + 1, [5, 1e6])
+    k = int(threshold_for_fpr(scores, labels, fpr, confidence=confidence))
+    assert risk(k) <= 1 - confidence < risk(k - 1)
+
+
+def test_the_threshold_keeps_its_promise():
+    uniforms = np.random.default_rng(0).random((2000, 400))
+    true_fprs = 1 - np.array([threshold_for_fpr(scores, np.zeros(400), 0.05) for scores in uniforms])
+    assert 0.02 < np.mean(true_fprs > 0.05) < 0.05
+
+
+def test_too_few_negatives_are_refused_with_the_number_needed():
+    with pytest.raises(ValueError, match="needs 59 held-out negatives, but there are 58"):  # 0.95^59 < 0.05 < 0.95^58
+        threshold_for_fpr(*normal(58, 10), 0.05)

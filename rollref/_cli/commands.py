@@ -14,8 +14,8 @@ import numpy as np
 
 import rollref
 
-from .._batch import by_class
-from .._by_name import loss_by_name, objective_of
+from .._batch import by_class, objective_of
+from .._by_name import loss_by_name
 from .._families.protocol import Family
 from .._numerics.own_roc import own_rates
 from .._output import save_figure

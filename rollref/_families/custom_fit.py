@@ -95,7 +95,7 @@ class CustomFit(Fit[Floats]):
                 f"the rate {rates[flat][0]:g}, and the loss and its gradient may be inaccurate; in a gap, widen the "
                 "fit or choose another rate, and in an upper tail, give it an sf method"
             )
-            warnings.warn(message, RuntimeWarning, stacklevel=5)  # the caller of the loss
+            warnings.warn(message, RuntimeWarning, stacklevel=6)  # the caller of the loss
         return thresholds, t
 
     def require_density(self, t: Floats) -> None:

@@ -206,6 +206,11 @@ class Family(ABC):
         return None
 
 
+def check_family(family: Any) -> None:
+    if not isinstance(family, Family):
+        raise ValueError(f"family must be an instance such as rollref.KDE() or rollref.Gaussian(); got {family!r}")
+
+
 def with_settings(family: Family, **settings: Any) -> Family:
     """The family with those of the settings that it has."""
     own = {name: value for name, value in settings.items() if hasattr(family, name)}

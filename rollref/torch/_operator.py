@@ -1,0 +1,160 @@
+"""The core's losses as one operator of `torch.library`, which every tracer records whole, and its derivative."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import _get_current_dispatch_mode
+
+from .._by_name import loss_by_name
+from .._families.protocol import Family, check_family
+from ._arguments import described, family_from, labels_tensor, rate_tensor
+
+_NO_SECOND_DERIVATIVE = "rollref's losses have no second derivative, so a Hessian or a gradient penalty cannot use them"
+_OPERATOR_INPUTS = 7  # one more than `_compute` has, since a family takes two
+
+
+def differentiable_loss(
+    scores: Tensor, labels: Any, rate: Any, objective: str, family: Family, *, rescue: bool
+) -> Tensor:
+    """Through the operator only under a tracer, since the way there and back is a tenth of a small batch's step."""
+    if not isinstance(scores, Tensor):
+        raise ValueError(f"scores must be a tensor; got {type(scores).__name__}, for which use rollref's own losses")
+    if not _is_traced(scores):
+        return _Loss.apply(scores, labels, rate, objective, rescue, family)[0]
+    settings = described(family)
+    if settings is None:
+        return _outside_the_graph(scores, labels, rate, objective, rescue, family)
+    return _in_the_graph(scores, labels_tensor(labels), rate_tensor(objective, rate), objective, rescue, *settings)
+
+
+def _is_traced(scores: Tensor) -> bool:
+    return (
+        torch.compiler.is_compiling()
+        or _get_current_dispatch_mode() is not None
+        or torch.overrides.has_torch_function_unary(scores)
+        or type(scores) not in (Tensor, torch.nn.Parameter)
+    )
+
+
+@torch.compiler.allow_in_graph
+def _in_the_graph(*arguments: Any) -> Tensor:
+    """The compiler's front end cannot read `_Loss`, but its back end can trace through it."""
+    return _Loss.apply(*arguments)[0]
+
+
+@torch.compiler.disable
+def _outside_the_graph(*arguments: Any) -> Tensor:
+    """For a family that holds a function. `torch.compile` can break its graph here, and no other tracer can."""
+    check_family(arguments[-1])
+    if _get_current_dispatch_mode() is not None:
+        raise RuntimeError("a traced graph cannot hold a Custom family or a callable bandwidth; keep the loss outside")
+    return _Loss.apply(*arguments)[0]
+
+
+def _compute(
+    scores: Tensor, labels: Any, rate: Any, objective: str, rescue: bool, family: Family
+) -> tuple[Tensor, Tensor]:
+    """The loss, and its gradient, which stays on the CPU in float64 until the upstream gradient scales it."""
+    result = loss_by_name(_on_host(scores), _on_host(labels), objective, rate, family, rescue=rescue)
+    loss = torch.scalar_tensor(result.loss, dtype=_loss_dtype(scores), device=scores.device)
+    return loss, torch.from_numpy(result.grad)
+
+
+torch.library.define(
+    "rollref::loss_and_grad",
+    "(Tensor scores, Tensor labels, Tensor? rate, str objective, bool rescue, str family, float[] numbers)"
+    " -> (Tensor, Tensor)",
+)
+
+
+@torch.library.impl("rollref::loss_and_grad", "default")
+def _run(scores: Tensor, labels: Tensor, rate: Tensor | None, objective: str, rescue: bool, *family: Any) -> Any:
+    return _compute(scores, labels, rate, objective, rescue, family_from(*family))
+
+
+@torch.library.register_fake("rollref::loss_and_grad")
+def _shapes(scores: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
+    return scores.new_empty((), dtype=_loss_dtype(scores)), scores.new_empty(
+        scores.shape, dtype=torch.float64, device="cpu"
+    )
+
+
+def _loss_dtype(scores: Tensor) -> torch.dtype:
+    """In float16, a scaled loss and its upstream gradient would overflow at the usual scale of 65,536."""
+    return torch.float64 if scores.dtype == torch.float64 else torch.float32
+
+
+def _on_host(value: Any) -> Any:
+    """A tensor as a NumPy array, and anything else as it is."""
+    if not isinstance(value, Tensor):
+        return value
+    return (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)  # NumPy lacks bfloat16
+
+
+class _Loss(torch.autograd.Function):
+    """`torch.func` needs this form of the derivative, and a graph that holds the bare operator the one below it."""
+
+    @staticmethod
+    def forward(*inputs: Any) -> tuple[Tensor, Tensor]:
+        for_operator = len(inputs) == _OPERATOR_INPUTS
+        return torch.ops.rollref.loss_and_grad.default(*inputs) if for_operator else _compute(*inputs)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+        ctx.mark_non_differentiable(output[1])
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(inputs[0], output[1])
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor | None, _: None) -> tuple[Any, ...]:
+        others = (None,) * (_OPERATOR_INPUTS - 1)  # autograd ignores one None too many
+        if upstream is None:
+            return None, *others
+        scores, grad = ctx.saved_tensors
+        if torch.is_grad_enabled():  # the caller is recording this pass, and may go on to differentiate it
+            grad = _Final.apply(grad, scores)
+        # Scale first and cast next, or 16 bits lose the small entries. Move last, since some devices have no float64.
+        grad = (grad * upstream.cpu()).type(scores.dtype)
+        return grad if scores.is_cpu else grad.to(scores.device), *others
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        raise RuntimeError(f"{_NO_SECOND_DERIVATIVE}. Nor do they have a forward mode; use backward or torch.func.grad")
+
+    @staticmethod
+    def vmap(info: Any, in_dims: tuple[Any, ...], *inputs: Any) -> tuple[tuple[Tensor, ...], tuple[int, int]]:
+        """One batch of scores after another."""
+        results = [
+            _Loss.apply(
+                *(x.select(dim, i) if isinstance(dim, int) else x for x, dim in zip(inputs, in_dims, strict=True))
+            )
+            for i in range(info.batch_size)
+        ]
+        return tuple(map(torch.stack, zip(*results, strict=True))), (0, 0)
+
+
+torch.library.register_autograd("rollref::loss_and_grad", _Loss.backward, setup_context=_Loss.setup_context)
+# `apply` asks for this on every call, and working it out each time would be a tenth of a small batch's cost.
+_Loss.forward.__signature__ = inspect.signature(_Loss.forward)  # type: ignore[attr-defined]
+
+
+class _Final(torch.autograd.Function):
+    """The gradient, tied to the scores so that differentiating it raises. As a mere constant it would give zeros."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(grad: Tensor, scores: Tensor) -> Tensor:
+        return grad.clone()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        """There is nothing to keep."""
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> Any:
+        raise RuntimeError(_NO_SECOND_DERIVATIVE)

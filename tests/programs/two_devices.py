@@ -1,0 +1,48 @@
+"""Run by test_jax.py, since the number of devices is fixed when JAX starts."""
+
+from functools import partial
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+from jax.sharding import PartitionSpec as P
+from numpy.testing import assert_allclose
+
+from rollref.jax import aoc_loss, roll_loss
+
+try:
+    from jax import shard_map
+except ImportError:
+    from jax.experimental.shard_map import shard_map
+
+rng = np.random.default_rng(0)
+y = np.arange(80) < 12  # the second shard has no positive
+x, w = np.float32(rng.normal(size=(80, 3)) + y[:, None]), np.float32([1, 0.5, -0.2])
+mapped = partial(shard_map, mesh=Mesh(np.array(jax.devices()), ["d"]), in_specs=(P(), P("d"), P("d")))
+close = partial(assert_allclose, rtol=1e-4, equal_nan=False)
+
+
+def loss(w, x, y, **options):
+    return roll_loss(x @ w, y, **options)
+
+
+def averaged(w, x, y, **options):
+    return jax.lax.pmean(jax.grad(loss)(w, x, y, axis_name="d", **options), "d")
+
+
+for rate in {}, {"fpr": 0.1}:
+    value, wanted = jax.value_and_grad(loss)(w, x, y, **rate)
+    step = jax.pmap(partial(averaged, **rate), "d", in_axes=(None, 0, 0))
+    close(step(w, x.reshape(2, 40, 3), y.reshape(2, 40)), [wanted, wanted])
+    whole = mapped(partial(loss, axis_name="d", **rate), out_specs=P())
+    close(np.hstack(jax.jit(jax.value_and_grad(whole))(w, x, y)), [value, *wanted])
+    close(jax.jit(mapped(partial(averaged, **rate), out_specs=P()))(w, x, y), wanted)
+
+# The plain functions take each shard alone. One that has a single class must neither hang nor look like a number.
+each = mapped(lambda w, x, y: aoc_loss(x @ w, y)[None], out_specs=P("d"))
+assert np.isnan(jax.jit(each)(w, x, y)).tolist() == [False, True]
+alone = jax.pmap(lambda x, y: jax.lax.pmean(jax.grad(loss)(w, x, y), "d"), "d")
+assert np.isnan(alone(x.reshape(2, 40, 3), y.reshape(2, 40))).all()
+y = np.arange(80) % 4 == 0
+wanted = sum(jax.grad(loss)(w, x[rows], y[rows]) for rows in (slice(40), slice(40, None)))
+close(jax.jit(jax.grad(lambda w: each(w, x, y).sum()))(w), wanted)
