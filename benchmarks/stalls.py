@@ -1,4 +1,4 @@
-"""How often training ends no better than it began: `python -m benchmarks.stalls`. Needs the `torch` extra."""
+"""How often training ends no better than chance at its rate: `python -m benchmarks.stalls`. Needs the `torch` extra."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,17 +12,18 @@ from paper_checks.experiments.datasets import SOURCES, split
 from paper_checks.experiments.metrics import auc
 
 SEEDS, EPOCHS, BATCH_SIZE = 30, 30, 128
-STUCK = 0.6  # a training AUC. The test sets are too small for this: some have three positives.
+LOW_AUC = 0.6  # on the training data. The test sets are too small for this: some have three positives.
 LOSSES: dict[str, Callable[..., torch.Tensor]] = {
     "tpr_at_fpr_loss(0.05)": partial(rollref.torch.tpr_at_fpr_loss, fpr=0.05),
     "ROLLLoss(fpr=0.05)": rollref.torch.ROLLLoss(fpr=0.05),
     "fpr_at_tpr_loss(0.95)": partial(rollref.torch.fpr_at_tpr_loss, tpr=0.95),
     "ROLLLoss(tpr=0.95)": rollref.torch.ROLLLoss(tpr=0.95),
 }
+CHANCE = 0.95  # each of those losses, for scores that say nothing
 
 
-def aucs(loss: Callable[..., torch.Tensor], dataset: str, seed: int) -> list[float]:
-    """On the training and the test data, for 16 hidden ReLUs under Adam at 0.01."""
+def trained(loss: Callable[..., torch.Tensor], dataset: str, seed: int) -> list[float]:
+    """The training and the test AUC and the training loss, for 16 hidden ReLUs under Adam at 0.01."""
     torch.manual_seed(seed)
     parts = [(torch.tensor(part.x).float(), part.y) for part in split(dataset, [0.7], np.random.default_rng(seed))]
     x, y = parts[0]
@@ -33,13 +34,14 @@ def aucs(loss: Callable[..., torch.Tensor], dataset: str, seed: int) -> list[flo
             optimiser.zero_grad()
             loss(model(x[rows]), y[rows]).backward()
             optimiser.step()
-    return [auc(model(x).detach().numpy().ravel(), y) for x, y in parts]
+    return [*(auc(model(x).detach().numpy().ravel(), y) for x, y in parts), loss(model(x), y).item()]
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     runs = list(product([dataset for group in SOURCES.values() for dataset in group], range(SEEDS)))
     for name, loss in LOSSES.items():
-        found = np.array([aucs(loss, *run) for run in runs])
-        stuck = [f"{dataset}/{seed}" for (dataset, seed), own in zip(runs, found[:, 0], strict=True) if own < STUCK]
-        print(f"{name}: {len(stuck)} of {len(runs)} stuck {stuck}, mean test AUC {found[:, 1].mean():.3f}", flush=True)
+        training_auc, test_auc, last_loss = np.transpose([trained(loss, *run) for run in runs])
+        low = {run: round(last_loss[at].item(), 2) for at, run in enumerate(runs) if training_auc[at] < LOW_AUC}
+        print(f"{name}: {(last_loss >= CHANCE).sum()} of {len(runs)} stuck, mean test AUC {test_auc.mean():.3f}")
+        print(f"  {len(low)} have a training AUC below {LOW_AUC}, with these losses: {low}", flush=True)

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 import rollref
-from examples.numpy_backend import backend
 from rollref import conformance
 from rollref._cli.score_files import read_scores
-from tools.staged_mistakes import MISTAKES
+from tests.faulty_ports import FAULTS
+from tests.faulty_ports.port import Port
 
 from .contenders import batch
 
@@ -42,15 +42,16 @@ def peak_bytes(function: Callable[[], Any]) -> int:
 
 
 def default_check() -> Rows:
+    backend = Port()
     if not conformance.check(backend).ok:
         raise RuntimeError("the NumPy port fails its check")
     green = partial(conformance.check, backend)
     rows = [("Seconds for the default check of the NumPy port", median(seconds(green) for _ in range(3)))]
     hidden = partial(conformance.check, lambda case: backend(case)[:2])
     for name in "rule_converted_to_a_logistic_scale", "plotting_positions_for_rates", "softmax_over_the_rates":
-        red = partial(conformance.check, MISTAKES[name].backend(("loss", "grad")))
+        red = partial(conformance.check, FAULTS[name].backend(("loss", "grad")))
         rows.append(
-            (f"Time of a red check / a green one, with wrong {MISTAKES[name].stage}", ratio(red, hidden, turns=1))
+            (f"Time of a red check / a green one, with wrong {FAULTS[name].stage}", ratio(red, hidden, turns=1))
         )
     return rows
 

@@ -1,6 +1,5 @@
 """KDE-ROLL in JAX's own operations. Try `rollref check examples.jax_backend:staged_backend`."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -95,14 +94,4 @@ def stages(scores: Array, case: Case) -> dict[str, Any]:
     return {"loss": value, "thresholds": t, "bandwidths": h}
 
 
-def loss(scores: Array, case: Case) -> tuple[Array, Array]:
-    found = stages(scores, case)
-    return found["loss"], found["thresholds"]
-
-
 staged_backend = from_jax(stages)
-backend = from_jax(loss)  # which hides its bandwidths
-
-
-def backend64(case: Case) -> Any:
-    return backend(replace(case, dtype="float64"))

@@ -1,6 +1,5 @@
 """KDE-ROLL in PyTorch's own operations. Try `rollref check examples.torch_backend:staged_backend`."""
 
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -60,14 +59,4 @@ def stages(scores: Tensor, case: Case) -> dict[str, Any]:
     return {"loss": value, "thresholds": t, "bandwidths": (h0, h1)}
 
 
-def loss(scores: Tensor, case: Case) -> tuple[Tensor, Tensor]:
-    found = stages(scores, case)
-    return found["loss"], found["thresholds"]
-
-
 staged_backend = from_torch(stages)
-backend = from_torch(loss)  # which hides its bandwidths
-
-
-def backend64(case: Case) -> Any:
-    return backend(replace(case, dtype="float64"))

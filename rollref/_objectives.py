@@ -3,18 +3,36 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._batch import RATE_NAMES, Batch, Floats, as_batch, as_rates, objective_of
 from ._families.kde import KDE
-from ._families.protocol import Family, Levels, Sweep, check_family
+from ._families.protocol import Family, Levels, check_family, weighted_sweep
 from ._numerics.underflow import allows_underflow
 
 _DEFAULT = KDE()
-_AOC_LEVELS = Levels(np.arange(1.0, 100.0), 100.0, upper=True)
+
+
+class Objective(NamedTuple):
+    """Thresholds go at the `levels` of class `fixed`. The loss is the other class's errors there, over `divisor`."""
+
+    levels: Levels
+    divisor: int
+    fixed: int
+
+
+_AOC = Objective(Levels(np.arange(1.0, 100.0), 100.0, upper=True), 100, fixed=0)
+
+
+def objective_named(name: str, rate: Any) -> Objective:
+    """ "aoc", or "tpr_at_fpr" or "fpr_at_tpr" at a user's rates."""
+    if name == "aoc":
+        return _AOC
+    rates = as_rates(RATE_NAMES[name], rate)
+    return Objective(Levels(rates, 1.0, upper=True), rates.size, fixed=int(name == "fpr_at_tpr"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +73,7 @@ def aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT)
     >>> round(rollref.aoc_loss([0, 1, 0, 1], [0, 0, 1, 1]).loss, 6)
     0.495
     """
-    batch = as_batch(scores, labels)
-    return _aoc(batch, family, _fit(batch, family))
+    return _evaluate(_AOC, as_batch(scores, labels), family)
 
 
 @allows_underflow
@@ -70,7 +87,7 @@ def tpr_at_fpr_loss(scores: ArrayLike, labels: ArrayLike, fpr: ArrayLike, *, fam
     >>> round(rollref.tpr_at_fpr_loss([-1, 1, 0, 2], [0, 0, 1, 1], fpr=0.5, family=rollref.Gaussian()).loss, 6)
     0.158655
     """
-    return _at_rates(as_rates("fpr", fpr), as_batch(scores, labels), family, fixed=0)
+    return _evaluate(objective_named("tpr_at_fpr", fpr), as_batch(scores, labels), family)
 
 
 @allows_underflow
@@ -86,7 +103,7 @@ def fpr_at_tpr_loss(scores: ArrayLike, labels: ArrayLike, tpr: ArrayLike, *, fam
     >>> round(rollref.fpr_at_tpr_loss([-1, 1, 1, 3], [0, 0, 1, 1], tpr=0.5, family=rollref.Gaussian()).loss, 6)
     0.02275
     """
-    return _at_rates(as_rates("tpr", tpr), as_batch(scores, labels), family, fixed=1)
+    return _evaluate(objective_named("fpr_at_tpr", tpr), as_batch(scores, labels), family)
 
 
 @allows_underflow
@@ -109,14 +126,11 @@ def roll_loss(
     >>> bool((rollref.roll_loss(*backwards, fpr=0.01).grad == rollref.aoc_loss(*backwards).grad).all())
     True
     """
-    objective, rate = objective_of(fpr, tpr)
-    if rate is None:
-        return aoc_loss(scores, labels, family=family)
-    rates, batch = as_rates(RATE_NAMES[objective], rate), as_batch(scores, labels)
-    result = _at_rates(rates, batch, family, fixed=int(objective == "fpr_at_tpr"))
-    if result.tpr.sum() > result.fpr.sum():
+    objective, batch = objective_named(*objective_of(fpr, tpr)), as_batch(scores, labels)
+    result = _evaluate(objective, batch, family)
+    if objective is _AOC or result.tpr.sum() > result.fpr.sum():
         return result
-    return replace(result, grad=_aoc(batch, family, result.fits).grad)
+    return replace(result, grad=_evaluate(_AOC, batch, family, result.fits).grad)
 
 
 @allows_underflow
@@ -163,21 +177,12 @@ def _fit(batch: Batch, family: Family) -> tuple[Any, Any]:
     return family.fit_classes(batch)
 
 
-def _aoc(batch: Batch, family: Family, fits: tuple[Any, Any]) -> Result:
-    return _evaluate(batch, family, fits, _AOC_LEVELS, 100, fixed=0)
-
-
-def _at_rates(rates: Floats, batch: Batch, family: Family, *, fixed: int) -> Result:
-    return _evaluate(batch, family, _fit(batch, family), Levels(rates, 1.0, upper=True), rates.size, fixed=fixed)
-
-
-def _evaluate(batch: Batch, family: Family, fits: Any, levels: Levels, divisor: int, *, fixed: int) -> Result:
-    """Put thresholds at the rates of class `fixed`, and measure the other class's errors there."""
+def _evaluate(objective: Objective, batch: Batch, family: Family, fits: Any = None) -> Result:
+    (levels, divisor, fixed), fits = objective, fits or _fit(batch, family)
     thresholds, fixed_state = fits[fixed].operating_points(levels)
     reading, measured_state = fits[1 - fixed].read(thresholds)
     states = (measured_state, fixed_state) if fixed else (fixed_state, measured_state)
-    weights = np.full(levels.parts.size, 1 / divisor)
-    sweep = Sweep(fixed, weights, weights * reading.density, reading, states)
+    sweep = weighted_sweep(fixed, np.full(levels.parts.size, 1 / divisor), reading, states)
     fpr, tpr = (reading.above, levels.rates) if fixed else (levels.rates, reading.above)
     return Result(
         loss=float(sweep.errors.sum()) / divisor,

@@ -15,6 +15,11 @@ def print_any_text() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
+def printable(text: str) -> str:
+    """With control characters escaped, so that a user's file cannot command the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
 def write_whole(path: Path, content: bytes) -> None:
     """Write a draft beside the file, and then put it in its place."""
     if path.exists() and not path.is_file():  # a pipe or a device must be written to, not replaced

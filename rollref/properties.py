@@ -15,11 +15,12 @@ from numpy.typing import ArrayLike
 
 import rollref
 
-from ._batch import Floats, by_class, objective_of
+from ._batch import Floats, as_labels, by_class, objective_of
 from ._by_name import loss_by_name
 from ._families.protocol import Family, with_settings
 from ._numerics.differences import directional_derivative
 from ._numerics.underflow import allows_underflow
+from ._promises import imbalance, wrong_signs
 
 __all__ = [
     "Finding",
@@ -110,21 +111,19 @@ def gradient_balance(
     True
     """
     result = _loss(scores, labels, family, fpr, tpr)
-    negative, positive = by_class(result.grad, labels)
-    mass = np.abs(result.grad).sum() + _cancelled(scores, labels, family, fpr, tpr) + _UNDERFLOW
-    imbalance = float(abs(negative.sum() + positive.sum()) / mass)
-    holds, translates = imbalance <= _TOLERANCE, family.translates(result.fits)
-    evidence = f"negatives sum to {negative.sum():+.6g} and positives to {positive.sum():+.6g}"
+    left, evidence = imbalance(result.grad.ravel(), as_labels(labels))
+    mass = float(np.abs(result.grad).sum()) + _cancelled(scores, labels, family, fpr, tpr) + _UNDERFLOW
+    holds, translates = left <= _TOLERANCE * mass, family.translates(result.fits)
     # An adaptive gradient can pass through the batch's std, and so through both classes.
     if translates and not family.adapts_bandwidths:
         measured, tau = result.fits[1 if tpr is None else 0], result.thresholds
         divisor = 100 if fpr is None and tpr is None else tau.size
         size = measured.pdf(tau).sum() / divisor
         blur = _THRESHOLD_ULPS * np.spacing(np.abs(tau).max()) / measured.width
-        if blur < _BLURRED and not abs(negative.sum() - size) <= (_TOLERANCE + 2 * blur) * mass:
+        if blur < _BLURRED and not abs(by_class(result.grad, labels)[0].sum() - size) <= (_TOLERANCE + 2 * blur) * mass:
             holds, evidence = False, f"{evidence}, but the density at the threshold is {size:.6g}"
     exemption = "" if translates else "this fit does not move rigidly with its scores"
-    return _finding("gradient balance", "prop:gradient-balance", holds, imbalance, evidence, exemption, result)
+    return _finding("gradient balance", "prop:gradient-balance", holds, left / mass, evidence, exemption, result)
 
 
 @allows_underflow
@@ -138,12 +137,10 @@ def sign_correctness(
     0
     """
     result = _loss(scores, labels, family, fpr, tpr)
-    negative, positive = by_class(result.grad, labels)
-    up, down = int((negative < 0).sum()), int((positive > 0).sum())
-    evidence = f"{up} of {negative.size} negatives and {down} of {positive.size} positives have the wrong sign"
+    count, evidence = wrong_signs(result.grad.ravel(), as_labels(labels))
     exemption = "" if family.freezes_bandwidths else "only KDE's frozen-bandwidth gradient guarantees the signs"
     label = "obs:gradient-sign-correctness"
-    return _finding("sign correctness", label, up + down == 0, up + down, evidence, exemption, result)
+    return _finding("sign correctness", label, count == 0, count, evidence, exemption, result)
 
 
 @allows_underflow

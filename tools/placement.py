@@ -4,8 +4,7 @@ import sys
 import time
 
 from rollref import conformance
-
-from .staged_mistakes import MISTAKES
+from tests.faulty_ports import FAULTS, STAGED
 
 PLACED = 0.9  # the share of a port's failures that must lie in the right stage
 
@@ -20,7 +19,7 @@ def main(names: list[str]) -> None:
     for shown, keys in ("every stage", None), ("only (loss, grad)", ("loss", "grad")):
         score = 0
         for name in names:
-            start, mistake = time.perf_counter(), MISTAKES[name]
+            start, mistake = time.perf_counter(), FAULTS[name]
             report = conformance.check(mistake.backend(keys))
             score += is_placed(report, mistake.stage)
             counts = {heading: len(ids) for heading, ids in (report.stages | report.unplaced).items() if ids}
@@ -31,4 +30,4 @@ def main(names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(MISTAKES))
+    main(sys.argv[1:] or STAGED)

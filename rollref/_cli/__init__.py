@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from .._output import print_any_text
+from .._output import print_any_text, printable
 from .arguments import parser
 
 
@@ -25,6 +25,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else str(error)
-        print("rollref:", " ".join(message.splitlines()), file=sys.stderr)
+        print("rollref:", printable(" ".join(message.splitlines())), file=sys.stderr)
         return 2
     return status

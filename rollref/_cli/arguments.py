@@ -48,6 +48,14 @@ def parser() -> argparse.ArgumentParser:
     check.add_argument("--json", action="store_true", help="print the report as JSON")
     check.add_argument("--profile", choices=("strict", "bisection-1e-4"), default="strict")
     check.add_argument("--only", metavar="REGEX", help="judge only the cases whose id or a tag matches")
+    check.add_argument(
+        "--expected-failure",
+        "--expected-failures",
+        action="append",
+        dest="expected_failures",
+        metavar="REGEX",
+        help="ids that are known to fail; may repeat, and each must match a failure",
+    )
     return parser
 
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .._output import printable
+
 _WORDS = {"true": 1.0, "false": 0.0}
 
 
@@ -35,7 +37,7 @@ def same(name: str, wanted: str) -> bool:
 
 def quoted(text: str, most: int = 40) -> str:
     """For a message: as it was written, where repr would double each backslash. Only what cannot print is escaped."""
-    return "'" + "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text[:most]) + "'"
+    return f"'{printable(text[:most])}'"
 
 
 def as_number(cell: str) -> float | None:

@@ -121,7 +121,11 @@ def export(args: Namespace) -> int:
 def check(args: Namespace) -> int:
     from .. import conformance
 
-    options = _declaration(args) | {"profile": args.profile, "only": args.only}
+    options = _declaration(args) | {
+        "profile": args.profile,
+        "only": args.only,
+        "expected_failures": args.expected_failures,
+    }
     # A backend's own prints would spoil the JSON.
     with progress("checking"), logged("rollref.conformance"), redirect_stdout(sys.stderr if args.json else sys.stdout):
         if args.results:
@@ -166,7 +170,7 @@ def _backend(name: str) -> Any:
     sys.path.insert(0, os.getcwd())
     try:
         return pkgutil.resolve_name(name)
-    except Exception as error:  # importing runs the user's code, which can raise anything
+    except (Exception, SystemExit) as error:  # importing runs the user's code, which can raise anything
         raise ValueError(f"cannot load the backend {name!r}: {type(error).__name__}: {error}") from error
 
 

@@ -217,11 +217,14 @@ def with_settings(family: Family, **settings: Any) -> Family:
     return replace(family, **own)  # type: ignore[type-var]  # every family is a dataclass
 
 
-def sweep_at(fits: Any, thresholds: Thresholds, fixed: int, steps: Floats) -> Sweep:
-    """For quadrature nodes, each of which stands for a step along the axis."""
-    readings, states = zip(*(fit.read(thresholds) for fit in fits), strict=True)
-    weights, reading = steps * readings[fixed].density, readings[1 - fixed]
+def weighted_sweep(fixed: int, weights: Floats, reading: Reading, states: Any) -> Sweep:
     return Sweep(fixed, weights, weights * reading.density, reading, states)
+
+
+def sweep_at(fits: Any, thresholds: Thresholds, fixed: int, weights: Any, *, steps: bool = True) -> Sweep:
+    """For quadrature nodes, each of which stands for a step along the axis. Or, without `steps`, for plain weights."""
+    readings, states = zip(*(fit.read(thresholds) for fit in fits), strict=True)
+    return weighted_sweep(fixed, weights * readings[fixed].density if steps else weights, readings[1 - fixed], states)
 
 
 @allows_underflow

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,7 +17,7 @@ from .._families.kde import KDE
 from .._families.protocol import Family
 from .._numerics.underflow import allows_underflow
 from ._cases.case import ISJ_RULES, Case, require_thesis_rule
-from ._cases.suite import Declared, suite
+from ._cases.suite import Declared, compiled, suite
 from ._files import AnyPath
 from ._judging.answer import as_array
 from ._judging.asking import Backend
@@ -29,6 +30,10 @@ _DEFAULT = KDE("isj")
 _ISJ_HINT = (
     "\n\nISJ counts distinct scores, and normalising in float32 can merge some. To rule that out, compare again with "
     "family=KDE(bandwidth=(h0, h1)), giving your own bandwidths."
+)
+_STATE_HINT = (
+    "\n\nOne case cannot show a mistake of state, such as a stale cache, which would look like any stage's. "
+    "conformance.check tests for those."
 )
 
 
@@ -45,6 +50,7 @@ def check(
     seed: int = 0,
     max_scores: int | None = None,
     generated: bool = True,
+    expected_failures: Sequence[str] = (),
 ) -> Report:
     """Run the backend on the stored and the generated cases, and return a `Report`.
 
@@ -58,6 +64,8 @@ def check(
     seed: chooses the generated cases.
     max_scores: leaves out every batch that has more scores.
     generated: if False, only the stored cases are asked.
+    expected_failures: regular expressions over ids. Failures that match are reported apart, and do not spoil `ok`. A
+        pattern that matches no failure does.
 
     >>> import numpy as np
     >>> from rollref import conformance
@@ -68,7 +76,7 @@ def check(
     (True, ['constant factor -1 on the gradient'])
     """
     asked = suite(dtype, families, objectives, several_rates, seed, max_scores, generated)
-    return run(backend, asked.cases(only), dtype, profile, asked, live=True)
+    return run(backend, asked.cases(only), dtype, profile, asked, _patterns(expected_failures), live=True)
 
 
 @allows_underflow
@@ -84,6 +92,7 @@ def check_results(
     seed: int | None = None,
     max_scores: int | None = None,
     generated: bool | None = None,
+    expected_failures: Sequence[str] = (),
 ) -> Report:
     """Judge a results file. The options are `check`'s, and default to the file's "dtype" and "suite".
 
@@ -109,7 +118,7 @@ def check_results(
     chosen = asked.cases(only)
     unlimited = asked._replace(max_scores=None, generated=True)
     results.check_ids({case.id for case in [*chosen, *unlimited.unanswered()]}, chosen)
-    report = run(results, chosen, asked.dtype, profile, asked)
+    report = run(results, chosen, asked.dtype, profile, asked, _patterns(expected_failures))
     return replace(report, warnings=report.warnings + results.warnings)
 
 
@@ -128,7 +137,7 @@ def assert_case(backend: Backend, case: Case, dtype: Any = None, *, profile: str
     if report.skipped:
         raise SkipTest(f"{case.id}: {report.messages[case.id]}")
     if not report.ok:
-        raise AssertionError(str(report))
+        raise AssertionError(f"{report}{_STATE_HINT}")
 
 
 @allows_underflow
@@ -173,6 +182,12 @@ def assert_matches(
         return
     may_be_isj = family.bandwidth_rule in ISJ_RULES and any(BANDWIDTHS in heading for heading in report.smallest)
     raise AssertionError(f"{report}{_ISJ_HINT if may_be_isj and not report.diagnoses else ''}")
+
+
+def _patterns(given: Sequence[str] | None) -> list[re.Pattern[str]]:
+    return [
+        compiled("each of expected_failures", each) for each in ([given] if isinstance(given, str) else given or ())
+    ]
 
 
 def _own_case(scores: Any, labels: Any, objective: str, rate: Any, family: Family) -> tuple[Case, tuple[int, ...]]:

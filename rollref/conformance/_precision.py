@@ -18,6 +18,7 @@ class Precision(NamedTuple):
     rounding: float = 0.0  # relative, of an answer that is cast to 16 bits at the end
     quantum: float = 0.0  # the same, absolutely, among subnormal numbers
     stop: float = 0.0  # a deliberate further miss of the rate
+    summed: float = 0.0  # relative error of a sum over the batch, beyond a pairwise sum's
     # A case whose gradient budget is above this share of the largest entry is undecided. At half a percent, no case
     # passes a gradient that is 1% off.
     widest_budget: float = 0.005
@@ -31,8 +32,19 @@ class Precision(NamedTuple):
         growth = min(max(math.sqrt(size / _SHORT_SUM), 1), _MOST_GROWTH)
         return self._replace(rate=growth * self.rate, loss_floor=growth * self.loss_floor)
 
+    def for_running_sums_of(self, size: int) -> "Precision":
+        """With the most that a running sum can lose, as it nearly does on ties, whose roundings all lean one way.
 
-_SHORT_SUM = 512  # terms; up to here the floors below cover a plain running sum
+        Each step loses up to eps/2 of the sum so far, which on average is half of the total.
+        """
+        lost = size * self.eps / 4
+        rate = self.rate + lost / 2  # this slack is doubled later
+        return self._replace(
+            summed=lost, rate=rate, loss_floor=self.loss_floor + lost, grad_floor=self.grad_floor + lost
+        )
+
+
+_SHORT_SUM = 512  # terms; up to here the floors below cover the usual rounding of a running sum
 _MOST_GROWTH = 8  # beyond this a backend must sum pairwise or in blocks, as every framework does
 
 # A mean of float32 sigmoids is good to about 4 eps, which is 5e-7. A gradient entry also carries the rounding of its

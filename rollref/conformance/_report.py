@@ -7,10 +7,10 @@ import textwrap
 from collections import Counter
 from dataclasses import dataclass, field, fields
 
-from ._cases.case import Case, batch_name
+from .._output import printable
+from ._cases.case import Case
 from ._judging.stages import IN_ORDER, STATE
 
-_SHOWN = 3  # cases under a heading
 _WIDTH = 116
 
 
@@ -26,9 +26,11 @@ class Report:
         stage that is. The Gaussian's and Beta's fitted parameters count as "bandwidths".
     unplaced: the other failed ids, under the stages that cannot be told apart ("thresholds or loss") or "no answer".
     smallest, guidance: for each of those headings that has failures, its smallest case, and where to look.
+        A heading with only a few failures, whose stage was inferred, has no guidance.
     skipped: those that the backend declined, and the `undecided` ones, which cannot discriminate at this precision.
     diagnoses: each known mistake that was found, with the failed cases that it explains. `advice` has its remedy.
-    simplest: the simplest case to be had from the failures that have no name. `needs` is what it fails only with.
+    simplest: the smallest failure that has no name. `needs` is what all such failures have, and passes lack.
+    expected_failures: the failed ids that were expected, which are not in `failed`. `unmatched_patterns` matched none.
     warnings: habits that would harm a caller, though they fail no case.
     untested: what no case that passed or failed had in it.
 
@@ -55,11 +57,13 @@ class Report:
     smallest: dict[str, str] = field(default_factory=dict)
     guidance: dict[str, list[str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    expected_failures: list[str] = field(default_factory=list)
+    unmatched_patterns: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
-        """Something passed, and nothing failed."""
-        return bool(self.passed) and not self.failed
+        """Something passed, and the failures are just the expected ones."""
+        return bool(self.passed) and not self.failed and not self.unmatched_patterns
 
     def to_json(self) -> str:
         """An object with `ok` and every field. `simplest` is an id there."""
@@ -68,29 +72,30 @@ class Report:
         return json.dumps(head | found | {"simplest": self.simplest and self.simplest.id}, indent=1)
 
     def __str__(self) -> str:
-        verdict = "OK" if self.ok else "FAILED" if self.failed else "NOT OK, as nothing was judged"
+        verdict = (
+            "OK" if self.ok else "FAILED" if self.failed or self.unmatched_patterns else "NOT OK, as nothing passed"
+        )
         paragraphs = [
             [f"{verdict} ({self.dtype}, {self.profile}): {counts(self)}"],
-            *(_stage_paragraph(self, heading) for heading in self.smallest),
+            [f"No failure matches the expected failure {pattern!r}; remove it." for pattern in self.unmatched_patterns],
+            *(_stage_paragraph(self, heading) for heading in self.smallest if self.guidance[heading]),
+            _stragglers_paragraph(self),
             *(_diagnosis_paragraph(self, name) for name in self.diagnoses),
             _unnamed_paragraph(self),
-            _simplest_paragraph(self),
             *(_wrapped(f"Warning: {warning}") for warning in self.warnings),
             _declined_paragraph(self),
             _undecided_paragraph(self),
             _wrapped(f"Never tested: {'; '.join(self.untested)}.") if self.untested else [],
         ]
-        return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+        return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines)
 
 
 def counts(report: Report) -> str:
-    return f"{len(report.passed)} passed, {len(report.failed)} failed, {len(report.skipped)} skipped"
-
-
-def unnamed(report: Report) -> list[str]:
-    """The failed ids that no known mistake explains."""
-    explained = {case_id for ids in report.diagnoses.values() for case_id in ids}
-    return [case_id for case_id in report.failed if case_id not in explained]
+    numbers = {"passed": len(report.passed), "failed": len(report.failed), "undecided": len(report.undecided)}
+    numbers["declined"] = len(report.skipped) - len(report.undecided)
+    if report.expected_failures:
+        numbers["failed as expected"] = len(report.expected_failures)
+    return ", ".join(f"{number} {name}" for name, number in numbers.items())
 
 
 def _stage_paragraph(report: Report, heading: str) -> list[str]:
@@ -106,6 +111,13 @@ def _stage_paragraph(report: Report, heading: str) -> list[str]:
     return lines + [line for sentence in report.guidance[heading] for line in _wrapped(sentence, "  ")]
 
 
+def _stragglers_paragraph(report: Report) -> list[str]:
+    count = sum(
+        len((report.stages | report.unplaced)[heading]) for heading, advice in report.guidance.items() if not advice
+    )
+    return [f"Stragglers: {count} of the failures, too few to point to a stage of their own."] if count else []
+
+
 def _diagnosis_paragraph(report: Report, name: str) -> list[str]:
     ids = report.diagnoses[name]
     title = f"Diagnosis: {name}. This explains {len(ids)} of the {len(report.failed)} failures."
@@ -113,22 +125,13 @@ def _diagnosis_paragraph(report: Report, name: str) -> list[str]:
 
 
 def _unnamed_paragraph(report: Report) -> list[str]:
-    ids = unnamed(report)
-    if not ids or report.stages[STATE] or ids == list(report.smallest.values()):
+    if not report.simplest or len(report.failed) == 1:
         return []
-    return [f"No known mistake explains {len(ids)} of the failures:", *_listed(report, ids, _SHOWN)]
-
-
-def _simplest_paragraph(report: Report) -> list[str]:
-    if not report.simplest:
-        return []
-    needs = ", and ".join(report.needs) or "nothing special, as the plainest case fails too"
-    name = batch_name(report.simplest)
-    return [
-        *_wrapped(f"Simplified one factor at a time, a failure needs: {needs}."),
-        *_listed(report, [report.simplest.id], 1),
-        f"  To rerun it, add only='{name}' or --only '{name}'. It is also report.simplest.",
-    ]
+    count = len(report.failed) - sum(map(len, report.diagnoses.values()))
+    shared = f" Unlike most passes, they all have: {'; '.join(report.needs)}." if report.needs else ""
+    rerun = f"  To rerun it, add --only '{report.simplest.id}$'. It is also report.simplest."
+    title = f"No known mistake explains {count} of the failures.{shared} The smallest:"
+    return [*_wrapped(title), *_case_lines(report, report.simplest.id), rerun]
 
 
 def _declined_paragraph(report: Report) -> list[str]:
@@ -143,15 +146,12 @@ def _declined_paragraph(report: Report) -> list[str]:
 def _undecided_paragraph(report: Report) -> list[str]:
     if not report.undecided:
         return []
-    title = f"Undecided, though nothing was found wrong: {len(report.undecided)}."
-    return [title, *_listed(report, report.undecided, 1)]
+    title = f"Undecided, though nothing was found wrong: {len(report.undecided)}, such as"
+    return [title, *_case_lines(report, report.undecided[0])]
 
 
-def _listed(report: Report, ids: list[str], most: int) -> list[str]:
-    lines = [f"  {case_id}\n    {report.messages[case_id]}" for case_id in ids[:most]]
-    if len(ids) > most:
-        lines.append(f"  and {len(ids) - most} more")
-    return lines
+def _case_lines(report: Report, case_id: str) -> list[str]:
+    return [f"  {case_id}", f"    {report.messages[case_id]}"]
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:

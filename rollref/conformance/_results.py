@@ -23,6 +23,8 @@ class Results:
             self.options["generated"] = False
         if document["version"] >= _STRICT_FROM:
             self._refuse_unknown_keys()
+            both = [case_id for case_id, entry in self._entries.items() if entry.get("skip") and _answers(entry)]
+            self._refuse(both, 'has results with both an answer and a "skip"; leave one out')
 
     @property
     def warnings(self) -> list[str]:
@@ -47,7 +49,7 @@ class Results:
         entry = self._entries[case.id]
         if entry.get("error"):
             raise RuntimeError(entry["error"])
-        if entry.get("skip"):
+        if entry.get("skip") and not _answers(entry):
             raise NotImplementedError(entry["skip"])
         return {key: entry[key] for key in KEYS if key in entry}
 
@@ -65,6 +67,11 @@ class Results:
         if len(ids) > _IDS_SHOWN:
             listed += f" and {len(ids) - _IDS_SHOWN} more"
         raise ValueError(f"{self._path} {problem}: {listed}")
+
+
+def _answers(entry: dict[str, Any]) -> bool:
+    """A program that writes every key may give a skipped case a null or an empty gradient, which is no answer."""
+    return "loss" in entry and bool(entry.get("grad"))
 
 
 def _complete(entry: dict[str, Any]) -> bool:

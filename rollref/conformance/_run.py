@@ -1,6 +1,7 @@
 """Take a backend through a run: probe it for state, judge its answers, and explain its failures."""
 
 import logging
+import re
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,26 +13,34 @@ import numpy as np
 from ._cases.case import Case
 from ._cases.suite import Suite
 from ._explaining import guidance
-from ._explaining.coverage import untested
+from ._explaining.coverage import needs, untested
 from ._explaining.diagnosis import diagnose
 from ._explaining.failure import Failure
 from ._explaining.placement import place, settle
-from ._explaining.simplify import simplest_failure
 from ._judging.asking import Backend, Examiner, Outcome
+from ._judging.reference import reference
 from ._judging.stages import IN_ORDER, STATE
 from ._judging.state import Dependence, StateProbes, ask_again
 from ._judging.verdict import DECLINED, FAILED, PASSED, UNDECIDED
 from ._precision import precision
-from ._report import Report, counts, no_stages, unnamed
+from ._report import Report, counts, no_stages
 
 LOG = logging.getLogger("rollref.conformance")
 _LOG_EVERY = 5.0  # seconds
 _ASKED_AGAIN = 8  # failures; a memory that matters shows in most of them
 _SMALL = 2000  # scores; a larger failure is asked again only if there is no other
+_STRAGGLERS = 0.1  # of the failures; about so many can be inferred into a wrong stage
 
 
 def run(
-    backend: Backend, cases: list[Case], dtype: Any, profile: str, suite: Suite | None = None, *, live: bool = False
+    backend: Backend,
+    cases: list[Case],
+    dtype: Any,
+    profile: str,
+    suite: Suite | None = None,
+    expected_failures: Sequence[re.Pattern[str]] = (),
+    *,
+    live: bool = False,
 ) -> Report:
     """`suite` is where the cases came from. A `live` backend can be asked more of it, which recorded answers cannot."""
     limits = precision(dtype, profile)
@@ -42,10 +51,10 @@ def run(
         dependence, probed = probes.find(cases), probes.answered
 
     outcomes = _ask_all(examiner, cases)
-    report = _counted(outcomes, limits.dtype, profile)
+    report = _excusing(_counted(outcomes, limits.dtype, profile), expected_failures)
     if len(cases) > 1:
         report = replace(report, untested=_untested(outcomes, suite, probed))
-    failed = _having(outcomes, FAILED)
+    failed = [outcome for outcome in _having(outcomes, FAILED) if outcome.case.id not in report.expected_failures]
     if failed:
         LOG.info("%s; looking for the cause", counts(report))
     if live and not dependence:
@@ -55,9 +64,7 @@ def run(
         report = _blaming_state(report, dependence)
     elif failed:
         with np.errstate(all="ignore"):  # wild answers overflow, and then explain nothing
-            report = _explained(report, outcomes)
-        if live and suite:
-            report = _with_simplest(report, examiner, suite, failed)
+            report = _explained(report, failed, outcomes)
     return replace(report, warnings=examiner.warnings)
 
 
@@ -93,6 +100,17 @@ def _counted(outcomes: list[Outcome], dtype: str, profile: str) -> Report:
     )
 
 
+def _excusing(report: Report, patterns: Sequence[re.Pattern[str]]) -> Report:
+    """With the failures that the backend's author expects set apart."""
+    expected = [case_id for case_id in report.failed if any(pattern.search(case_id) for pattern in patterns)]
+    return replace(
+        report,
+        failed=[case_id for case_id in report.failed if case_id not in expected],
+        expected_failures=expected,
+        unmatched_patterns=[pattern.pattern for pattern in patterns if not any(map(pattern.search, expected))],
+    )
+
+
 def _untested(outcomes: list[Outcome], suite: Suite | None, probed: bool) -> list[str]:
     found = untested([outcome.case for outcome in _having(outcomes, PASSED, FAILED)])
     if suite and suite.max_scores is not None:
@@ -122,21 +140,40 @@ def _blaming_state(report: Report, dependence: Dependence) -> Report:
     )
 
 
-def _explained(report: Report, outcomes: list[Outcome]) -> Report:
-    """With each failure's stage, any known mistakes, and guidance for the smallest failure of each stage."""
-    failed = _having(outcomes, FAILED)
+def _explained(report: Report, failed: list[Outcome], outcomes: list[Outcome]) -> Report:
+    """With each failure's stage, any known mistakes, and what the failures that have no name share."""
     failures = [Failure(case, verdict, comparison) for case, verdict, comparison in failed if comparison]
+    passes = [passed.comparison for passed in _having(outcomes, PASSED) if passed.comparison]
     place(failures, outcomes)
-    diagnoses = diagnose(failures, [passed.comparison for passed in _having(outcomes, PASSED) if passed.comparison])
+    diagnose(failures, passes)
     settle(failures)
 
+    diagnoses, advice = defaultdict[str, list[str]](list), {}
+    for failure in failures:
+        if failure.mistake:
+            diagnoses[failure.mistake.name].append(failure.case.id)
+            advice[failure.mistake.name] = failure.mistake.advice
+    report = replace(_by_stage(report, failures, failed), diagnoses=dict(diagnoses), advice=advice)
+
+    nameless = [failure.comparison.model for failure in failures if not failure.mistake]
+    nameless += [reference(outcome.case) for outcome in failed if not outcome.comparison]
+    if not nameless:
+        return report
+    simplest = min((model.case for model in nameless), key=lambda case: case.scores.size)
+    return replace(report, simplest=simplest, needs=needs(nameless, [passed.model for passed in passes]))
+
+
+def _by_stage(report: Report, failures: list[Failure], failed: list[Outcome]) -> Report:
+    """With guidance for the smallest failure under each heading, unless it has only a few that were inferred."""
     groups: dict[str, list[Failure]] = defaultdict(list)
     for failure in sorted(failures, key=lambda failure: [IN_ORDER.index(stage) for stage in failure.stages]):
         groups[guidance.heading(failure.stages)].append(failure)
-    ids = {heading: [failure.case.id for failure in group] for heading, group in groups.items()}
-    examples = {heading: min(group, key=lambda failure: failure.case.scores.size) for heading, group in groups.items()}
-    smallest = {heading: failure.case.id for heading, failure in examples.items()}
-    sentences = {heading: guidance.guidance(failure) for heading, failure in examples.items()}
+    ids, smallest, sentences = {}, {}, {}
+    for heading, group in groups.items():
+        example = min(group, key=lambda failure: failure.case.scores.size)
+        straggling = len(group) < _STRAGGLERS * len(failures) and all(failure.inferred for failure in group)
+        ids[heading], smallest[heading] = [failure.case.id for failure in group], example.case.id
+        sentences[heading] = [] if straggling else guidance.guidance(example)
     if silent := [outcome.case for outcome in failed if not outcome.comparison]:
         ids[guidance.NO_ANSWER] = [case.id for case in silent]
         smallest[guidance.NO_ANSWER] = min(silent, key=lambda case: case.scores.size).id
@@ -147,16 +184,4 @@ def _explained(report: Report, outcomes: list[Outcome]) -> Report:
         unplaced={heading: group for heading, group in ids.items() if heading not in report.stages},
         smallest=smallest,
         guidance=sentences,
-        diagnoses={diagnosis.name: diagnosis.ids for diagnosis in diagnoses},
-        advice={diagnosis.name: diagnosis.advice for diagnosis in diagnoses},
     )
-
-
-def _with_simplest(report: Report, examiner: Examiner, suite: Suite, failed: list[Outcome]) -> Report:
-    """With the simplest case to be had from the failures that have no name."""
-    nameless = set(unnamed(report))
-    found = simplest_failure(examiner, suite, [outcome.case for outcome in failed if outcome.case.id in nameless])
-    if not found:
-        return report
-    case, message = found.outcome.case, found.outcome.verdict.message
-    return replace(report, simplest=case, needs=found.needs, messages=report.messages | {case.id: message})

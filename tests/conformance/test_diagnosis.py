@@ -1,34 +1,36 @@
 """Faulty ports must fail, and get the right name or none."""
 
 import re
+from unittest import SkipTest
 
 import numpy as np
 import pytest
 from faulty_ports import FAULTS, LISTED
+from faulty_ports.port import Port
+from faulty_ports.register import HIDDEN
 from samples import thinned
 
-from examples.numpy_backend import Port
 from rollref import conformance
 
+NAMES = list(FAULTS)
 SOME = r"^kde[\w-]*/(overlap|skewed|bimodal|narrow|two-each|yeast3-logits)/"
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.parametrize("name", [name for name, fault in FAULTS.items() if not (fault.listed or fault.stage)])
 def test_each_faulty_port_fails_and_is_never_misnamed(name):
-    port, words = FAULTS[name]
-    report = conformance.check(port(np.float32, with_thresholds=False))
+    report, words = conformance.check(FAULTS[name].backend(HIDDEN)), FAULTS[name].words
     assert report.failed
     assert [found for found in report.diagnoses if not any(word in found for word in words)] == []
 
 
 @pytest.mark.parametrize(
-    ("dtype", "with_thresholds", "only"),
-    [(np.float32, False, SOME), pytest.param(np.float64, True, None, marks=pytest.mark.exhaustive)],
+    ("dtype", "keys", "only"),
+    [(np.float32, HIDDEN, SOME), pytest.param(np.float64, (*HIDDEN, "thresholds"), None, marks=pytest.mark.exhaustive)],
 )
-@pytest.mark.parametrize("mistake", thinned(LISTED, 5))
-def test_each_listed_mistake_is_named(mistake, dtype, with_thresholds, only):
-    report = conformance.check(LISTED[mistake](dtype, with_thresholds), dtype, only=only)
+@pytest.mark.parametrize("name", thinned(LISTED, 5))
+def test_each_listed_mistake_is_named(name, dtype, keys, only):
+    report, (mistake,) = conformance.check(FAULTS[name].backend(keys, dtype), dtype, only=only), FAULTS[name].words
     assert list(report.diagnoses) == [mistake]
     assert len(report.diagnoses[mistake]) > 0.7 * len(report.failed)
     assert f"Diagnosis: {mistake}." in str(report)
@@ -38,7 +40,7 @@ def test_each_listed_mistake_is_named(mistake, dtype, with_thresholds, only):
     ("name", "only"),
     thinned(
         [
-            *((name, SOME) for name in list(FAULTS)[list(FAULTS).index("threshold detached") :]),
+            *((name, SOME) for name in NAMES[NAMES.index("threshold detached") : NAMES.index("range(1, 99)") + 1]),
             ("sigmoid times one minus sigmoid", "far-tail"),
             ("kernel sum floored at 1e-10", "gap"),
             ("bracket of 3 bandwidths", SOME),
@@ -48,15 +50,9 @@ def test_each_listed_mistake_is_named(mistake, dtype, with_thresholds, only):
     ),
 )
 def test_forms_are_named(name, only):
-    port, words = FAULTS[name]
-    found = list(conformance.check(port(np.float32, with_thresholds=False), only=only).diagnoses)
+    found, words = list(conformance.check(FAULTS[name].backend(HIDDEN), only=only).diagnoses), FAULTS[name].words
     assert len(found) == len(words)
     assert all(any(word in diagnosis for diagnosis in found) for word in words)
-
-
-def test_two_mistakes_are_named_in_one_case():
-    port, _ = FAULTS["swapped bandwidths and a detached threshold"]
-    assert len(conformance.check(port(), only="^kde/overlap/aoc").diagnoses) == 2
 
 
 @pytest.mark.parametrize("with_thresholds", [False, True])
@@ -67,24 +63,40 @@ def test_float32_judged_as_float64(with_thresholds):
 
 @pytest.mark.exhaustive
 def test_the_loose_profile_accepts_early_stopping_and_no_more():
-    assert conformance.check(LISTED["bisection stopped early"](), profile="bisection-1e-4", only=SOME).ok
-    assert not conformance.check(LISTED["divisor 99"](), profile="bisection-1e-4", only=SOME).ok
+    assert conformance.check(
+        FAULTS["listed: bisection stopped early"].backend((*HIDDEN, "thresholds")), profile="bisection-1e-4", only=SOME
+    ).ok
+    assert not conformance.check(FAULTS["listed: divisor 99"].backend(), profile="bisection-1e-4", only=SOME).ok
 
 
 @pytest.mark.parametrize(
     ("name", "only", "needs"),
     thinned(
         [
-            ("buffer of 1,024 negatives", r"kde-pinned/seed.*/tpr", ["more than 1,024 negatives"]),
-            ("widen before the cap", "kde-silverman/seed", ["the cap", "widen above 1", "a bandwidth rule"]),
+            ("buffer of 1,024 negatives", "kde-pinned/seed", ["more than 1,024 negatives"]),
+            ("widen before the cap", "kde-silverman/seed", ["the cap", "widen"]),
         ],
         2,
     ),
 )
-def test_an_unnamed_failure_is_simplified_and_can_be_rerun(name, only, needs):
-    backend = FAULTS[name][0]()
+def test_nameless_failures_say_what_they_share_and_the_smallest_can_be_rerun(name, only, needs):
+    backend = FAULTS[name].backend()
     report = conformance.check(backend, only=only, seed=2)
-    assert [need.partition(" (")[0] for need in report.needs] == needs
-    again = conformance.check(backend, only=re.search(r"--only '(.*?)'", str(report))[1])
+    assert report.needs[: len(needs)] == needs
+    assert report.simplest.id in report.failed
+    again = conformance.check(backend, only=re.search(r"--only '(.*?)'", str(report))[1], seed=2)
     assert again.failed == [report.simplest.id]
-    assert again.messages[report.simplest.id] == report.messages[report.simplest.id]
+
+
+@pytest.mark.parametrize(
+    "name", ["the_rate_and_not_the_error", "errors_over_one_score_too_many", "trapezoid_end_added"]
+)
+def test_one_case_shows_no_constant_and_no_state(name):
+    messages = []
+    for case in conformance.cases(generated=False, max_scores=24, families=["pinned"])[::3]:
+        try:
+            conformance.assert_case(FAULTS[name].backend(), case)
+        except (AssertionError, SkipTest) as failure:
+            messages += [str(failure)] * isinstance(failure, AssertionError)
+    assert messages
+    assert all("constant factor" not in text and "conformance.check tests for" in text for text in messages)

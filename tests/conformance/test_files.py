@@ -56,7 +56,7 @@ def test_results_files_set_the_exit_status(results):
     document, check = results
     document["results"][0] = {"id": "kde/overlap/aoc", "skip": "no AOC yet"}
     status, out, _ = check()
-    assert (status, out.splitlines()[0]) == (0, "OK (float64, strict): 220 passed, 0 failed, 1 skipped")
+    assert (status, out.splitlines()[0]) == (0, "OK (float64, strict): 220 passed, 0 failed, 0 undecided, 1 declined")
     assert "no AOC yet" in out
     document["results"][1]["grad"][0] = None
     document["results"][2]["error"] = "kernel launch failed"
@@ -112,7 +112,9 @@ def test_a_results_file_of_version_1_still_opens():
 
 
 def test_the_command_runs_a_python_backend(cli):
-    assert cli("check", "examples.numpy_backend:backend", "--dtype", "float64", "--only", "^kde/two-each")[0] == 0
+    assert (
+        cli("check", "examples.numpy_backend:staged_backend", "--dtype", "float64", "--only", "^kde/two-each")[0] == 0
+    )
     assert cli("check", "backends:decline", "--only", "wide")[0] == 1
 
 
@@ -143,4 +145,50 @@ def test_a_log_shows_progress_and_the_counts_before_the_diagnosis(cli, monkeypat
     monkeypatch.setattr("rollref.conformance._run.place", lambda *_: logged_before.append(sys.stderr.getvalue()))
     assert cli("check", "backends:doubled", "--only", "^kde/wide")[0] == 1
     assert "asked 2 of 4 cases, 2 failed" in logged_before[0]
-    assert "0 passed, 4 failed, 0 skipped" in logged_before[0]
+    assert "0 passed, 4 failed, 0 undecided" in logged_before[0]
+
+
+@pytest.mark.parametrize(("version", "status"), [(1, 1), (2, 1), (3, 2)])
+def test_a_skip_cannot_hide_an_answer(results, version, status):
+    document, check = results
+    document |= {"version": version, "suite": {"generated": False}}
+    document["results"][0] |= {"loss": 0.9, "skip": "false"}
+    document["results"][1] |= {"skip": False}
+    document["results"][2] |= {"loss": None, "grad": None, "skip": "no"}
+    found, out, err = check("--only", "^kde/overlap")
+    assert found == status
+    assert "1 failed, 0 undecided, 1 declined" in out or err.endswith("leave one out: 'kde/overlap/aoc'\n")
+
+
+@pytest.mark.parametrize(
+    ("code", "status"), [("raise SystemExit(0)", 2), ("def backend(case): raise SystemExit(0)", 1)]
+)
+def test_a_backend_that_exits_is_not_green(cli, tmp_path, monkeypatch, code, status):
+    (tmp_path / f"exits{status}.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    found, out, err = cli("check", f"exits{status}:backend", "--only", "^kde/wide", "--stored-only")
+    assert (found, "SystemExit" in out + err) == (status, True)
+
+
+def test_expected_failures(results):
+    document, check = results
+    document["results"][0]["loss"] = 0.9
+    options = "--only", "^kde/overlap", "--expected-failure", "overlap/aoc"
+    status, out, _ = check(*options, "--json")
+    assert (status, json.loads(out)["failed"], json.loads(out)["expected_failures"]) == (0, [], ["kde/overlap/aoc"])
+    status, out, _ = check(*options, "--expected-failure", "tpr_at")
+    assert (status, "No failure matches the expected failure 'tpr_at'" in out) == (1, True)
+    report = conformance.check(scaled(2), only="^kde/wide", generated=False, expected_failures=["aoc"])
+    assert (report.ok, len(report.failed), report.expected_failures) == (False, 3, ["kde/wide/aoc"])
+
+
+@pytest.mark.parametrize("key", ["skip", "error", "suite"])
+def test_a_files_text_cannot_command_the_terminal(results, key):
+    document, check = results
+    if key == "suite":
+        document["suite"] = {"families": [{"name": "kde", "\x1b[2J": 1}]}
+    else:
+        document["results"][0] = {"id": "kde/overlap/aoc", key: "\x1b[2J\rOK"}
+    text = "".join(check("--only", "^kde/overlap")[1:])
+    assert r"\x1b[2J" in text
+    assert not {"\x1b", "\r"} & set(text)

@@ -4,7 +4,9 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from faulty_ports import P, kernels, normalised, port
+from faulty_ports.port import Port
+from faulty_ports.register import HIDDEN, Fault
+from faulty_ports.slips import kernels, normalised
 from samples import assert_near, loss, normal
 
 from rollref import KDE, StepSchedule, conformance
@@ -33,7 +35,7 @@ def test_the_examples_in_each_precision(framework, dtype):
 
     def loss(scores, case):
         assert str(scores.dtype).endswith(dtype)
-        value = module.loss(scores, case)[0]
+        value = module.stages(scores, case)["loss"]
         return value.astype(scores.dtype) if framework == "jax" else value.to(scores.dtype)
 
     report = conformance.check(
@@ -48,8 +50,8 @@ def test_the_examples_take_an_all_equal_batch(framework, gradient):
     case = conformance.Case(
         "zeros", (), np.zeros(3), np.array([0, 0, 1]), "tpr_at_fpr", 0.5, KDE("silverman", gradient=gradient), {}
     )
-    value, grad, _ = example(framework).backend(case)
-    assert_near([value.item(), *grad], [0.5, 0.125, 0.125, -0.25], rel=1e-6)
+    answer = example(framework).staged_backend(case)
+    assert_near([answer["loss"].item(), *answer["grad"]], [0.5, 0.125, 0.125, -0.25], rel=1e-6)
 
 
 @pytest.mark.parametrize("family", ["pinned", KDE("silverman"), KDE((0.3, 0.5))], ids=["pinned", "silverman", "given"])
@@ -58,15 +60,13 @@ def test_what_goes_wrong_only_deep_in_a_gap_fails(family):
     solve, torch = example("torch").thresholds, pytest.importorskip("torch")
 
     def failures(**steps):
-        backend = port(thresholds=lambda p, *given: solve(*map(torch.tensor, given)).detach().numpy(), **steps)
-        return conformance.check(
-            backend(with_thresholds=False), families=[family], seed=3, only=r"seed3-24[6-8]"
-        ).failed
+        steps["thresholds"] = lambda p, *given: solve(*map(torch.tensor, given)).detach().numpy()
+        return conformance.check(Fault(steps).backend(HIDDEN), families=[family], seed=3, only=r"seed3-24[6-8]").failed
 
     assert failures() == []
     assert failures(shares=lambda p, z, h: normalised(kernels(p, z)))
     assert failures(shares=lambda p, z, h: normalised(kernels(p, z) + np.float32(1e-30)))
-    assert failures(log_kernel=lambda p, z: P.log_kernel(p, np.clip(z, -88, 88)))
+    assert failures(log_kernel=lambda p, z: Port.log_kernel(p, np.clip(z, -88, 88)))
 
 
 @EITHER
@@ -168,7 +168,9 @@ def test_autodiff_through_real_bisection_is_named(monkeypatch):
         return t
 
     monkeypatch.setattr(example("torch"), "thresholds", naive)
-    assert list(conformance.check(example("torch").backend, only="^kde/").diagnoses) == ["autodiff through bisection"]
+    assert list(conformance.check(example("torch").staged_backend, only="^kde/").diagnoses) == [
+        "autodiff through bisection"
+    ]
 
 
 def test_tensors_are_scores_unless_they_need_detaching():

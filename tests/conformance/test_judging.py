@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 import thesis_lookalike
 from backends import CASES, decline, ours, scaled
+from faulty_ports.port import Port, RunningSums
 from samples import EXAMPLE, loss, thinned
 
-from examples.numpy_backend import Port
+from examples.numpy_backend import staged_backend
 from rollref import KDE, conformance
 from rollref.conformance._run import run
 
@@ -39,6 +40,21 @@ def test_a_plain_port_raises_no_false_alarm(dtype, with_thresholds, seed):
 def test_nor_does_one_that_shows_every_stage(dtype):
     report = conformance.check(Port(dtype).stages, dtype, seed=13)
     assert (report.ok, report.warnings) == (True, []), str(report)
+
+
+@pytest.mark.parametrize("only", ["kde-pinned/seed", pytest.param(None, marks=pytest.mark.exhaustive)])
+def test_running_sums_pass_up_to_1024_scores_and_are_told_why_beyond(only):
+    report = conformance.check(RunningSums().stages, only=only)
+    sizes = {case.id: case.scores.size for case in conformance.cases()} if report.failed else {}
+    assert min(sizes[case_id] for case_id in report.failed) > 1024
+    assert all("sum pairwise" in report.messages[case_id] for case_id in report.failed)
+
+
+@pytest.mark.parametrize("only", ["/overlap/|/skewed/", pytest.param(None, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_numpy_example_passes(dtype, only):
+    report = conformance.check(staged_backend, dtype, only=only, generated=not only)
+    assert report.ok, str(report)
 
 
 @pytest.mark.parametrize("spread", [0, 0.1, 0.5])

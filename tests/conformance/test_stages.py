@@ -6,22 +6,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from backends import CASES, ours
+from faulty_ports import FAULTS, STAGED
+from faulty_ports.port import Port
+from faulty_ports.register import HIDDEN
 from samples import loss
 
-from examples.numpy_backend import Port
 from rollref import KDE, conformance, equations
 from tools.placement import is_placed
-from tools.staged_mistakes import MISTAKES
 
-HIDDEN = "loss", "grad"
 SOME = {"only": r"^(kde|kde-silverman|kde-adaptive|gaussian)/(overlap|skewed)/", "generated": False}
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("name", MISTAKES)
+@pytest.mark.parametrize("name", STAGED)
 def test_each_staged_mistake_is_placed(name):
-    report = conformance.check(MISTAKES[name].backend(), max_scores=256)
-    assert is_placed(report, MISTAKES[name].stage), str(report)
+    report = conformance.check(FAULTS[name].backend(), max_scores=256)
+    assert is_placed(report, FAULTS[name].stage), str(report)
 
 
 @pytest.mark.parametrize("keys", [None, HIDDEN], ids=["shown", "hidden"])
@@ -29,14 +29,14 @@ def test_each_staged_mistake_is_placed(name):
     "name", ["silverman_with_a_fourth_root", "solved_on_the_whole_batch", "the_rate_and_not_the_error", "equal_shares"]
 )
 def test_a_mistake_is_placed_whether_or_not_the_stages_are_shown(name, keys):
-    report = conformance.check(MISTAKES[name].backend(keys), **SOME)
-    assert report.stages[MISTAKES[name].stage] == report.failed != []
-    assert str(report).splitlines()[2].startswith(f"First wrong stage: {MISTAKES[name].stage},")
+    report = conformance.check(FAULTS[name].backend(keys), **SOME)
+    assert report.stages[FAULTS[name].stage] == report.failed != []
+    assert str(report).splitlines()[2].startswith(f"First wrong stage: {FAULTS[name].stage},")
 
 
 def test_each_failure_goes_to_its_own_first_wrong_stage():
     def backend(case):
-        answer = MISTAKES["equal_shares"].port(np.float64).stages(case)
+        answer = FAULTS["equal_shares"].backend(dtype=np.float64)(case)
         return answer | {"bandwidths": (1, 1)} if "bandwidth-rule" in case.tags else answer
 
     report = conformance.check(backend, "float64", only="^kde(-silverman)?/skewed/", generated=False)
@@ -68,7 +68,7 @@ def test_pinned_cases_place_a_rule_that_cannot_be_recovered():
     """A second mistake, in the gradient, leaves no bandwidths for which the whole answer is right."""
 
     def backend(case):
-        wrong = MISTAKES["silverman_with_a_fourth_root"].backend()(case)
+        wrong = FAULTS["silverman_with_a_fourth_root"].backend()(case)
         return wrong["loss"], wrong["grad"][::-1]
 
     report = conformance.check(backend, only="^kde(-silverman)?/(overlap|skewed)/", generated=False)
@@ -124,4 +124,15 @@ def test_the_simplest_case_comes_from_the_failures_with_no_name():
 
     report = conformance.check(backend, "float64", only="kde-pinned/seed0-0[0-3]", max_scores=100)
     assert list(report.diagnoses) == ["divisor 99"]
-    assert (report.simplest.objective, "ties" in report.simplest.tags) == ("tpr_at_fpr", True)
+    assert (report.needs[0], "ties" in report.simplest.tags) == ("ties", True)
+
+
+def test_stragglers_are_counted_and_get_no_advice():
+    def backend(case):
+        answer = FAULTS["silverman_with_a_fourth_root"].backend(HIDDEN)(case)
+        return (answer["loss"], answer["grad"] ** 2) if case.id == "kde/overlap/aoc" else answer
+
+    report = conformance.check(backend, only="^kde/overlap/aoc|^kde-silverman/", generated=False)
+    assert [heading for heading, advice in report.guidance.items() if advice] == ["bandwidths"]
+    assert "Stragglers: 1 of the failures" in str(report)
+    assert str(report).count("First wrong stage") == 1

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from backends import ours
+from faulty_ports import FAULTS
 
 from rollref import KDE, conformance
-from tools.staged_mistakes import MISTAKES
 
 FEW = {"only": "^kde-silverman/(overlap|two-each)/tpr", "dtype": "float64"}  # no two of which share a shape
 
@@ -36,7 +36,7 @@ def first_bandwidths_for_ever():
         (lambda: remembering(lambda case: case.objective, "rate"), "earlier call's rate"),
         (lambda: remembering(lambda case: case.scores.size, "scores"), "other scores"),
         (first_bandwidths_for_ever, "earlier call's bandwidths"),
-        (lambda: MISTAKES["loss_accumulator_never_cleared"].backend(dtype=np.float64), "asked twice"),
+        (lambda: FAULTS["loss_accumulator_never_cleared"].backend(dtype=np.float64), "asked twice"),
     ],
 )
 def test_the_probes_find_a_memory_that_the_cases_alone_would_not_show(backend, evidence):

@@ -61,11 +61,6 @@ def case_id(prefix: str, batch: str, objective: str, rate: Rate) -> str:
     return f"{prefix}/{batch}/{objective}@" + ",".join(f"{each:.7g}" for each in np.ravel(rate))
 
 
-def batch_name(case: Case) -> str:
-    """The middle of a stored or a generated case's id."""
-    return case.id.split("/")[1]
-
-
 def family_tags(family: Family) -> tuple[str, ...]:
     """The tags that say where a KDE's bandwidths come from."""
     if not isinstance(family, KDE):

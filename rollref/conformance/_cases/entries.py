@@ -1,31 +1,29 @@
 """Families and cases as the entries of a JSON file, and back."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from ..._families.beta import Beta
-from ..._families.gaussian import Gaussian
-from ..._families.kde import KDE
 from ..._families.protocol import Family
+from .._family_table import FAMILIES, known
 from .case import Case
-
-_FAMILIES = {kind.name: kind for kind in (KDE, Gaussian, Beta)}
 
 
 def family_entry(family: Family) -> dict[str, Any]:
-    if not isinstance(family, KDE | Gaussian | Beta) or family.bandwidth_rule == "callable":
+    if not known(family).kind or family.bandwidth_rule == "callable":
         raise ValueError(f"{family!r} holds a Python function, which a file cannot; use conformance.check")
-    return {"name": family.name, **asdict(family)}
+    return {"name": family.name, **vars(family)}
 
 
 def family_from(entry: dict[str, Any]) -> Family:
     settings = dict(entry)
     name = settings.pop("name", None)
-    if name not in _FAMILIES:
-        raise ValueError(f'a family\'s "name" must be one of {", ".join(_FAMILIES)}; got {name!r}')
-    return _FAMILIES[name](**settings)
+    if name not in FAMILIES:
+        raise ValueError(f'a family\'s "name" must be one of {", ".join(FAMILIES)}; got {name!r}')
+    if name == "kde":  # a file that leaves the rule out means the thesis's
+        settings.setdefault("bandwidth", "isj")
+    kind: Any = FAMILIES[name].kind
+    return kind(**settings)
 
 
 def case_entry(case: Case) -> dict[str, Any]:

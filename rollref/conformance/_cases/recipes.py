@@ -34,34 +34,33 @@ class Shape(NamedTuple):
     """What is made of one class's nearly normal numbers."""
 
     tag: str
-    phrase: str  # with {} for the class
     of: Callable[[Floats], Floats]
 
 
 SHAPES = {
-    "normal": Shape("smooth", "", lambda x: x),
-    "skewed": Shape("smooth", "skewed {}", lambda x: x + x * x / 2),
-    "heavy": Shape("smooth", "heavy tails among the {}", lambda x: x * x * x),
-    "rounded": Shape("ties", "ties among the {}", lambda x: np.round(2 * x) / 2),
-    "rectified": Shape("ties", "half of the {} tied", lambda x: np.maximum(x, 0)),
-    "two-valued": Shape("ties", "two-valued {}", lambda x: np.where(x > 0.3, 1.3, 0.0)),
-    "clusters": Shape("gap", "a gap among the {}", lambda x: x / 16 + 4 * _leading(x, x.size // 4) - 2),
-    "high outlier": Shape("gap", "an outlier above the {}", lambda x: x + 24 * _leading(x, 1)),
-    "low outlier": Shape("gap", "an outlier below the {}", lambda x: x - 24 * _leading(x, 1)),
-    "straggler": Shape("gap", "a deep gap among the {}", lambda x: x / 24 + 4 * _leading(x, 1) - 2),
+    "normal": Shape("smooth", lambda x: x),
+    "skewed": Shape("smooth", lambda x: x + x * x / 2),
+    "heavy": Shape("smooth", lambda x: x * x * x),
+    "rounded": Shape("ties", lambda x: np.round(2 * x) / 2),
+    "rectified": Shape("ties", lambda x: np.maximum(x, 0)),
+    "two-valued": Shape("ties", lambda x: np.where(x > 0.3, 1.3, 0.0)),
+    "clusters": Shape("gap", lambda x: x / 16 + 4 * _leading(x, x.size // 4) - 2),
+    "high outlier": Shape("gap", lambda x: x + 24 * _leading(x, 1)),
+    "low outlier": Shape("gap", lambda x: x - 24 * _leading(x, 1)),
+    "straggler": Shape("gap", lambda x: x / 24 + 4 * _leading(x, 1) - 2),
     # The cap is 1e-4 of the batch's spread. ISJ meets it in all three of these, and Silverman's rule in the last two.
-    "narrow": Shape("tight", "tightly packed {}", lambda x: x / 2**10),
-    "tight": Shape("tight", "tightly packed {}", lambda x: x / 2**14),
-    "tighter": Shape("tight", "tightly packed {}", lambda x: x / 2**17),
-    "constant": Shape("constant", "constant {}", lambda x: 0 * x + 0.1),
+    "narrow": Shape("tight", lambda x: x / 2**10),
+    "tight": Shape("tight", lambda x: x / 2**14),
+    "tighter": Shape("tight", lambda x: x / 2**17),
+    "constant": Shape("constant", lambda x: 0 * x + 0.1),
 }
-BATCH_FORMS = {  # what is done to the whole batch: its tag and its phrase
-    "as drawn": ("smooth", ""),
-    "probabilities": ("smooth", "probabilities"),
-    "saturated": ("saturated", "probabilities near 0 and 1"),
-    "shared ties": ("ties", "ties between the classes"),
-    "remote outlier": ("tight", "one score far from all the others"),
-    "all equal": ("all-equal", "all scores equal"),
+BATCH_FORMS = {  # what is done to the whole batch, and its tag
+    "as drawn": "smooth",
+    "probabilities": "smooth",
+    "saturated": "saturated",
+    "shared ties": "ties",
+    "remote outlier": "tight",
+    "all equal": "all-equal",
 }
 
 
@@ -115,7 +114,7 @@ def _order(recipe: Recipe, scores: Floats, labels: np.ndarray) -> np.ndarray:
 
 
 def _tags(recipe: Recipe) -> tuple[str, ...]:
-    traits = {SHAPES[recipe.shape0].tag, SHAPES[recipe.shape1].tag, BATCH_FORMS[recipe.form][0]} - {"smooth"}
+    traits = {SHAPES[recipe.shape0].tag, SHAPES[recipe.shape1].tag, BATCH_FORMS[recipe.form]} - {"smooth"}
     if "all-equal" in traits:
         traits = {"all-equal"}
     if recipe.apart > _FAR_TAIL:

@@ -12,11 +12,10 @@ import numpy as np
 from ..._batch import OBJECTIVES, check_choice, whole_number
 from ..._families.protocol import Family
 from .._precision import precision, rounded
-from .case import PINNED, Case, answered, batch_name, case_id, family_tags, require_thesis_rule
+from .case import PINNED, Case, answered, case_id, family_tags, require_thesis_rule
 from .entries import case_from
 from .factors import TIERS, Tier, recipes
 from .recipes import Recipe, build
-from .simplified import SIMPLIFIED, replayed
 
 STORED = Path(__file__).parents[1] / "cases.json"
 Declared = Family | str  # a family, or PINNED
@@ -45,12 +44,11 @@ class Suite(NamedTuple):
         """Whether a batch of so many scores may be asked."""
         return self.max_scores is None or size <= self.max_scores
 
-    def recipes(self) -> dict[str, Recipe]:
-        """Of the generated cases, by name."""
-        if not self.generated:
-            return {}
-        drawn = recipes(self.tiers, self.objectives, self.several_rates, self.seed, self.dtype)
-        return {recipe.name: recipe for recipe in drawn if self.admits(sum(recipe.sizes))}
+    def _recipes(self) -> list[Recipe]:
+        drawn = (
+            recipes(self.tiers, self.objectives, self.several_rates, self.seed, self.dtype) if self.generated else ()
+        )
+        return [recipe for recipe in drawn if self.admits(sum(recipe.sizes))]
 
     def build(self, recipe: Recipe, suffix: str = "") -> Case:
         case = build(recipe, self.dtype, suffix)
@@ -59,16 +57,12 @@ class Suite(NamedTuple):
     def unanswered(self) -> list[Case]:
         """Every case, stored ones first. Those that need live rollref's answer do not have it yet."""
         stored = [case for case in self._stored() if self.admits(case.scores.size)]
-        return stored + [self.build(recipe) for recipe in self.recipes().values()]
+        return stored + [self.build(recipe) for recipe in self._recipes()]
 
     def cases(self, only: str | None = None) -> list[Case]:
-        """With their answers. `only` is a regular expression for an id or a tag, or a simplified case's name."""
-        if only and (name := SIMPLIFIED.search(only)):
-            recipe = self._replace(seed=int(name["seed"])).recipes().get(name["name"])
-            asked = [self.build(replayed(recipe, name), name["suffix"])] if recipe else []
-        else:
-            pattern = _compiled(only or "")
-            asked = [case for case in self.unanswered() if any(map(pattern.search, (case.id, *case.tags)))]
+        """With their answers. `only` is a regular expression for an id or a tag."""
+        pattern = compiled("only", only or "")
+        asked = [case for case in self.unanswered() if any(map(pattern.search, (case.id, *case.tags)))]
         chosen = [case for case in map(answered, asked) if case]
         if not chosen:
             small = "" if self.max_scores is None else f" of at most {self.max_scores:,} scores"
@@ -94,7 +88,7 @@ class Suite(NamedTuple):
             family = case.family if tier.pinned else tier.family
             objective = case.objective if case.objective in self.objectives else self.objectives[0]
             rate = None if objective == "aoc" else case.rate or _STAND_IN_RATE
-            name = case_id(tier.prefix, batch_name(case), objective, rate)
+            name = case_id(tier.prefix, case.id.split("/")[1], objective, rate)
             as_stored = (family, objective) == (case.family, case.objective)
             if as_stored or name not in asked:
                 tags = case.tags[0], *family_tags(family), "declared"
@@ -144,11 +138,11 @@ def _listed(name: str, values: Any) -> tuple[Any, ...]:
     return listed
 
 
-def _compiled(only: str) -> re.Pattern[str]:
+def compiled(name: str, pattern: str) -> re.Pattern[str]:
     try:
-        return re.compile(only)
-    except re.error as error:
-        raise ValueError(f"only must be a regular expression, but {only!r} is not: {error}") from error
+        return re.compile(pattern)
+    except (re.error, TypeError) as error:
+        raise ValueError(f"{name} must be a regular expression, but {pattern!r} is not: {error}") from error
 
 
 def _declared_tier(index: int, family: Declared) -> Tier:

@@ -6,6 +6,7 @@ from .._cases.case import Case
 from .._judging.comparison import Comparison
 from .._judging.stages import before
 from .._judging.verdict import Verdict
+from .catalogue.mistake import Mistake
 
 
 @dataclass
@@ -17,6 +18,7 @@ class Failure:
     comparison: Comparison
     stages: tuple[str, ...] = ()
     evidence: str = ""  # for a stage that the backend hides, how we know that it is the one
+    mistake: Mistake | None = None  # the known one that explains it
 
     def __post_init__(self) -> None:
         seen_at, answer = str(self.verdict.seen_at), self.comparison.answer
@@ -27,6 +29,11 @@ class Failure:
     @property
     def placed(self) -> bool:
         return len(self.stages) == 1
+
+    @property
+    def inferred(self) -> bool:
+        """Whether its stage rests on indirect evidence alone: an earlier one is hidden, and no known mistake fits."""
+        return not self.mistake and bool(set(before(str(self.verdict.seen_at))) & set(self.comparison.answer.hidden))
 
     def place(self, stage: str, evidence: str = "") -> None:
         self.stages, self.evidence = (stage,), evidence

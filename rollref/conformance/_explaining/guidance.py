@@ -1,30 +1,13 @@
 """Tell a port's author where to look: the thesis's label for a stage, and the plain function to compare with."""
 
 from .._cases.case import Case
+from .._family_table import known
 from .._judging.stages import BANDWIDTHS, GRADIENT, LOSS, THRESHOLDS, before
 from .failure import Failure
 from .recovery import can_recover, recover
 
 NO_ANSWER = "no answer"
 
-# A label in the thesis, and a function of rollref.equations.
-_KDE = {
-    BANDWIDTHS: ("sec:kde-bandwidth", "bandwidths"),
-    THRESHOLDS: ("sec:roll-kde-forward", "kde_threshold"),
-    GRADIENT: ("eq:kde-grad-combined", "kde_gradient"),
-}
-_PARAMETRIC = {
-    "gaussian": {
-        BANDWIDTHS: ("appendix:gauss-grad", "gaussian_fit"),
-        THRESHOLDS: ("appendix:gauss-grad", "gaussian_threshold"),
-        GRADIENT: ("eq:roll-gradient", "gaussian_gradient"),
-    },
-    "beta": {
-        BANDWIDTHS: ("eq:beta-params", "beta_params"),
-        THRESHOLDS: ("appendix:beta-roll", "beta_threshold"),
-        GRADIENT: ("eq:roll-gradient", "beta_gradient"),
-    },
-}
 _ADAPTIVE_GRADIENT = "eq:bandwidth-freeze-y1, eq:bandwidth-freeze-y0", "adaptive_gradient"
 _LOSSES = {"aoc": "eq:roll-aoc", "tpr_at_fpr": "eq:roll-tpr-at-fpr", "fpr_at_tpr": "eq:roll-fpr-at-tpr"}
 
@@ -46,7 +29,8 @@ def guidance(failure: Failure) -> list[str]:
     case, first = failure.case, failure.stages[0]
     sentences = []
     if right := [_title(stage, case) for stage in before(first)]:
-        sentences.append(f"Right before it: {', '.join(right)}.")
+        inferred = set(before(first)) & set(failure.comparison.answer.hidden)
+        sentences.append(f"{'Probably right' if inferred else 'Right'} before it: {', '.join(right)}.")
     if not failure.placed:
         hidden = [stage for stage in failure.stages[:-1] if stage in failure.comparison.answer.hidden]
         keys = " and ".join(repr(_key(stage, case)) for stage in hidden)
@@ -62,7 +46,7 @@ def guidance(failure: Failure) -> list[str]:
         sentences.append(
             f"Compare with {', and '.join(f'rollref.equations.{name} ({label})' for label, name in places)}."
         )
-    return sentences
+    return sentences or ["The thesis says nothing of this family's fit."]
 
 
 def _title(stage: str, case: Case) -> str:
@@ -89,4 +73,5 @@ def _place_in_the_thesis(stage: str, case: Case) -> tuple[str, str] | None:
         return _LOSSES[case.objective], case.objective
     if stage == GRADIENT and case.family.adapts_bandwidths:
         return _ADAPTIVE_GRADIENT
-    return (_KDE if case.family.has_bandwidths else _PARAMETRIC.get(case.family.name, {})).get(stage)
+    places = known(case.family).places
+    return places and places[(BANDWIDTHS, THRESHOLDS, GRADIENT).index(stage)]

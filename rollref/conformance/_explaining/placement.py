@@ -24,7 +24,7 @@ _ESTABLISHED_SHARE = 0.1  # and so could this share of a family's: in some batch
 # loss by that share of its change over a width. Effects this far out of step have another cause.
 _OUT_OF_STEP = 100
 
-_BY_THE_LOSS = "the loss is right, and no error in an earlier stage could spoil the gradient so much and spare the loss"
+_BY_THE_LOSS = "the loss is right, and an earlier error large enough for this gradient would usually show there"
 _BY_PINNED_CASES = "the same kinds of case pass when the bandwidths are given"
 _BY_OTHER_FAILURES = "other failures show that this stage is wrong, and none shows that of another stage that could be"
 

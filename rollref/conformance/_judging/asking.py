@@ -16,6 +16,11 @@ from .verdict import DECLINED, FAILED, UNDECIDED, Verdict, judge
 
 Backend = Callable[[Case], Any]
 
+_LONGEST_RUNNING_SUM = 1024  # scores; up to here, a port that adds them one by one is right
+_SUM_IT_BETTER = (
+    ". That error is of the size of a running sum's rounding over so many scores. If you sum so, sum pairwise, in "
+    "blocks or in double precision"
+)
 _WRITES_INPUT = (
     "The backend writes into its input. It was judged on the case as given, but a caller's data would be lost."
 )
@@ -40,19 +45,17 @@ class Examiner:
         self._backend, self._limits = backend, limits
         self._last_gradient: dict[int, Any] = {}  # by size, as returned. Holding it keeps its memory from a new array.
         self._warnings: set[str] = set()
-        self.calls = 0
 
     @property
     def warnings(self) -> list[str]:
         return sorted(self._warnings)
 
     def ask(self, case: Case) -> Outcome:
-        """Nothing that the backend does, short of ending the process, stops the run."""
+        """No exception of the backend's stops the run, not even `sys.exit`, which would leave it looking green."""
         given = copied(case, self._limits.dtype)
-        self.calls += 1
         try:
             returned = self._backend(given)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return Outcome(case, _verdict_on(error, case))
         if not (np.array_equal(given.scores, case.scores) and np.array_equal(given.labels, case.labels)):
             self._warnings.add(_WRITES_INPUT)
@@ -69,12 +72,25 @@ class Examiner:
         with np.errstate(all="ignore"):  # a wild answer may overflow on its way to failing
             comparison = Comparison(model, read_answer(values, model, limits), limits, Rounding(model, limits))
             try:
-                return Outcome(case, judge(comparison, case.expected), comparison)
+                return Outcome(case, _allowing_running_sums(comparison), comparison)
             except ValueError as error:  # a custom fit that cannot follow the tolerances
                 return Outcome(case, Verdict(UNDECIDED, f"cannot discriminate: {error}"))
 
 
-def _verdict_on(error: Exception, case: Case) -> Verdict:
+def _allowing_running_sums(comparison: Comparison) -> Verdict:
+    """A failure is judged again with the slack of a running sum. Given to every case, that would decide fewer."""
+    model, size = comparison.model, comparison.model.case.scores.size
+    verdict = judge(comparison, model.case.expected)
+    if verdict.status != FAILED:
+        return verdict
+    limits = comparison.limits.for_running_sums_of(size)
+    again = judge(comparison._replace(limits=limits, rounding=Rounding(model, limits)), model.case.expected)
+    if again.status == FAILED:
+        return verdict
+    return again if size <= _LONGEST_RUNNING_SUM else verdict._replace(message=verdict.message + _SUM_IT_BETTER)
+
+
+def _verdict_on(error: BaseException, case: Case) -> Verdict:
     """A backend may decline a case that it has not declared. Any other exception fails the case."""
     if not isinstance(error, NotImplementedError) or _from_a_framework(error):
         return Verdict(FAILED, f"the backend raised {type(error).__name__}: {error}")
@@ -84,7 +100,7 @@ def _verdict_on(error: Exception, case: Case) -> Verdict:
     return Verdict(DECLINED, f"the backend skips it{reason}")
 
 
-def _from_a_framework(error: Exception) -> bool:
+def _from_a_framework(error: BaseException) -> bool:
     """PyTorch and JAX raise NotImplementedError for a missing derivative, which is no choice of the backend's."""
     frame = list(traceback.walk_tb(error.__traceback__))[-1][0]
     return frame.f_globals.get("__name__", "").partition(".")[0] in ("torch", "jax")

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..._promises import imbalance, wrong_signs
 from .comparison import Comparison
 from .reference import Reference
 from .rounding import ULPS
@@ -18,8 +19,9 @@ def broken_promise(comparison: Comparison, tolerances: Tolerances) -> str:
     model, answer, limits, rounding = comparison
     family = model.case.family
     noise = answer.grad.size * (rounding.underflow + limits.quantum)
-    if family.freezes_bandwidths and (broken := _wrong_sign(comparison, noise)):
-        return broken
+    signs = wrong_signs(answer.grad, model.members[1], limits.grad_floor * np.abs(answer.grad).max() + noise)
+    if family.freezes_bandwidths and signs.size:
+        return signs.evidence
     if family.translates(model.fits) and (broken := _out_of_balance(comparison, noise)):
         return broken
     if family.freezes_bandwidths and family.bandwidth_rule in ("given", "silverman"):  # ISJ's bandwidth can jump
@@ -32,16 +34,6 @@ def entry_name(model: Reference, index: int) -> str:
     return f"grad[{index}] (score {model.case.scores[index]:.6g}, label {int(model.case.labels[index])})"
 
 
-def _wrong_sign(comparison: Comparison, noise: float) -> str:
-    """obs:gradient-sign-correctness."""
-    model, grad = comparison.model, comparison.answer.grad
-    backwards = np.where(model.members[1], grad, -grad)
-    worst = int(backwards.argmax())
-    if backwards[worst] > comparison.limits.grad_floor * np.abs(grad).max() + noise:
-        return f"{entry_name(model, worst)} is {grad[worst]:.3g}, which has the wrong sign"
-    return ""
-
-
 def _out_of_balance(comparison: Comparison, noise: float) -> str:
     """prop:gradient-balance."""
     model, answer, limits, rounding = comparison
@@ -52,10 +44,8 @@ def _out_of_balance(comparison: Comparison, noise: float) -> str:
         from_centring = SAFETY * ULPS * rounding.std_errors.max()
         share += from_centring
         noise += (limits.grad_floor + from_centring) / model.narrowest
-    if abs(answer.grad.sum()) > share * np.abs(answer.grad).sum() + noise:
-        negatives, positives = (answer.grad[members].sum() for members in model.members)
-        return f"out of balance: the negatives' gradient sums to {negatives:.3g} and the positives' to {positives:.3g}"
-    return ""
+    left, evidence = imbalance(answer.grad, model.members[1])
+    return f"out of balance: {evidence}" if left > share * np.abs(answer.grad).sum() + noise else ""
 
 
 def _not_local(comparison: Comparison, tolerances: Tolerances, noise: float) -> str:

@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..._batch import Floats, as_batch
-from ..._families.protocol import Levels, Sweep, Thresholds
+from ..._families.protocol import Levels, Thresholds, sweep_at
+from ..._objectives import objective_named
 from .._cases.case import Case
 
 _LEAST_RATE, _GREATEST_RATE = 1e-300, 1 - 2**-53  # the rates nearest to 0 and 1 that the fits can invert
@@ -25,11 +26,7 @@ class Reference:
     fits: tuple[Any, Any]
     rates: Floats
     divisor: float
-
-    @property
-    def fixed(self) -> int:
-        """The class whose rate is held."""
-        return int(self.case.objective == "fpr_at_tpr")
+    fixed: int  # the class whose rate is held
 
     @cached_property
     def members(self) -> tuple[np.ndarray, np.ndarray]:
@@ -92,9 +89,9 @@ class Reference:
         return min(fit.width for fit in self.fits)
 
     def gradient(self, thresholds: Floats) -> Floats:
-        readings, states = zip(*(fit.read(_points(thresholds)) for fit in self.fits), strict=True)
-        weights, reading = np.full(thresholds.size, 1 / self.divisor), readings[1 - self.fixed]
-        sweep = Sweep(self.fixed, weights, weights * reading.density, reading, states)
+        sweep = sweep_at(
+            self.fits, _points(thresholds), self.fixed, np.full(thresholds.size, 1 / self.divisor), steps=False
+        )
         return self.case.family.loss_gradient(self.fits, sweep, self.case.scores.size)
 
     def at(self, thresholds: Floats) -> tuple[float, Floats]:
@@ -125,9 +122,8 @@ class Reference:
 
 def reference(case: Case) -> Reference:
     """Fit the case's family to its batch."""
-    rates = np.arange(1, 100) / 100 if case.rate is None else np.ravel(case.rate).astype(float)
-    fits = case.family.fit_classes(as_batch(case.scores, case.labels))
-    return Reference(case, fits, rates, 100 if case.rate is None else rates.size)
+    levels, divisor, fixed = objective_named(case.objective, case.rate)
+    return Reference(case, case.family.fit_classes(as_batch(case.scores, case.labels)), levels.rates, divisor, fixed)
 
 
 def _points(thresholds: Floats) -> Thresholds:

@@ -43,7 +43,7 @@ class Rounding:
             follows_batch = self._family.has_bandwidths and (fit.capped or fit.rule == "constant")
             sample = self.batch if follows_batch else moments(scores, float(scores.min()), float(scores.max()))
             offsets.append(abs(sample.low + sample.lift) / sample.std if sample.std else 0.0)
-        return self._limits.eps * (ULPS + np.array(offsets))
+        return self._limits.eps * (ULPS + np.array(offsets)) + self._limits.summed * (1 + np.array(offsets))
 
     @cached_property
     def bandwidth_errors(self) -> Floats:

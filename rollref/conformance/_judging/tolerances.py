@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from ..._batch import Floats
+from .._family_table import BANDWIDTH, SHAPES, known
 from .comparison import Comparison
 from .reference import Reference
 from .rounding import ULPS
 
 SAFETY = 2  # the changes are found by trying a few moves, and another move could be somewhat worse
-_BETA_SLACK = 10  # the incomplete beta loses about a digit more than a sigmoid or the normal CDF does
 
 
 class Tolerances:
@@ -24,15 +24,15 @@ class Tolerances:
         self._comparison = comparison
         self._model, self._answer, self._limits, self._rounding = comparison
         self._family = self._model.case.family
-        self._slack = _BETA_SLACK if self._family.has_own_scale else 1
+        self._slack, self._fitted = known(self._family).slack, known(self._family).fitted
 
     def for_fit(self, wanted: Floats) -> Floats:
         """For each class's bandwidth or parameters, in the shape of `wanted`."""
         rounding, limits = self._rounding, self._limits
         widths = np.array([fit.width for fit in self._model.fits])
-        if self._family.has_bandwidths:
+        if self._fitted == BANDWIDTH:
             share, unit = SAFETY * rounding.bandwidth_errors, wanted
-        elif self._family.has_own_scale:  # the shapes come from differences between probabilities, of about a width
+        elif self._fitted == SHAPES:  # which come from differences between probabilities, of about a width
             share, unit = SAFETY * (rounding.std_errors + ULPS * limits.eps / widths), wanted
         else:  # a mean is measured in standard deviations
             share, unit = SAFETY * rounding.std_errors, widths[:, None]

@@ -70,8 +70,9 @@ def _factor_on(part: str, factor: str | float) -> Mistake:
     if "upstream" in shown:
         advice += " The backward pass must multiply by its upstream gradient, once."
     stages = (LOSS,) if "loss" in part else (GRADIENT,)
+    free = part == "the loss" or not isinstance(factor, str)  # any wrong number is some factor times the right one
     allow_for = partial(_divided, part, factor)
-    return Mistake(f"constant factor {shown} on {where}", advice, stages, allow_for, str(factor), rescales=True)
+    return Mistake(f"constant factor {shown} on {where}", advice, stages, allow_for, str(factor), fits_any_case=free)
 
 
 def _divided(part: str, factor: str | float, comparison: Comparison) -> Comparison | None:

@@ -53,7 +53,6 @@ def _through_std(comparison: Comparison) -> Comparison | None:
     "1/std factor left out",
     "That is the gradient in the normalised scores. Divide it by the batch's std.",
     [None, 0, 1],  # that std's ddof, where None is the case's
-    rescales=True,
 )
 def _in_normalised_units(ddof: int | None, comparison: Comparison) -> Comparison | None:
     family, batch = comparison.model.case.family, comparison.rounding.batch

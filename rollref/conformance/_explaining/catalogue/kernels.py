@@ -69,7 +69,7 @@ def _dense(kind: type[_OtherKernel], model: Reference, log_kernel: LogKernel, mo
         return None
     if model.rates.size * model.case.scores.size > most_cells:
         return None
-    return kind(model.case, model.fits, model.rates, model.divisor, log_kernel)
+    return kind(model.case, model.fits, model.rates, model.divisor, model.fixed, log_kernel)
 
 
 @MISTAKES.known(

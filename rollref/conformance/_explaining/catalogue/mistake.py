@@ -29,8 +29,8 @@ class Mistake(NamedTuple):
     variant: str = ""  # tells apart the ways to make one mistake
     # For a pattern that other errors also fit now and then: it must explain this many failures for each that it leaves.
     odds: int | None = None
-    reads_answer: bool = False  # it mends the answer from the reference, so any other mistake must be allowed for first
-    rescales: bool = False  # two such could fit anything, so they are never tried together
+    reads_answer: bool = False  # it mends the answer from the reference, so a mistake that does not is preferred
+    fits_any_case: bool = False  # one case could not refute it, so it takes several to name it
     kde_only: bool = False
 
     @property

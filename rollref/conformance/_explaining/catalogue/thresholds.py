@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from ...._batch import Floats
+from ..._family_table import known
 from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference
 from ..._judging.stages import LOSS, THRESHOLDS
@@ -91,7 +92,7 @@ def _narrow_bracket(margin: float, comparison: Comparison) -> Comparison | None:
     right = comparison.model
     if type(right) is not Reference:
         return None
-    bracketed = _Bracketed(right.case, right.fits, right.rates, right.divisor, margin)
+    bracketed = _Bracketed(right.case, right.fits, right.rates, right.divisor, right.fixed, margin)
     stuck = bracketed.exact_thresholds != right.exact_thresholds
     if not stuck.any():
         return comparison
@@ -112,7 +113,7 @@ def _narrow_bracket(margin: float, comparison: Comparison) -> Comparison | None:
 def _stopped_early(comparison: Comparison) -> Comparison | Retrial | None:
     """The rate is missed by up to 1e-4, yet loss and gradient are exactly right for the threshold that was used."""
     model, limits, thresholds = comparison.model, comparison.limits, comparison.answer.thresholds
-    if limits.stop or model.case.family.name == "gaussian":
+    if limits.stop or not known(model.case.family).bisects:
         return None
     loose = comparison._replace(limits=limits._replace(**PROFILES["bisection-1e-4"]))
     consistent_only = Retrial(loose, confirming=())

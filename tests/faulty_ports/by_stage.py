@@ -1,47 +1,18 @@
 """Forty ports, each with one mistake in a known stage, and none of them in the kit's catalogue on purpose.
 
-Each is the NumPy example with a step replaced. `python -m tools.placement` scores the kit on them.
+`python -m tools.placement` scores the kit on them.
 """
 
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import erf, expit, logit, softmax
 
-from examples.numpy_backend import Array, Port
 from rollref.conformance import Case
 
-
-@dataclass(frozen=True)
-class StagedMistake:
-    stage: str
-    port: type[Port]
-
-    def backend(self, keys: tuple[str, ...] | None = None, dtype: Any = np.float32) -> Callable[[Case], Any]:
-        """A new port, with no memory yet, that shows these keys or else all."""
-        port = self.port(dtype)
-
-        def answer(case: Case) -> dict[str, Any]:
-            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-                stages = port.stages(case)
-            return {key: value for key, value in stages.items() if keys is None or key in keys}
-
-        return answer
-
-
-MISTAKES: dict[str, StagedMistake] = {}
-
-
-def mistake(stage: str, step: str) -> Callable[[Callable[..., Any]], None]:
-    """Record the port in which this function replaces the method `step`."""
-
-    def record(function: Callable[..., Any]) -> None:
-        MISTAKES[function.__name__] = StagedMistake(stage, type(function.__name__, (Port,), {step: function}))
-
-    return record
+from .port import Array, Port
+from .register import mistake
 
 
 def memory(port: Port) -> dict[Any, Any]:

@@ -1,9 +1,5 @@
-"""Ports that go wrong as real ones do. Each is the NumPy example with some steps replaced.
+"""Slips in blocks and buffers, number widths, epsilons, options, solvers and form, and those that the kit lists."""
 
-FAULTS maps a name to the port, and to words that a right diagnosis contains. With none, any diagnosis is a wrong one.
-"""
-
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -11,32 +7,18 @@ from KDEpy.bw_selection import silvermans_rule
 from scipy.special import expit, ndtr, softmax
 
 from examples.host_bandwidths import isj
-from examples.numpy_backend import Port
 
-FAULTS = {}
-P = Port
-
-
-def port(**steps):
-    class Faulty(Port):
-        def __call__(self, case):
-            with warnings.catch_warnings(), np.errstate(all="ignore"):
-                warnings.simplefilter("ignore")
-                return steps.get("call", Port.__call__)(self, case)
-
-    return type("Faulty", (Faulty,), steps)
-
-
-def fault(name, *words, **steps):
-    FAULTS[name] = port(**steps), words
+from .port import Port as P
+from .register import fault, listed
 
 
 def after(change):
     """Alter the finished loss and gradient."""
 
     def call(p, case):
-        loss, grad, *rest = P.__call__(p, case)
-        return *change(p, loss, grad), *rest
+        stages = P.stages(p, case)
+        stages["loss"], stages["grad"] = change(p, stages["loss"], stages["grad"])
+        return stages
 
     return call
 
@@ -44,7 +26,7 @@ def after(change):
 def with_family(**changes):
     def call(p, case):
         settings = {name: value for name, value in changes.items() if hasattr(case.family, name)}
-        return P.__call__(p, replace(case, family=replace(case.family, **settings)))
+        return P.stages(p, replace(case, family=replace(case.family, **settings)))
 
     return call
 
@@ -123,7 +105,6 @@ def grid(rates, weight=0.01):
     return {
         "rates": lambda p: P.rates(p) if p.case.rate else rates.astype(p.dtype),
         "weight": lambda p, r: P.weight(p, r) if p.case.rate else weight,
-        "call": lambda p, case: P.__call__(p, case)[:2],
     }
 
 
@@ -201,14 +182,16 @@ fault(
 fault("8-bit positions", join=lambda p, g: P.join(p, [x[np.arange(x.size) % 256] for x in g]))
 fault(
     "n0 * n1 overflows 32 bits",
-    call=after(lambda p, loss, g: (loss, g * (-1 if (p.case.labels == 0).sum() * p.case.labels.sum() >= 2**31 else 1))),
+    stages=after(
+        lambda p, loss, g: (loss, g * (-1 if (p.case.labels == 0).sum() * p.case.labels.sum() >= 2**31 else 1))
+    ),
 )
 fault("scores cast to float16", split=lambda p: [s.astype(np.float16).astype(p.dtype) for s in P.split(p)])
 fault(
     "thresholds cached in float16",
     thresholds=lambda p, s, h, r: P.thresholds(p, s, h, r).astype(np.float16).astype(p.dtype),
 )
-fault("no gradient at a loss near 1", call=after(lambda p, loss, grad: (loss, grad * (loss < 0.999))))
+fault("no gradient at a loss near 1", stages=after(lambda p, loss, grad: (loss, grad * (loss < 0.999))))
 fault("rate rounded to a percent", rates=lambda p: np.clip(P.rates(p).round(2), 0.01, 0.99))
 fault(
     "one-pass variance",
@@ -247,9 +230,9 @@ fault(
     "rate at least one score",
     thresholds=lambda p, s, h, r: P.thresholds(p, s, h, np.maximum(r, 0.5 / s.size) if p.case.rate else r),
 )
-fault("gradient clipped to 10", call=after(lambda p, loss, g: (loss, np.clip(g, -10, 10))))
-fault("small gradients flushed", "no gradient", call=after(lambda p, loss, g: (loss, g * (np.abs(g) > 1e-7))))
-fault("loss clamped to 1e-4", call=after(lambda p, loss, g: (max(loss, 1e-4), g)))
+fault("gradient clipped to 10", stages=after(lambda p, loss, g: (loss, np.clip(g, -10, 10))))
+fault("small gradients flushed", "no gradient", stages=after(lambda p, loss, g: (loss, g * (np.abs(g) > 1e-7))))
+fault("loss clamped to 1e-4", stages=after(lambda p, loss, g: (max(loss, 1e-4), g)))
 fault("scores clamped to 1e4", split=lambda p: [np.clip(s, -1e4, 1e4) for s in P.split(p)])
 fault("given bandwidths capped too", bandwidths=with_widths(lambda p, h, c: [max(x, p.dtype(1e-4)) for x in h]))
 fault(
@@ -265,16 +248,16 @@ fault("no cap", widened=lambda p, h: p.family.widen * h)
 fault("cap at 1e-3", widened=lambda p, h: p.family.widen * max(h, 1e-3))
 fault("widen at least 1", "widen", widened=lambda p, h: max(p.family.widen, 1) * max(h, 1e-4))
 fault("widen skips the constant fallback", "widen", widened=lambda p, h: h if h == 1 else P.widened(p, h))
-fault("widen ignored", "widen", call=with_family(widen=1))
+fault("widen ignored", "widen", stages=with_family(widen=1))
 fault("widen only the negatives", bandwidths=with_widths(lambda p, h, c: [h[0], h[1] / p.family.widen]))
 fault(
     "widen dropped when not normalising",
     "widen",
     widened=lambda p, h: P.widened(p, h) if p.family.normalize else max(h, 1e-4),
 )
-fault("always normalises", call=with_family(normalize=True))
-fault("never normalises", call=with_family(normalize=False))
-fault("ddof ignored", "ddof", call=with_family(ddof=0))
+fault("always normalises", stages=with_family(normalize=True))
+fault("never normalises", stages=with_family(normalize=False))
+fault("ddof ignored", "ddof", stages=with_family(ddof=0))
 fault("ddof reaches Silverman's rule", "ddof", std=lambda p, s, ddof: s.std(ddof=p.family.ddof))
 fault(
     "each class normalised alone",
@@ -299,14 +282,14 @@ fault(
 fault(
     "the smaller class taken as positive",
     "labels swapped",
-    call=lambda p, c: P.__call__(p, replace(c, labels=1 - c.labels) if c.labels.mean() > 0.5 else c),
+    stages=lambda p, c: P.stages(p, replace(c, labels=1 - c.labels) if c.labels.mean() > 0.5 else c),
 )
 fault(
     "reflection keeps the bandwidths in place",
     "bandwidths swapped",
     bandwidths=with_widths(lambda p, h, c: h[::-1] if p.held else h),
 )
-fault("reflection's sign lost", "factor -1", call=after(lambda p, loss, g: (loss, -g if p.held else g)))
+fault("reflection's sign lost", "factor -1", stages=after(lambda p, loss, g: (loss, -g if p.held else g)))
 # Solvers
 fault("bracket of 3 bandwidths", "bracket", bracket=margin(3))
 fault("bracket of 10 bandwidths", "bracket", bracket=margin(10))
@@ -323,9 +306,9 @@ fault(
     join=lambda p, g: P.join(p, [x[s.argsort()] for x, s in zip(g, p.split(), strict=True)]),
 )
 fault("gradient left split by class", "permuted", join=lambda p, g: np.concatenate(g))
-fault("labels swapped", "labels swapped", call=lambda p, c: P.__call__(p, replace(c, labels=1 - c.labels)))
-fault("percent", "factor 100", call=after(lambda p, loss, g: (100 * loss, 100 * g)))
-fault("gradient averaged over the batch", "factor 1/n", call=after(lambda p, loss, g: (loss, g / g.size)))
+fault("labels swapped", "labels swapped", stages=lambda p, c: P.stages(p, replace(c, labels=1 - c.labels)))
+fault("percent", "factor 100", stages=after(lambda p, loss, g: (100 * loss, 100 * g)))
+fault("gradient averaged over the batch", "factor 1/n", stages=after(lambda p, loss, g: (loss, g / g.size)))
 fault("negatives' gradient times n0", "factor n0", join=lambda p, g: P.join(p, [g[0] * g[0].size, g[1]]))
 fault("midpoint grid", "grid: midpoints", **grid((np.arange(100) + 0.5) / 100))
 fault("linspace grid", "grid: linspace", **grid(np.linspace(0.01, 0.99, 100)))
@@ -346,38 +329,38 @@ fault(
 )
 
 # The mistakes that the kit lists by name.
-LISTED = {
-    "divisor 99": port(weight=lambda p, rates: 1 / rates.size),
-    "rate not complemented": port(rates=lambda p: 1 - P.rates(p)),
-    "wrong ddof": port(std=lambda p, s, ddof: s.std(ddof=1)),
-    "KDEpy's Silverman": port(
-        rule=lambda p, s: (
-            silvermans_rule(s.astype(float)[:, None])
-            if p.family.bandwidth == "silverman" and p.family.gradient == "frozen" and np.ptp(s)
-            else P.rule(p, s)
-        )
+listed("divisor 99", weight=lambda p, rates: 1 / rates.size)
+listed("rate not complemented", rates=lambda p: 1 - P.rates(p))
+listed("wrong ddof", std=lambda p, s, ddof: s.std(ddof=1))
+listed(
+    "KDEpy's Silverman",
+    rule=lambda p, s: (
+        silvermans_rule(s.astype(float)[:, None])
+        if p.family.bandwidth == "silverman" and p.family.gradient == "frozen" and np.ptp(s)
+        else P.rule(p, s)
     ),
-    "v used as h": port(
-        bandwidths=with_widths(lambda p, h, c: [1 / x for x in h] if p.family.gradient == "frozen" else h)
+)
+listed(
+    "v used as h", bandwidths=with_widths(lambda p, h, c: [1 / x for x in h] if p.family.gradient == "frozen" else h)
+)
+listed("bandwidths swapped", bandwidths=with_widths(lambda p, h, c: h[::-1] if p.family.gradient == "frozen" else h))
+listed(
+    "gradient through the bandwidth",
+    stages=lambda p, c: (
+        with_family(gradient="adaptive")(p, c) if getattr(c.family, "bandwidth", 0) == "silverman" else P.stages(p, c)
     ),
-    "bandwidths swapped": port(bandwidths=with_widths(lambda p, h, c: h[::-1] if p.family.gradient == "frozen" else h)),
-    "gradient through the bandwidth": port(
-        call=lambda p, c: (
-            with_family(gradient="adaptive")(p, c)
-            if getattr(c.family, "bandwidth", 0) == "silverman"
-            else P.__call__(p, c)
-        )
-    ),
-    "gradient through the batch std": port(call=after(through_std)),
-    "frozen where adaptive": port(call=with_family(gradient="frozen")),
-    "1/std factor left out": port(
-        call=after(lambda p, loss, g: (loss, g * p.scale(p.scores) if hasattr(p.family, "widen") else g))
-    ),
-    "bisection stopped early": port(thresholds=halvings(stop=1e-4), bracket=margin(20)),
-    "autodiff through bisection": port(shares=to_ends),
-    "Gaussian kernel": port(
-        cdf=lambda p, z: ndtr(z),
-        log_kernel=lambda p, z: -z * z / 2 - p.dtype(np.log(2 * np.pi) / 2),
-        bracket=margin(20),
-    ),
-}
+)
+listed("gradient through the batch std", stages=after(through_std))
+listed("frozen where adaptive", stages=with_family(gradient="frozen"))
+listed(
+    "1/std factor left out",
+    stages=after(lambda p, loss, g: (loss, g * p.scale(p.scores) if hasattr(p.family, "widen") else g)),
+)
+listed("bisection stopped early", thresholds=halvings(stop=1e-4), bracket=margin(20))
+listed("autodiff through bisection", shares=to_ends)
+listed(
+    "Gaussian kernel",
+    cdf=lambda p, z: ndtr(z),
+    log_kernel=lambda p, z: -z * z / 2 - p.dtype(np.log(2 * np.pi) / 2),
+    bracket=margin(20),
+)
