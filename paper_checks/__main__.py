@@ -16,7 +16,7 @@ from .claims.labels import COVERED_BY
 from .experiments import workers
 from .ledger import CLAIMS, Claim, Outcome, run
 from .reporting.latex import latex_table
-from .reporting.markdown import as_markdown
+from .reporting.markdown import as_markdown, experiment_tables
 from .reporting.tables import tables, verdict_table
 from .reporting.text import as_records, as_text
 
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("labels", nargs="*", metavar="LABEL", help="thesis labels or claim ids (default: all)")
     parser.add_argument("--json", action="store_true", help="print a list with one object per claim")
     parser.add_argument("--out", type=Path, metavar="DIR", help="also write claims.md, LaTeX tables and any figure")
-    parser.add_argument("--slow", action="store_true", help="include the training experiments, up to 30 minutes")
+    parser.add_argument("--slow", action="store_true", help="include the training experiments")
     args = parser.parse_intermixed_args(argv)
     try:
         chosen = _chosen(args.labels)
@@ -63,6 +63,8 @@ def _chosen(labels: Sequence[str]) -> list[Claim]:
 
 def _write(outcomes: Sequence[Outcome], folder: Path) -> None:
     write_whole(folder / "claims.md", as_markdown(outcomes).encode())
+    if any(outcome.claim.slow and outcome.table for outcome in outcomes):
+        write_whole(folder / "experiment-tables.md", experiment_tables(outcomes).encode())
     for table in verdict_table(outcomes), *tables(outcomes):
         write_whole(folder / f"{table.name}.tex", latex_table(table).encode())
         if table.picture:

@@ -27,6 +27,7 @@ class Library(NamedTuple):
 
 SYMPY = Library("sympy", "SymPy", "proofs")
 FLINT = Library("flint", "python-flint", "proofs")
+JOBLIB = Library("joblib", "joblib", "experiments")
 TORCH = Library("torch", "PyTorch", "torch")
 
 
@@ -120,8 +121,9 @@ def claim(label: str, verdict: str, basis: str, true_version: str = "", **detail
 def run(item: Claim, slow: bool = False) -> Outcome:
     if item.slow and not slow:
         return Outcome(item, None, "Not run: needs --slow.")
-    if item.needs and not find_spec(item.needs.module):
-        return Outcome(item, None, f"Not run: needs {item.needs.name}, from the {item.needs.extra} extra.")
+    for library in item.needs, JOBLIB if item.slow else None:
+        if library and not find_spec(library.module):
+            return Outcome(item, None, f"Not run: needs {library.name}, from the {library.extra} extra.")
     try:
         found = item.check()
     except Exception as error:  # a check that crashes confirms nothing, and the others still run

@@ -11,9 +11,9 @@ SECTIONS = (
     "bandwidth",
     "bandwidth_freeze",
     "beyond",
+    "theory",
     "functions",
     "bandwidth_in_training",
-    "training_study",
     "known_optimum",
     "protocol",
 )

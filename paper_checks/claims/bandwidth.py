@@ -69,7 +69,7 @@ def sec_kde_bandwidth__zero_spread() -> str:
     "sec:kde-bandwidth",
     CONDITION,
     WITNESS,
-    "That is Silverman's rule, and rollref's default. The thesis's code falls back to KDEpy's variant, "
+    "That is Silverman's rule, which 'isj' falls back to. The thesis's code falls back to KDEpy's variant, "
     "min(sample std, IQR/1.349) (3n/4)^(-1/5).",
     change=Change(
         "The displayed formula for the fallback.",

@@ -16,7 +16,7 @@ from ..batches import (
     random_batches,
 )
 from ..judging import NEARLY_ZERO, ROUNDING, SIX_DIGITS, SOLVED, SUMMED, agree, require
-from ..ledger import CONDITION, HOLDS, NOT_AS_WRITTEN, SAMPLES, WITNESS, Change, Table, claim
+from ..ledger import CONDITION, HOLDS, SAMPLES, WITNESS, Table, claim
 
 KAPPA = 1.06 * 2**-0.2 / 2
 EPSILON = 0.05
@@ -238,13 +238,11 @@ def sec_bandwidth_freeze_cex2() -> str:
 
 @claim(
     "sec:bandwidth-freeze-discussion",
-    NOT_AS_WRITTEN,
+    CONDITION,
     WITNESS,
     "In counterexample 2 the correction exceeds the frozen term at every delta, and is unbounded beside it as delta "
-    "tends to 0. That is all that the argument needs. In other batches it can be much the smaller.",
-    change=Change(
-        "The discussion's third sentence.", "In counterexample 2 the ratio does shrink as delta grows, towards 1."
-    ),
+    "tends to 0. That is all that the argument needs. The ratio falls towards 1 as delta grows, and in other batches "
+    "the correction can be much the smaller.",
 )
 def sec_bandwidth_freeze_discussion() -> str:
     """The correction is neither bounded by the frozen term nor shrinking relative to it."""

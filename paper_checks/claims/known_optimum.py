@@ -1,14 +1,13 @@
 """Our questions for the experiment in `experiments.optimum_design`, and its answers."""
 
 from functools import cache
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ..experiments import optimum_design as design
-from ..experiments.optimum_design import Arm, Comparison, Setting
-from ..experiments.optimum_runs import Run, candidates, problem_of
+from ..experiments.optimum_design import Arm, Setting
+from ..experiments.optimum_runs import Run, candidates
 from ..experiments.statistics import interval, seen
 from ..experiments.workers import run_all
 from ..judging import require
@@ -16,15 +15,12 @@ from ..ledger import EMPIRICAL, EXPERIMENT, Picture, Table, claim
 from ..reporting.regret_figure import regret_figure
 
 _BEST_IS_BEST = 1e-6  # the search for the optimum is good to this; a lower regret would mean that it missed one
-_MECHANISM_SETTINGS = design.PILOT, design.RANDOM
 
 
 @cache
 def results() -> dict[tuple[Setting, Arm], list[list[Run]]]:
     """For each setting and arm, each seed's candidates."""
-    tuned = [(setting, arm, len(design.LEARNING_RATES)) for setting in design.SETTINGS for arm in setting.arms]
-    untuned = [(setting, arm, 1) for setting in _MECHANISM_SETTINGS for arm in design.MECHANISM_ARMS]
-    jobs = [(setting, arm, seed, count) for setting, arm, count in tuned + untuned for seed in seeds_of(setting)]
+    jobs = [(*cell, seed, design.STEPS) for cell in design.CELLS for seed in design.SEEDS]
     found: dict[tuple[Setting, Arm], list[list[Run]]] = {}
     for (setting, arm, *_), runs in zip(jobs, run_all(candidates, jobs, "known optimum"), strict=True):
         require([run.regret > -_BEST_IS_BEST for run in runs], "no run beats the optimum")
@@ -32,34 +28,23 @@ def results() -> dict[tuple[Setting, Arm], list[list[Run]]]:
     return found
 
 
-def seeds_of(setting: Setting) -> range:
-    """A function, so that a quick run can take fewer."""
-    return setting.seeds
-
-
-def tuned_regrets(setting: Setting, arm: Arm) -> np.ndarray:
-    """By seed, of the candidate that did best on the validation data."""
-    return np.array([max(runs, key=lambda run: run.validation_tpr).regret for runs in results()[setting, arm]])
-
-
-def untuned(setting: Setting, arm: Arm, field: str = "regret") -> np.ndarray:
-    return np.array([getattr(runs[0], field) for runs in results()[setting, arm]])
-
-
-def differences(comparison: Comparison) -> np.ndarray:
-    return tuned_regrets(*comparison.first) - tuned_regrets(*comparison.second)
+def tuned_regrets(setting: Setting, arm: Arm, starts: tuple[str, ...] = design.STARTS) -> np.ndarray:
+    """By seed, of the candidate from these starts that did best on the validation data."""
+    allowed = ([run for run in runs if run.start in starts] for runs in results()[setting, arm])
+    return np.array([max(runs, key=lambda run: run.validation).regret for runs in allowed])
 
 
 def answer(question: str, caption: str) -> tuple[str, Table]:
-    """The comparisons that bear on one question. Holm's correction is for all of the experiment's."""
-    intervals = [interval(differences(comparison)) for comparison in design.COMPARISONS]
-    rows = []
-    for comparison, found, verdict in zip(design.COMPARISONS, intervals, seen(intervals), strict=True):
-        (setting, first), (other_setting, second) = comparison.first, comparison.second
-        if comparison.question == question:
-            other = second.name if other_setting == setting else "whole sample"
-            median = f"{np.median(differences(comparison)):+.4f}"
-            rows.append([first.name, other, str(setting), str(found), median, verdict])
+    """The comparisons that bear on one question, with Holm's correction over them."""
+    comparisons = [comparison for comparison in design.COMPARISONS if comparison.question == question]
+    differences = [tuned_regrets(*a, starts) - tuned_regrets(*b, starts) for _, a, b, starts in comparisons]
+    intervals, rows = list(map(interval, differences)), []
+    for at, verdict in enumerate(seen(intervals)):
+        (setting, first), (other_setting, second) = comparisons[at].first, comparisons[at].second
+        other = second.name if other_setting == setting else "whole sample"
+        rows.append(
+            [first.name, other, str(setting), str(intervals[at]), f"{np.median(differences[at]):+.4f}", verdict]
+        )
     clear = [row for row in rows if row[-1] == "Holm"]
     lower = sum(row[3].startswith("-") for row in clear)
     return (
@@ -70,86 +55,91 @@ def answer(question: str, caption: str) -> tuple[str, Table]:
 
 
 def figure() -> Any:
-    return regret_figure(
-        {(setting, arm): tuned_regrets(setting, arm) for setting in design.SETTINGS for arm in setting.arms}
-    )
+    arms = *design.RIVAL_ARMS, design.SCHEDULED, design.ROLL_LOSS
+    return regret_figure({each: {arm: tuned_regrets(each, arm) for arm in arms} for each in design.WHOLE_SAMPLE})
 
 
 @claim("eq:roll-tpr-at-fpr", EMPIRICAL, EXPERIMENT, slow=True)
 def eq_roll_tpr_at_fpr__regrets() -> tuple[str, Table]:
     """Our question: how near to a known optimum does each loss train a linear scorer?"""
     rows: list[list[Any]] = []
-    for setting in design.SETTINGS:
-        for arm in setting.arms:
-            regrets = tuned_regrets(setting, arm)
-            numbers = regrets.mean(), *np.quantile(regrets, [0.5, 0.9]), untuned(setting, arm).mean()
-            rows.append([str(setting), arm.name, *(f"{number:.4f}" for number in numbers)])
-    means = ", ".join(f"{tuned_regrets(design.RANDOM, arm).mean():.3f} for {arm.name}" for arm in design.MAIN_ARMS[:3])
-    header = ["setting", "arm", "mean", "median", "9th decile", "untuned mean"]
-    picture = Picture(["regrets.pdf", "regrets.png"], figure, dpi=200)
+    for cell in design.CELLS:
+        regrets, untuned = tuned_regrets(*cell), np.mean([runs[0].regret for runs in results()[cell]])
+        by_start = (tuned_regrets(*cell, (start,)).mean() for start in design.STARTS)
+        numbers = regrets.mean(), np.median(regrets), *by_start, untuned
+        rows.append([str(cell[0]), cell[1].name, *(f"{number:.4f}" for number in numbers)])
+    arms = design.CROSS_ENTROPY, design.SIGMOID, design.SCHEDULED
+    means = "; ".join(f"{tuned_regrets(design.RANDOM, arm).mean():.4f} for {arm.name}" for arm in arms)
+    header = ["setting", "arm", "mean", "median", "random start", "from the means", "untuned"]
+    caption = "Tuned regret; its mean from one start alone; and the mean of the first run, from the random start."
     return (
-        f"On the random problems with 3,000 samples, the mean regret is {means}.",
-        Table("optimum-regrets", "Regret in TPR at FPR 0.05.", header, rows, picture=picture),
+        f"On the random problems at FPR 0.05, the mean regret is {means}.",
+        Table("optimum-regrets", caption, header, rows, picture=Picture(["regrets.pdf", "regrets.png"], figure, 200)),
     )
 
 
 @claim("eq:roll-tpr-at-fpr", EMPIRICAL, EXPERIMENT, slow=True)
-def eq_roll_tpr_at_fpr__cross_entropy() -> tuple[str, Table]:
-    """Our question: when does the TPR loss beat cross-entropy with a tuned class weight?"""
-    return answer("cross-entropy", "The TPR loss's regret less cross-entropy's.")
+def eq_roll_tpr_at_fpr__rivals() -> tuple[str, Table]:
+    """Our question: does the thesis's ROLL beat cross-entropy, the sigmoid loss and the pairwise losses?"""
+    return answer("rivals", "The regret of the thesis's ROLL less each rival's.")
 
 
 @claim("eq:roll-tpr-at-fpr", EMPIRICAL, EXPERIMENT, slow=True)
-def eq_roll_tpr_at_fpr__angles() -> tuple[str, Table]:
-    """Our question: on which of the random problems does it?"""
-    second_clusters = np.array([problem_of("random", seed).means[1] for seed in seeds_of(design.RANDOM)])
-    angles = np.degrees(np.arctan2(second_clusters[:, 1], second_clusters[:, 0]))
-    roll, entropy = (tuned_regrets(design.RANDOM, arm) for arm in (design.SCHEDULED, design.CROSS_ENTROPY))
-    rows = []
-    for low, high in pairwise(design.ANGLES):
-        among = (low <= angles) & (angles < high)
-        if among.sum() > 1:
-            means = (f"{regrets[among].mean():.4f}" for regrets in (entropy, roll))
-            rows.append([f"{low} to {high}", int(among.sum()), *means, str(interval((roll - entropy)[among]))])
-    caption = "Mean regret on the random problems with 3,000 samples, by the angle between the two clusters."
-    header = ["degrees", "problems", "cross-entropy", "frozen, scheduler", "difference"]
-    listed = "; ".join(f"{row[-1]} at {row[0]} degrees" for row in rows)
-    return f"Its regret less cross-entropy's is {listed}.", Table("optimum-angles", caption, header, rows)
+def eq_roll_tpr_at_fpr__default() -> tuple[str, Table]:
+    """Our question: how does the rule of ROLLLoss, with its defaults, compare?"""
+    return answer("default", "The regret of ROLLLoss's defaults less the thesis's ROLL's, and the sigmoid loss's.")
 
 
 @claim("sec:kde-bandwidth-scaling", EMPIRICAL, EXPERIMENT, slow=True)
 def sec_kde_bandwidth_scaling__regret() -> tuple[str, Table]:
     """Our question: does the scheduler lower the regret?"""
-    return answer("scheduler", "Regret with the scheduler, less that without.")
-
-
-@claim("sec:kde-bandwidth-scaling", EMPIRICAL, EXPERIMENT, slow=True)
-def sec_kde_bandwidth_scaling__mechanism() -> tuple[str, Table]:
-    """Our question: does the scheduler cure a slow start, or lead to a better basin?"""
-    rows, counts = [], {}
-    for setting in _MECHANISM_SETTINGS:
-        for arm in *design.MAIN_ARMS[1:], *design.MECHANISM_ARMS:
-            regrets, stalls = untuned(setting, arm), int(untuned(setting, arm, "stalled").sum())
-            worse = untuned(setting, arm, "basin_regret") > design.WORSE_PEAK
-            counts[setting, arm] = f"{stalls} stalled and {worse.sum()} ended in a worse basin"
-            in_best = f"{regrets[~worse].mean():.4f}" if not worse.all() else "none"
-            rows.append([setting.kind, arm.name, f"{regrets.mean():.4f}", stalls, int(worse.sum()), in_best])
-    without, with_it = (counts[design.RANDOM, arm] for arm in (design.FROZEN, design.SCHEDULED))
-    runs = " and ".join(f"{len(seeds_of(setting))} {setting.kind}" for setting in _MECHANISM_SETTINGS)
-    header = ["problem", "arm", "mean regret", "stalled", "worse basin", "regret in the best basin"]
-    return (
-        f"On the random problems, of the frozen runs without it {without}. With it, {with_it}.",
-        Table("optimum-mechanism", f"Untuned runs with 3,000 samples: {runs}.", header, rows),
-    )
+    return answer("scheduler", "From the random start, the regret with the scheduler less that without.")
 
 
 @claim("sec:bandwidth-freeze-discussion", EMPIRICAL, EXPERIMENT, slow=True)
 def sec_bandwidth_freeze_discussion__regret() -> tuple[str, Table]:
     """Our question: does freezing the bandwidth lower the regret, with the scheduler and without?"""
-    return answer("freezing", "The frozen gradient's regret less the adaptive one's.")
+    return answer("freezing", "From the random start, the frozen gradient's regret less the adaptive one's.")
+
+
+@claim("sec:bandwidth-freeze-discussion", EMPIRICAL, EXPERIMENT, slow=True)
+def sec_bandwidth_freeze_discussion__wrong_signs() -> tuple[str, Table]:
+    """Our question: how much of the adaptive gradient has the wrong sign in training?"""
+    rows: list[list[Any]] = []
+    for (setting, arm), seeds in results().items():
+        shares = np.array([(run.wrong_mass, run.wrong_entries) for runs in seeds for run in runs])
+        if arm == design.ADAPTIVE:
+            rows.append([str(setting), *shares.mean(axis=0)])
+        elif arm.family and arm.family.freezes_bandwidths:
+            require(shares == 0, f"no sign is wrong under {arm.name}")
+    caption, masses = "The share of the adaptive gradient that has the wrong sign.", [row[1] for row in rows]
+    return (
+        f"From {min(masses):.0%} to {max(masses):.0%} of its absolute mass, by setting; none of the frozen gradient.",
+        Table("optimum-signs", caption, ["setting", "of its mass", "of its entries"], rows, digits=2),
+    )
+
+
+@claim("sec:roll-formulation", EMPIRICAL, EXPERIMENT, slow=True)
+def sec_roll_formulation__training() -> tuple[str, Table]:
+    """Our question: does KDE train a better classifier than the Gaussian or Beta?"""
+    return answer("family", "The other families' regret less KDE's.")
+
+
+@claim("eq:roll-aoc", EMPIRICAL, EXPERIMENT, slow=True)
+def eq_roll_aoc__training() -> tuple[str, Table]:
+    """Our question: does the exact AOC train a better classifier than the 99-point rule?"""
+    return answer("quadrature", "The exact AOC's regret less the 99-point rule's.")
+
+
+@claim("S7", EMPIRICAL, EXPERIMENT, slow=True)
+def s7__training() -> tuple[str, Table]:
+    """Our question: does 'isj-logistic' train a better classifier than the thesis's ISJ?"""
+    return answer("rule", "The regret under 'isj-logistic' less that under 'isj'.")
 
 
 @claim("sec:roll-formulation", EMPIRICAL, EXPERIMENT, slow=True)
 def sec_roll_formulation__batch_size() -> tuple[str, Table]:
     """Our question: how small may a batch be?"""
-    return answer("batch", "Regret in batches, less that on the whole sample or cross-entropy's in the same batches.")
+    return answer(
+        "batch", "Regret in batches, less that on the whole sample or the sigmoid loss's in the same batches."
+    )

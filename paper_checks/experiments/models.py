@@ -1,7 +1,6 @@
 """Two small models in NumPy, and the optimiser that moves them. With these, the experiments need no framework."""
 
 import numpy as np
-from scipy.special import expit
 
 HIDDEN = 16
 _EPSILON = 1e-8  # Adam's usual one, as are its decay rates of 0.9 and 0.999
@@ -52,14 +51,3 @@ class Linear:
 
     def slopes(self, grad: np.ndarray) -> list[np.ndarray]:
         return [grad @ self._x, grad.sum(keepdims=True)]
-
-
-def cross_entropy_gradient(scores: np.ndarray, labels: np.ndarray, class_weights: tuple[float, float]) -> np.ndarray:
-    """Of the mean weighted loss, in the scores, which are logits."""
-    weights = np.where(labels == 1, class_weights[1], class_weights[0])
-    return weights * (expit(scores) - labels) / scores.size
-
-
-def balanced(positive_share: float) -> tuple[float, float]:
-    """The class weights under which each class counts for half."""
-    return 0.5 / (1 - positive_share), 0.5 / positive_share

@@ -1,109 +1,121 @@
-"""The design of the experiment with a known optimum, fixed before it ran. Only its running time was piloted here.
+"""The design of the experiment with a known optimum, fixed before it ran. Only its running time was piloted.
 
-A linear scorer is trained for the TPR at FPR 0.05 on one of the `problems`. Its regret is the best TPR that a linear
-scorer can have, less its own true TPR. There are three kinds of problem:
+A linear scorer is trained for the TPR at an FPR, or for the AUC. Its regret is the most that a linear scorer can have
+of that metric, less its own true value. A fifth of the samples are positive. There are five kinds of problem:
 
-- "pilot": one problem that an earlier pilot chose after a look, because cross-entropy fails on it.
+- "pilot": one problem that was chosen after a look, because cross-entropy fails on it.
 - "random": two clusters of positives. The larger has a weight of 0.55 to 0.85 and lies 2 to 4 from the negatives. The
   other lies 2 to 6 from them, at an angle of 30 to 180 degrees to the first. All four are uniform.
+- "correlated": a random problem, turned at random, whose features i and j then get the correlation 0.8^|i - j|.
+- "hard negatives": one cluster of positives, 2 to 3 away. 8% of the negatives lie 0 to 1 beyond it and 1.5 to 3 aside.
 - "control": one cluster, 1 to 3 away. Cross-entropy is well specified there, and should win or tie.
 
-A seed fixes the problem, the training data, as much validation data, the first weights (a random unit vector) and the
-batches, so arms are paired. A run takes 200 steps of Adam, and its last weights are scored. The scheduler widens by
-32, halved every 20 steps. ROLL is the TPR loss under the default KDE.
+A seed fixes the problem, the training data, as much validation data, the starts and the batches, so arms are paired. A
+run takes 200 steps of Adam, and its last weights are scored. The scheduler widens by 32, halved every 20 steps.
 
-Every main arm gets four runs from the same start, and keeps the one whose sample TPR on the validation data is best.
-For cross-entropy they differ in the positives' weight, and for ROLL in the learning rate. Ties go to the first, which
-is also reported as the untuned result.
+Every arm gets eight runs: four from a random unit vector, and four from the unit vector along the difference of the
+class means. It keeps the one whose sample metric on the validation data is best, and of equals the first. For
+cross-entropy the four differ in the positives' weight, and for every other arm in the learning rate, which for a rival
+also sets how sharp its loss becomes. Under the AUC, the loss on the top negatives takes 5% of them.
 
-The primary results are the paired differences in tuned regret listed in `COMPARISONS`, with Student's 95% intervals
-over seeds and Holm's correction over all of them. We also report each arm's distribution of regrets, and on the random
-problems the gain over cross-entropy by the angle between the clusters, in the three ranges `ANGLES`.
-
-The scheduler's mechanism is studied untuned, with 3,000 samples, on the pilot and the random problems.
-
-- If it cures a slow start, as the thesis suggests, then runs without it stall early, and five times the steps help.
-- If it smooths away local optima, then runs without it end in a worse basin, more steps do not help, and it adds
-  nothing to a run that starts at the optimum.
-- If width alone helps, then never narrowing does as well.
-
-A run has stalled if after 40 steps it has closed less than a tenth of its first regret. It is in a worse basin if the
-true TPR rises from its last direction to a peak that is more than 0.01 below the best.
+The results are the paired differences in tuned regret listed in `COMPARISONS`, with Student's 95% intervals over seeds
+and Holm's correction within each question. The scheduler and freezing are compared from the random start alone, where
+local optima matter. We also report each arm's regret, tuned, by start and untuned, and how much of the adaptive
+gradient has the wrong sign.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-STEPS, LEARNING_RATE = 200, 0.05
-LEARNING_RATES = (LEARNING_RATE, 0.2, 0.0125, 0.003)
-POSITIVE_WEIGHTS = (4.0, 32.0, 0.5, 1 / 16)  # the first balances the classes
-EARLY_STEPS, STALL, WORSE_PEAK = 40, 0.1, 0.01
-ANGLES = (30, 80, 130, 180)
+from rollref import KDE, Beta, Gaussian
+
+from .rivals import RIVALS
+
+SEEDS = range(4000, 4016)
+STEPS = 200
+LEARNING_RATES = 0.05, 0.2, 0.0125, 0.003
+POSITIVE_WEIGHTS = 1.0, 8.0, 1 / 8, 1 / 64  # times the weight that balances the classes
+STARTS = "random", "means"
+TOP_SHARE = 0.05
 
 
 class Arm(NamedTuple):
     name: str
-    gradient: str | None  # KDE's; None for cross-entropy
-    widening: str = "none"  # or "scheduled", or "always" at the scheduler's first factor
-    steps: int = STEPS
-    from_optimum: bool = False
+    family: Any = None  # None for a rival, whose name is its key in RIVALS
+    scheduled: bool = False
+    rescue: bool = False  # the rule of ROLLLoss
+    exact: bool = False  # the AOC as an integral
 
 
-CROSS_ENTROPY = Arm("cross-entropy", None)
-FROZEN, SCHEDULED = Arm("frozen", "frozen"), Arm("frozen, scheduler", "frozen", "scheduled")
-ADAPTIVE, ADAPTIVE_SCHEDULED = Arm("adaptive", "adaptive"), Arm("adaptive, scheduler", "adaptive", "scheduled")
-MAIN_ARMS = CROSS_ENTROPY, FROZEN, SCHEDULED, ADAPTIVE, ADAPTIVE_SCHEDULED
-MECHANISM_ARMS = (
-    Arm("frozen, five times the steps", "frozen", steps=5 * STEPS),
-    Arm("frozen, always wide", "frozen", "always"),
-    Arm("frozen, from the optimum", "frozen", from_optimum=True),
-    Arm("frozen, scheduler, from the optimum", "frozen", "scheduled", from_optimum=True),
-    Arm("adaptive, always wide", "adaptive", "always"),
-)
+RIVAL_ARMS = CROSS_ENTROPY, SIGMOID, *_ = tuple(map(Arm, RIVALS))
+FROZEN, ADAPTIVE = Arm("frozen", KDE("isj")), Arm("adaptive", KDE("isj", gradient="adaptive"))
+SCHEDULED, ADAPTIVE_SCHEDULED = (Arm(f"{arm.name}, scheduler", arm.family, True) for arm in (FROZEN, ADAPTIVE))
+ROLL_LOSS = Arm("ROLLLoss", KDE("auto"), rescue=True)
+MAIN_ARMS = *RIVAL_ARMS, FROZEN, SCHEDULED, ADAPTIVE, ADAPTIVE_SCHEDULED, ROLL_LOSS
+FAMILIES = Arm("Gaussian", Gaussian()), Arm("Beta", Beta(logits=True))
+LOGISTIC_RULE, EXACT = Arm("isj-logistic", KDE("isj-logistic")), Arm("exact AOC", KDE("isj"), exact=True)
 
 
 class Setting(NamedTuple):
     kind: str
-    samples: int
-    batch_size: int | None  # None is the whole sample
-    seeds: range
-    arms: tuple[Arm, ...] = MAIN_ARMS
+    fpr: float | None = 0.05  # None for the AUC, which ROLL trains by its AOC loss
+    samples: int = 3000
+    batch_size: int | None = None  # None is the whole sample
 
     def __str__(self) -> str:
-        size = f"{self.kind}, n = {self.samples:,}"
-        return f"{size}, batch {self.batch_size}" if self.batch_size else size
+        words = [self.kind, f"FPR {self.fpr}" if self.fpr else "AUC"]
+        if self.samples != Setting._field_defaults["samples"]:
+            words.append(f"n = {self.samples:,}")
+        if self.batch_size:
+            words.append(f"batch {self.batch_size}")
+        return ", ".join(words)
 
 
-_SEEDS, _FEWER_SEEDS = range(2000, 2060), range(2000, 2040)
-PILOT, RANDOM = Setting("pilot", 3000, None, _FEWER_SEEDS), Setting("random", 3000, None, _SEEDS)
+RANDOM, HARD, RANDOM_AUC = Setting("random"), Setting("hard negatives"), Setting("random", None)
 WHOLE_SAMPLE = (
-    PILOT,
+    Setting("pilot"),
     RANDOM,
     RANDOM._replace(samples=300),
-    Setting("control", 3000, None, _FEWER_SEEDS),
-    Setting("control", 300, None, _FEWER_SEEDS),
+    Setting("correlated"),
+    Setting("control"),
+    HARD,
+    HARD._replace(fpr=0.01),
+    RANDOM._replace(fpr=0.01),
+    RANDOM_AUC,
+    HARD._replace(fpr=None),
 )
-IN_BATCHES = tuple(RANDOM._replace(batch_size=size, arms=MAIN_ARMS[:3]) for size in (256, 64, 16, 8))
-SETTINGS = WHOLE_SAMPLE + IN_BATCHES
+WITH_ADAPTIVE = WHOLE_SAMPLE[0], RANDOM, HARD, RANDOM_AUC  # it costs twice as much
+IN_BATCHES = tuple(setting._replace(batch_size=size) for setting in (RANDOM, HARD) for size in (64, 8))
 
 
 class Comparison(NamedTuple):
-    """The first run's regret less the second's, so a negative difference favours the first."""
+    """The first arm's regret less the second's, so a negative difference favours the first."""
 
     question: str
     first: tuple[Setting, Arm]
     second: tuple[Setting, Arm]
+    starts: tuple[str, ...] = STARTS
 
 
-_PAIRS = (
-    ("cross-entropy", SCHEDULED, CROSS_ENTROPY),
-    ("cross-entropy", FROZEN, CROSS_ENTROPY),
-    ("scheduler", SCHEDULED, FROZEN),
-    ("scheduler", ADAPTIVE_SCHEDULED, ADAPTIVE),
-    ("freezing", FROZEN, ADAPTIVE),
-    ("freezing", SCHEDULED, ADAPTIVE_SCHEDULED),
-)
+def _within(question: str, settings: Any, pairs: Any, starts: tuple[str, ...] = STARTS) -> list[Comparison]:
+    return [Comparison(question, (setting, a), (setting, b), starts) for a, b in pairs for setting in settings]
+
+
 COMPARISONS = [
-    *(Comparison(question, (setting, a), (setting, b)) for question, a, b in _PAIRS for setting in WHOLE_SAMPLE),
-    *(Comparison("batch", (setting, SCHEDULED), (RANDOM, SCHEDULED)) for setting in IN_BATCHES),
-    *(Comparison("batch", (setting, SCHEDULED), (setting, CROSS_ENTROPY)) for setting in IN_BATCHES),
+    *_within("rivals", WHOLE_SAMPLE, [(SCHEDULED, rival) for rival in RIVAL_ARMS]),
+    *_within("default", WHOLE_SAMPLE, [(ROLL_LOSS, SCHEDULED), (ROLL_LOSS, SIGMOID)]),
+    *_within("scheduler", WHOLE_SAMPLE, [(SCHEDULED, FROZEN)], STARTS[:1]),
+    *_within("scheduler", WITH_ADAPTIVE, [(ADAPTIVE_SCHEDULED, ADAPTIVE)], STARTS[:1]),
+    *_within("freezing", WITH_ADAPTIVE, [(FROZEN, ADAPTIVE), (SCHEDULED, ADAPTIVE_SCHEDULED)], STARTS[:1]),
+    *_within("family", [RANDOM, RANDOM_AUC], [(arm, FROZEN) for arm in FAMILIES]),
+    *_within("rule", [RANDOM, RANDOM_AUC], [(LOGISTIC_RULE, FROZEN)]),
+    *_within("quadrature", [RANDOM_AUC], [(EXACT, FROZEN)]),
+    *(Comparison("batch", (each, SCHEDULED), (each._replace(batch_size=None), SCHEDULED)) for each in IN_BATCHES),
+    *_within("batch", IN_BATCHES, [(SCHEDULED, SIGMOID)]),
+]
+_COMPARED = {cell for comparison in COMPARISONS for cell in (comparison.first, comparison.second)}
+CELLS = [
+    (setting, arm)
+    for setting in WHOLE_SAMPLE + IN_BATCHES
+    for arm in (*MAIN_ARMS, *FAMILIES, LOGISTIC_RULE, EXACT)
+    if (setting, arm) in _COMPARED
 ]

@@ -1,70 +1,89 @@
 """Problems whose true ROC is known for every linear scorer, so that a run's regret has no test-set noise.
 
-Negatives are N(0, I) in five dimensions, and positives a mixture of N(mean_k, I) with weights p_k. Along a unit vector
-w the negatives are N(0, 1), so the TPR at FPR alpha is sum_k p_k Phi(w . mean_k - Phi^-1(1 - alpha)).
+Each class is a mixture of N(mean_k, I) in five dimensions, and the features are those points times a matrix. Along any
+unit vector, each class is then a mixture of unit normals.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import ndtr, ndtri
+from scipy.linalg import toeplitz
+from scipy.optimize import brentq, minimize
+from scipy.special import ndtr
+from scipy.stats import ortho_group
 
 from .datasets import Samples
 
 DIMENSIONS = 5
-FPR = 0.05
 POSITIVE_SHARE = 0.2
-_ANGLES = np.linspace(0, 2 * np.pi, 720, endpoint=False)  # half a degree; a peak of the TPR is some tens wide
+HARD_SHARE, CORRELATION = 0.08, 0.8
+_ANGLES = np.radians(np.arange(0, 360, 3))  # a peak of the TPR is some tens of degrees wide
+_REACH = 30  # no mean lies within ten standard deviations of this
 
 
-class Problem(NamedTuple):
-    """The means lie in the plane of the first two features. The training starts at random, so that loses nothing."""
+class Mixture(NamedTuple):
+    """The means lie in the plane of the first two coordinates."""
 
     weights: np.ndarray
     means: np.ndarray  # a row for each cluster, and two columns
 
+    def above(self, threshold: float, unit: np.ndarray) -> float:
+        return float(self.weights @ ndtr(self.means @ unit[:2] - threshold))
+
+
+class Problem(NamedTuple):
+    negatives: Mixture
+    positives: Mixture
+    mixing: np.ndarray = np.eye(DIMENSIONS)
+
     def sample(self, n: int, rng: np.random.Generator) -> Samples:
         labels = (np.arange(n) < round(POSITIVE_SHARE * n)).astype(float)
-        features = rng.normal(size=(n, DIMENSIONS))
-        features[:, :2] += labels[:, None] * self.means[rng.choice(self.weights.size, n, p=self.weights)]
-        return Samples(features, labels)
+        points = rng.normal(size=(n, DIMENSIONS))
+        for label, (weights, means) in enumerate((self.negatives, self.positives)):
+            members = labels == label
+            points[members, :2] += means[rng.choice(weights.size, members.sum(), p=weights)]
+        return Samples(points @ self.mixing, labels)
 
-    def tpr(self, w: np.ndarray) -> float:
-        """The true TPR of the scorer w . x, at `FPR`."""
-        return float(self.weights @ ndtr(self.means @ w[:2] / np.linalg.norm(w) + ndtri(FPR)))
+    def metric(self, w: np.ndarray, fpr: float | None) -> float:
+        """The true TPR at `fpr` of the scorer w . x, or with None its AUC."""
+        return self._along(self.mixing @ w, fpr)
 
-    def best(self) -> np.ndarray:
-        """The best direction. It lies in the plane, since any part outside it only adds noise."""
-        return self._peak_near(int(np.argmax(self._around())))
+    def best(self, fpr: float | None) -> float:
+        """The most that a linear scorer can have. The search may leave the plane, in case that noise should help."""
+        start = max(map(_in_the_plane, _ANGLES), key=lambda direction: self._along(direction, fpr))
+        options = {"xatol": 1e-6, "fatol": 1e-10}
+        return -minimize(lambda u: -self._along(u, fpr), np.r_[start, 0.1], method="Nelder-Mead", options=options).fun
 
-    def peak_above(self, w: np.ndarray) -> np.ndarray:
-        """The local optimum to which the true TPR rises from w's shadow in the plane."""
-        heights, at = self._around(), round(np.arctan2(w[1], w[0]) / _ANGLES[1]) % _ANGLES.size
-        while True:
-            higher = max((at - 1) % _ANGLES.size, (at + 1) % _ANGLES.size, key=lambda index: heights[index])
-            if heights[higher] <= heights[at]:
-                return self._peak_near(at)
-            at = higher
-
-    def _around(self) -> np.ndarray:
-        """The TPR at each of `_ANGLES`."""
-        return self.weights @ ndtr(self.means @ [np.cos(_ANGLES), np.sin(_ANGLES)] + ndtri(FPR))
-
-    def _peak_near(self, index: int) -> np.ndarray:
-        bounds = _ANGLES[index] - _ANGLES[1], _ANGLES[index] + _ANGLES[1]
-        return _direction(minimize_scalar(lambda angle: -self.tpr(_direction(angle)), bounds=bounds).x)
+    def _along(self, direction: np.ndarray, fpr: float | None) -> float:
+        unit, negatives, positives = direction / np.linalg.norm(direction), self.negatives, self.positives
+        if fpr is None:
+            leads = np.subtract.outer(positives.means @ unit[:2], negatives.means @ unit[:2])
+            return float(positives.weights @ ndtr(leads / np.sqrt(2)) @ negatives.weights)
+        return positives.above(brentq(lambda t: negatives.above(t, unit) - fpr, -_REACH, _REACH), unit)
 
 
-def _direction(angle: float) -> np.ndarray:
-    return np.r_[np.cos(angle), np.sin(angle), np.zeros(DIMENSIONS - 2)]
+def _in_the_plane(angle: float) -> np.ndarray:
+    return np.array([np.cos(angle), np.sin(angle)])
+
+
+def _mixture(weights: list[float], means: list) -> Mixture:
+    return Mixture(np.array(weights), np.array(means, dtype=float))
 
 
 def draw(kind: str, rng: np.random.Generator) -> Problem:
     """A problem of one of the kinds in `optimum_design`."""
+    plain = _mixture([1], [[0, 0]])
     if kind == "pilot":
-        return Problem(np.array([0.7, 0.3]), np.array([[3.0, 0.0], [-4.0, 3.0]]))
+        return Problem(plain, _mixture([0.7, 0.3], [[3, 0], [-4, 3]]))
     if kind == "control":
-        return Problem(np.array([1.0]), np.array([[rng.uniform(1, 3), 0.0]]))
+        return Problem(plain, _mixture([1], [[rng.uniform(1, 3), 0]]))
+    if kind == "hard negatives":
+        apart, beyond, aside = rng.uniform([2, 0, 1.5], [3, 1, 3])
+        negatives = _mixture([1 - HARD_SHARE, HARD_SHARE], [[0, 0], [apart + beyond, aside]])
+        return Problem(negatives, _mixture([1], [[apart, 0]]))
     larger, near, far, angle = rng.uniform([0.55, 2, 2, np.radians(30)], [0.85, 4, 6, np.pi])
-    return Problem(np.array([larger, 1 - larger]), np.array([[near, 0.0], far * _direction(angle)[:2]]))
+    problem = Problem(plain, _mixture([larger, 1 - larger], [[near, 0], far * _in_the_plane(angle)]))
+    if kind == "correlated":
+        root = np.linalg.cholesky(toeplitz(CORRELATION ** np.arange(DIMENSIONS))).T
+        return problem._replace(mixing=ortho_group.rvs(DIMENSIONS, random_state=rng) @ root)
+    return problem

@@ -7,9 +7,10 @@ on the validation loss; and label noise that flips 5, 10 or 20% of the training 
 We depart from it in that the split is shuffled and stratified, and the noise flips that share of each class. These are
 our own choices, where we do not know the thesis's: features are standardised; a run has at most 200 epochs, and stops
 after 60 with no better validation loss; that loss is taken without widening, so that epochs can be compared; the best
-epoch's weights are scored; and cross-entropy weighs the classes equally. Nothing is tuned.
+epoch's weights are scored; and the rivals weigh the classes equally. Nothing is tuned. The ROLL arms have the
+thesis's "isj", except that "ROLLLoss" is that module with its defaults, and so has no scheduler.
 
-Each of the seven sources gets twelve seeds, and those of glass go round its six data sets. A seed fixes the split, the
+Each of the seven sources gets six seeds, and those of glass go round its six data sets. A seed fixes the split, the
 flipped labels, the first weights, the dropout and the batches, so arms are paired.
 
 A comparison is scored on its ROLL objective's own test metric: AUC for the AOC loss, and TPR at FPR 0.05 for the TPR
@@ -19,25 +20,29 @@ correction over all of `COMPARISONS`.
 
 from typing import NamedTuple
 
-SEEDS = range(3000, 3012)
+from .rivals import RIVALS
+
+SEEDS = range(5000, 5006)
 CUTS = 1 / 3, 2 / 3
 LAYERS, DROPOUT, BATCH_SIZE = 3, 0.1, 256
 LEARNING_RATE, HALVED_EVERY = 1e-3, 50
 EPOCHS, PATIENCE = 200, 60
 FPR = 0.05
-NOISES = 0.0, 0.05, 0.1, 0.2
+NOISES = 0.05, 0.1, 0.2
 
-AOC, POINT, CROSS_ENTROPY = "AOC", "TPR", "cross-entropy"
+AOC, POINT = "AOC", "TPR"
+UNDER_NOISE = "cross-entropy", "sigmoid"  # the rivals that also meet the noise
 
 
 class Arm(NamedTuple):
-    objective: str
+    objective: str  # ROLL's, or a key of RIVALS
     noise: float = 0.0
     scheduled: bool = True
     gradient: str = "frozen"
+    module: bool = False  # ROLLLoss
 
     def __str__(self) -> str:
-        words = [self.objective]
+        words = [self.objective, "ROLLLoss"] if self.module else [self.objective]
         if self.gradient != "frozen":
             words.append(self.gradient)
         if not self.scheduled:
@@ -57,7 +62,9 @@ class Comparison(NamedTuple):
 def _comparisons(objective: str) -> list[Comparison]:
     thesis = Arm(objective)
     return [
-        *(Comparison(Arm(objective, noise), Arm(CROSS_ENTROPY, noise)) for noise in NOISES),
+        *(Comparison(thesis, Arm(rival)) for rival in RIVALS),
+        *(Comparison(Arm(objective, noise), Arm(rival, noise)) for rival in UNDER_NOISE for noise in NOISES),
+        Comparison(thesis._replace(module=True), thesis),
         Comparison(thesis, thesis._replace(scheduled=False)),
         Comparison(thesis, thesis._replace(gradient="adaptive")),
     ]

@@ -15,6 +15,7 @@ from . import metrics
 from . import protocol_design as design
 from .datasets import flipped, split
 from .protocol_design import Arm
+from .rivals import RIVALS, Rival, top_count
 from .training import Clock, epochs
 
 _SCHEDULE = rollref.StepSchedule(initial=32, factor=0.5, every=20)
@@ -33,21 +34,21 @@ def train(arm: Arm, dataset: str, seed: int, last_epoch: int) -> Run:
     labels = flipped(training.y, arm.noise, rng)
     arrays = training.x, labels, validation.x, flipped(validation.y, arm.noise, rng), test.x
     x, y, validation_x, validation_y, test_x = (torch.tensor(array, dtype=torch.float32) for array in arrays)
-    network, positive_weight = _network(x.shape[1]), (1 - y).sum() / y.sum()
+    network = _network(x.shape[1])
     optimiser = torch.optim.RMSprop(network.parameters(), design.LEARNING_RATE)
 
     def take_step(rows: Any, clock: Clock) -> None:
         optimiser.param_groups[0]["lr"] = design.LEARNING_RATE * 0.5 ** (clock.epoch // design.HALVED_EVERY)
         optimiser.zero_grad()
         widen = _SCHEDULE(clock.epoch) if arm.scheduled else 1.0
-        _loss(arm, network.train()(x[rows]), y[rows], widen, positive_weight).backward()
+        _loss(arm, network.train()(x[rows]), y[rows], widen).backward()
         optimiser.step()
 
     best_loss, best_epoch, best_weights = math.inf, 0, copy.deepcopy(network.state_dict())
     for done in epochs(take_step, labels, design.BATCH_SIZE, rng):
         if done:
             with torch.no_grad():
-                loss = _loss(arm, network.eval()(validation_x), validation_y, 1.0, positive_weight).item()
+                loss = _loss(arm, network.eval()(validation_x), validation_y, 1.0).item()
             if loss < best_loss:
                 best_loss, best_epoch = loss, done
                 best_weights = {name: value.clone() for name, value in network.state_dict().items()}
@@ -65,10 +66,21 @@ def _network(width: int) -> nn.Module:
     return nn.Sequential(*hidden, nn.Linear(width, 1), nn.Flatten(0))
 
 
-def _loss(arm: Arm, scores: Tensor, labels: Tensor, widen: float, positive_weight: Tensor) -> Tensor:
-    if arm.objective == design.CROSS_ENTROPY:
-        return nn.functional.binary_cross_entropy_with_logits(scores, labels, pos_weight=positive_weight)
+def _loss(arm: Arm, scores: Tensor, labels: Tensor, widen: float) -> Tensor:
+    if arm.objective in RIVALS:
+        return rival_loss(RIVALS[arm.objective], scores[labels == 0], scores[labels == 1])
+    if arm.module:
+        return rollref.torch.ROLLLoss(fpr=design.FPR if arm.objective == design.POINT else None)(scores, labels)
     family = rollref.KDE("isj", widen=widen, gradient=arm.gradient)
     if arm.objective == design.AOC:
         return rollref.torch.aoc_loss(scores, labels, family=family)
     return rollref.torch.tpr_at_fpr_loss(scores, labels, design.FPR, family=family)
+
+
+def rival_loss(rival: Rival, negatives: Tensor, positives: Tensor) -> Tensor:
+    term = torch.sigmoid if rival.bounded else nn.functional.softplus
+    if rival.top_only:
+        negatives = negatives.topk(top_count(design.FPR, len(negatives))).values
+    if rival.pairwise:
+        return term(negatives[:, None] - positives).mean()
+    return (term(negatives).mean() + term(-positives).mean()) / 2

@@ -1,4 +1,4 @@
-"""Runs that watch the scheduler and the bandwidth's safeguards at work, on the study's network."""
+"""Runs that watch the scheduler and the bandwidth's safeguards at work, on a small network."""
 
 from collections import Counter
 from typing import Any, NamedTuple
@@ -10,12 +10,12 @@ from rollref._by_name import loss_by_name
 
 from . import metrics
 from .datasets import split
-from .models import Adam, TanhNetwork, balanced, cross_entropy_gradient
-from .study_runs import TRAINING_SHARE
+from .models import Adam, TanhNetwork
+from .rivals import RIVALS
 from .training import Clock, epochs
 
-LEARNING_RATE = 3e-3
-OBJECTIVES = {"AOC": ("aoc", None), "TPR at FPR 0.05": ("tpr_at_fpr", 0.05)}
+LEARNING_RATE, TRAINING_SHARE = 3e-3, 0.7
+OBJECTIVES = {"AOC": ("aoc", None), "TPR at FPR 0.05": ("tpr_at_fpr", 0.05), "FPR at TPR 0.95": ("fpr_at_tpr", 0.95)}
 _SCHEDULE = rollref.StepSchedule()
 
 
@@ -32,12 +32,12 @@ def train(dataset: str, objective: str, scheduled: bool, seed: int, batch_size: 
     rng = np.random.default_rng(seed)
     (x, y), test = split(dataset, [TRAINING_SHARE], rng)
     model = TanhNetwork(x.shape[1], rng)
-    optimiser, class_weights, fits = Adam(model.weights, LEARNING_RATE), balanced(y.mean()), Counter[str]()
+    optimiser, fits = Adam(model.weights, LEARNING_RATE), Counter[str]()
 
     def take_step(rows: Any, clock: Clock) -> None:
         scores = model.scores(x[rows])
         if objective == "cross-entropy":
-            grad = cross_entropy_gradient(scores, y[rows], class_weights)
+            grad = RIVALS[objective].gradient(scores, y[rows], fpr=1)
         else:
             family = rollref.KDE("isj", widen=_SCHEDULE(clock.epoch) if scheduled else 1.0)
             result = loss_by_name(scores, y[rows], *OBJECTIVES[objective], family)

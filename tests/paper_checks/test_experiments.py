@@ -1,18 +1,17 @@
 """The experiments' machinery. Their results are in docs/experiments.md."""
 
 import json
-import time
-from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import assert_near, differences, join
-from scipy import stats
+from scipy import special, stats
 
 from paper_checks.__main__ import main
-from paper_checks.claims import bandwidth_in_training, known_optimum, protocol, training_study
+from paper_checks.claims import bandwidth_in_training, known_optimum, protocol
 from paper_checks.experiments import (
     datasets,
     metrics,
@@ -21,8 +20,8 @@ from paper_checks.experiments import (
     optimum_runs,
     problems,
     protocol_design,
+    rivals,
     statistics,
-    study_design,
     training,
     workers,
 )
@@ -61,7 +60,7 @@ def test_the_test_metrics():
 
 
 def test_a_feature_that_is_constant_in_training_is_left_out():
-    splits = [datasets.split("ecoli-0-1_vs_5", [0.7], np.random.default_rng(seed)) for seed in study_design.SEEDS]
+    splits = [datasets.split("ecoli-0-1_vs_5", [0.7], np.random.default_rng(seed)) for seed in range(1000, 1020)]
     assert any((np.ptp(train.x, axis=0) == 0).any() for train, _ in splits)
     assert all(np.isfinite(part.x).all() for parts in splits for part in parts)
 
@@ -77,10 +76,9 @@ def test_noise_flips_a_tenth_of_each_class():
     assert (flipped[:200].sum(), flipped[200:].sum()) == (20, 27)
 
 
-def test_intervals_are_students_and_glass_counts_once():
-    values = np.random.default_rng(0).normal(0.3, size=(12, 5))
-    sources = np.r_[values[0].mean(), values[1:7].mean(), values[7:].mean(axis=1)]
-    found, wanted = training_study.across_sources(values), stats.ttest_1samp(sources, 0)
+def test_intervals_are_students():
+    values = np.random.default_rng(0).normal(0.3, size=7)
+    found, wanted = statistics.interval(values), stats.ttest_1samp(values, 0)
     assert_allclose([found.mean - found.half, found.mean + found.half], wanted.confidence_interval())
     assert found.p == pytest.approx(wanted.pvalue)
 
@@ -95,57 +93,62 @@ def test_a_detectable_difference_is_seen_four_times_in_five():
     assert np.mean(stats.ttest_1samp(samples, 0, axis=1).pvalue < 0.05) == pytest.approx(0.8, abs=0.03)
 
 
-@pytest.mark.parametrize("comparison", study_design.COMPARISONS[::4], ids=lambda c: f"{c.name}, {c.objective}")
-def test_a_planted_difference_is_seen_in_its_own_metric(monkeypatch, comparison):
+@pytest.mark.parametrize("kind", ["pilot", "correlated", "hard negatives"])
+@pytest.mark.parametrize("fpr", [0.05, None])
+def test_the_true_metric_is_a_large_samples_and_no_direction_beats_the_best(kind, fpr):
     rng = np.random.default_rng(0)
-    made_up = {arm: {name: rng.normal(0.8, 0.01, (12, 20)) for name in ("auc", "tpr")} for arm in study_design.ARMS}
-    made_up[comparison.plus[0]]["tpr" if comparison.objective == study_design.POINT else "auc"] += 0.05
-    monkeypatch.setattr(training_study, "results", lambda: made_up)
-    rows = {(row[0], row[1]): row for row in training_study.answer(comparison.question, "")[1].rows}
-    _, _, own, _, seen, _ = rows[comparison.name, comparison.objective]
-    assert (float(own.split()[0]), seen) == (pytest.approx(0.05, abs=0.005), "Holm")
+    problem = problems.draw(kind, rng)
+    (x, y), w = problem.sample(200_000, rng), np.linalg.solve(problem.mixing, [1, -0.3, 0.2, 0, 0.1])
+    sampled = metrics.tpr_at(fpr, x @ w, y) if fpr else metrics.auc(x @ w, y)
+    assert sampled == pytest.approx(problem.metric(w, fpr), abs=0.01)
+    assert max(problem.metric(w, fpr) for w in rng.normal(size=(200, 5))) < problem.best(fpr)
 
 
-def test_the_true_tpr_is_a_large_samples_and_no_direction_beats_the_best():
-    rng = np.random.default_rng(0)
-    pilot = problems.draw("pilot", rng)
-    assert pilot.tpr(pilot.best()) == pytest.approx(0.639, abs=5e-4)
-    for problem in pilot, problems.draw("random", rng), problems.draw("control", rng):
-        w, (x, y) = problem.best() + rng.normal(size=5) / 3, problem.sample(200_000, rng)
-        assert metrics.tpr_at(problems.FPR, x @ w, y) == pytest.approx(problem.tpr(w), abs=0.01)
-        assert max(map(problem.tpr, rng.normal(size=(300, 5)))) < problem.tpr(problem.best())
-    scan = np.array([pilot.tpr(np.array([slope, 1, 0, 0, 0])) for slope in np.linspace(-3, 1, 4000)])
-    (lesser_peak,) = scan[1:-1][(scan[1:-1] > scan[:-2]) & (scan[1:-1] > scan[2:])]
-    assert pilot.tpr(pilot.peak_above(np.array([-1, 1, 0, 0, 0]))) == pytest.approx(lesser_peak, abs=1e-6)
+def test_the_controls_optimum_has_a_closed_form():
+    control = problems.draw("control", np.random.default_rng(0))
+    apart = control.positives.means[0, 0]
+    wanted = special.ndtr([apart + special.ndtri(0.05), apart / 2**0.5])
+    assert_allclose([control.best(0.05), control.best(None)], wanted, rtol=1e-8)
+
+
+@pytest.mark.parametrize("name", rivals.RIVALS)
+def test_a_rivals_gradient_is_that_of_its_loss_in_the_protocol(name):
+    torch = pytest.importorskip("torch")
+    from paper_checks.experiments.protocol_runs import rival_loss
+
+    rival, values, labels = rivals.RIVALS[name], 3 * np.random.default_rng(0).normal(size=100), np.arange(100) < 20
+    scores = torch.tensor(values, requires_grad=True)
+    rival_loss(rival, scores[~labels], scores[labels]).backward()
+    assert_near(rival.gradient(values, labels, protocol_design.FPR), scores.grad.numpy(), rel=2e-3)
 
 
 def test_a_regret_is_small_where_the_model_is_right():
-    control = optimum_design.Setting("control", 3000, None, range(1))
-    for arm in optimum_design.CROSS_ENTROPY, optimum_design.SCHEDULED:
-        (run,) = optimum_runs.candidates(control, arm, seed=0, count=1)
-        assert 0 < run.regret < 0.02
+    for arm in optimum_design.SIGMOID, optimum_design.ROLL_LOSS:
+        runs = optimum_runs.candidates(optimum_design.Setting("control", samples=1000), arm, seed=0, steps=40)
+        assert 0 < min(run.regret for run in runs) < 0.02
+
+
+CALLS, INTERRUPT_AT = [], []
+
+
+def square(k):
+    CALLS.append(k)
+    if k in INTERRUPT_AT:
+        raise KeyboardInterrupt
+    return k * k
 
 
 def test_an_interrupted_run_goes_on_where_it_stopped(tmp_path, monkeypatch):
-    monkeypatch.setattr(workers, "_pool", ThreadPoolExecutor)
-    calls, jobs, interrupt_at = [], [(k,) for k in range(40)], [30]
-
-    def square(k):
-        calls.append(k)
-        if k in interrupt_at:
-            time.sleep(0.2)  # so that the earlier shares are saved first
-            raise KeyboardInterrupt
-        return k * k
-
-    with workers.keeping_runs_in(tmp_path):
+    jobs, INTERRUPT_AT[:] = [(k,) for k in range(10)], [6]
+    with workers.keeping_runs_in(tmp_path), joblib.parallel_config("sequential"):
         with pytest.raises(KeyboardInterrupt):
             workers.run_all(square, jobs, "test")
-        calls.clear(), interrupt_at.clear()
-        assert workers.run_all(square, jobs, "test") == [k * k for k in range(40)]
-        assert 30 in calls and 0 not in calls
+        CALLS.clear(), INTERRUPT_AT.clear()
+        assert workers.run_all(square, jobs, "test") == [k * k for k in range(10)]
+        assert CALLS == [6, 7, 8, 9]
         monkeypatch.setattr(workers, "_source_digest", lambda: "other code")
         workers.run_all(square, jobs, "test")
-        assert 0 in calls
+        assert 0 in CALLS
 
 
 @pytest.mark.exhaustive
@@ -156,57 +159,42 @@ def test_workers_give_the_runs_in_order():
 @pytest.fixture
 def miniature(monkeypatch, capsys, tmp_path):
     """Runs slow claims in this process, on the few seeds and steps that a test has patched in. Returns their tables."""
-    for module in bandwidth_in_training, training_study, known_optimum, protocol:
+    for module in bandwidth_in_training, known_optimum, protocol:
         monkeypatch.setattr(module, "run_all", lambda function, jobs, title: [function(*job) for job in jobs])
-    for module in training_study, protocol:
-        monkeypatch.setattr(module, "SOURCES", {name: [name] for name in ("wisconsin", "glass6")})
+    monkeypatch.setattr(protocol, "SOURCES", {name: [name] for name in ("wisconsin", "glass6")})
 
     def run(*names):
         assert main(["--slow", "--json", "--out", str(tmp_path), *names]) == 0
         return {claim["id"]: claim["table"]["rows"] for claim in json.loads(capsys.readouterr().out) if claim["table"]}
 
     yield run
-    for cached in bandwidth_in_training.runs, training_study.results, known_optimum.results, protocol.results:
+    for cached in bandwidth_in_training.runs, known_optimum.results, protocol.results:
         cached.cache_clear()
 
 
 @pytest.mark.exhaustive
-def test_the_study_in_miniature(miniature, monkeypatch, tmp_path):
+def test_the_safeguards_in_miniature(miniature, monkeypatch):
     for name, value in {"SEEDS": 4, "DATASETS": ["wisconsin"], "EPOCHS": 12}.items():
         monkeypatch.setattr(bandwidth_in_training, name, value)
-    monkeypatch.setattr(study_design, "SEEDS", range(2))
-    monkeypatch.setattr(study_design, "STEPS", 25)
-    freezing = [f"sec:bandwidth-freeze-discussion/{topic}" for topic in ("training", "wrong-signs")]
-    others = (
-        "sec:kde-bandwidth-scaling/stalls",
-        "sec:kde-bandwidth",
-        "sec:roll-formulation/arms",
-        "sec:roll-formulation/power",
-    )
-    tables = miniature(*freezing, *others)
-    assert len(tables) == 7
-    assert all(row[5] > 0.8 for row in tables["sec:kde-bandwidth-scaling/stalls"])  # the test AUC
-    assert all(float(row[1].split()[0]) > 0 for row in tables[freezing[1]])
-    assert (tmp_path / "study.png").exists()
+    tables = miniature("sec:kde-bandwidth-scaling/stalls", "sec:kde-bandwidth")
+    assert len(tables) == 3
+    assert all(row[5] > 0.8 for row in tables["sec:kde-bandwidth-scaling/stalls"] if row[1] == "AOC")  # the test AUC
 
 
 @pytest.mark.exhaustive
-def test_the_known_optimum_in_miniature(miniature, monkeypatch, tmp_path):
-    def briefly(setting, arm, seed, count):
-        return optimum_runs.candidates(setting._replace(samples=100), arm._replace(steps=5), seed, count)
+def test_the_known_optimum_in_miniature_shows_a_planted_difference(miniature, monkeypatch, tmp_path):
+    def briefly(setting, arm, seed, steps):
+        runs = optimum_runs.candidates(setting._replace(samples=100), arm, seed, 2)
+        return [run._replace(regret=run.regret + 50 * (arm == optimum_design.EXACT)) for run in runs]
 
     monkeypatch.setattr(known_optimum, "candidates", briefly)
-    monkeypatch.setattr(known_optimum, "seeds_of", lambda setting: setting.seeds[:4])
-    topics = {
-        "eq:roll-tpr-at-fpr": ("regrets", "cross-entropy", "angles"),
-        "sec:kde-bandwidth-scaling": ("regret", "mechanism"),
-    }
-    tables = miniature(
-        *(f"{label}/{topic}" for label in topics for topic in topics[label]), "sec:roll-formulation/batch-size"
-    )
-    assert len(tables) == 6
-    assert all(0 < float(row[2]) < 1 for row in tables["eq:roll-tpr-at-fpr/regrets"])
+    monkeypatch.setattr(optimum_design, "SEEDS", range(3))
+    tables = miniature("eq:roll-tpr-at-fpr", "eq:roll-aoc/training", "sec:bandwidth-freeze-discussion")
+    assert len(tables["eq:roll-tpr-at-fpr/regrets"]) == len(optimum_design.CELLS)
+    ((*_, mean, _, seen),) = tables["eq:roll-aoc/training"]
+    assert (round(float(mean.split()[0])), seen) == (50, "Holm")
     assert (tmp_path / "regrets.pdf").exists()
+    assert "## optimum-rivals" in (tmp_path / "experiment-tables.md").read_text()
 
 
 @pytest.mark.skipif(not find_spec("torch"), reason="needs PyTorch")

@@ -31,13 +31,13 @@ _BY_OTHER_FAILURES = "other failures show that this stage is wrong, and none sho
 
 def place(failures: Sequence[Failure], outcomes: Sequence[Outcome]) -> None:
     """Narrow the failures' stages, by the strongest evidence first. `outcomes` are all of the run's."""
-    contrary = _by_recovery(failures)
+    _by_recovery(failures)
     for failure in failures:
         if failure.verdict.seen_at == GRADIENT and GRADIENT in failure.stages:
             _by_the_loss(failure)
-    _by_other_failures(failures, contrary)
+    _by_other_failures(failures)
     _by_pinned_cases(failures, outcomes)
-    _by_other_failures(failures, contrary)
+    _by_other_failures(failures)
 
 
 def settle(failures: Sequence[Failure]) -> None:
@@ -52,33 +52,21 @@ def settle(failures: Sequence[Failure]) -> None:
             failure.rule_out(LOSS)
 
 
-def _by_recovery(failures: Sequence[Failure]) -> dict[str, set[str]]:
-    """Recover the hidden stages in a few of each group of like failures, and place the group where they agree.
-
-    Returns, for the ids in groups where they were looked for and not found, the stages recovered in other groups.
-    """
+def _by_recovery(failures: Sequence[Failure]) -> None:
+    """Recover the hidden stages in a few of each group of like failures, and place the group where they agree."""
     groups: dict[Any, list[Failure]] = defaultdict(list)
     for failure in failures:
         if not failure.placed:
             one_rate = failure.comparison.model.rates.size == 1  # only then can a hidden threshold be recovered
             groups[code_path(failure.case.family), one_rate, failure.stages].append(failure)
-    recovered: dict[Any, set[str]] = defaultdict(set)
-    in_vain = []
-    for (_, one_rate, stages), group in groups.items():
-        kind = group[0].case.family.name, one_rate
+    for (*_, stages), group in groups.items():
         # In a smooth batch the stages are easiest to tell apart, and in a small one soonest.
         plainest = sorted(group, key=lambda failure: ("smooth" not in failure.case.tags, failure.case.scores.size))
         sample = list(islice((failure for failure in plainest if can_recover(failure.comparison)), _SAMPLE))
-        found = [(failure, recover(failure.comparison, stages)) for failure in sample]
-        votes = Counter(recoveries[0].stage for _, recoveries in found if len(recoveries) == 1)
-        for stage, count in votes.items():
-            if 2 * count > len(sample):
-                recovered[kind].add(stage)
-                for failure in group:
-                    failure.place(stage, "cases like it are right but for this stage")
-        if len(sample) == _SAMPLE and not any(recoveries for _, recoveries in found):
-            in_vain.append((kind, group))
-    return {failure.case.id: recovered[kind] for kind, group in in_vain for failure in group}
+        found = [recover(failure.comparison, stages) for failure in sample]
+        for stage, count in Counter(recoveries[0].stage for recoveries in found if len(recoveries) == 1).items():
+            for failure in group if 2 * count > len(sample) else ():
+                failure.place(stage, "cases like it are right but for this stage")
 
 
 def _by_the_loss(failure: Failure) -> None:
@@ -96,18 +84,15 @@ def _by_the_loss(failure: Failure) -> None:
         failure.stages = (*failure.stages[:-1], LOSS, GRADIENT)
 
 
-def _by_other_failures(failures: Sequence[Failure], contrary: dict[str, set[str]]) -> None:
-    """One mistake is likelier than two. So if just one of a failure's stages is known to be wrong, that is the one.
-
-    That holds within a family, and not where the failure's group lacks the mark that the stage left on the others.
-    """
+def _by_other_failures(failures: Sequence[Failure]) -> None:
+    """One mistake is likelier than two. So if just one of a failure's stages is wrong in its family, take it."""
     placed = Counter((failure.case.family.name, failure.stages[0]) for failure in failures if failure.placed)
     totals = Counter(failure.case.family.name for failure in failures if failure.placed)
     for failure in failures:
         family = failure.case.family.name
         enough = max(_ESTABLISHED, _ESTABLISHED_SHARE * totals[family])
         known = [stage for stage in failure.stages if placed[family, stage] >= enough]
-        if not failure.placed and len(known) == 1 and known[0] not in contrary.get(failure.case.id, ()):
+        if not failure.placed and len(known) == 1:
             failure.place(known[0], _BY_OTHER_FAILURES)
 
 

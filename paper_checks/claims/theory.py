@@ -1,0 +1,1 @@
+"""Our statements on consistency, the pairwise loss, the frozen gradient and small batches."""
