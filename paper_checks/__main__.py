@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             if args.out:
                 _write(outcomes, args.out)
         print(json.dumps(as_records(outcomes), indent=1) if args.json else as_text(outcomes))
-    except (LookupError, OSError) as error:
+    except (LookupError, OSError, ValueError) as error:
         parser.exit(2, f"paper_checks: {error}\n")
     except KeyboardInterrupt:
         parser.exit(130, "paper_checks: interrupted; the same command goes on from the last finished run\n")
@@ -62,15 +62,20 @@ def _chosen(labels: Sequence[str]) -> list[Claim]:
 
 
 def _write(outcomes: Sequence[Outcome], folder: Path) -> None:
-    write_whole(folder / "claims.md", as_markdown(outcomes).encode())
+    _write_text(folder / "claims.md", as_markdown(outcomes))
     if any(outcome.claim.slow and outcome.table for outcome in outcomes):
-        write_whole(folder / "experiment-tables.md", experiment_tables(outcomes).encode())
+        _write_text(folder / "experiment-tables.md", experiment_tables(outcomes))
     for table in verdict_table(outcomes), *tables(outcomes):
-        write_whole(folder / f"{table.name}.tex", latex_table(table).encode())
+        _write_text(folder / f"{table.name}.tex", latex_table(table))
         if table.picture:
             with printed_style():
                 for name in table.picture.files:  # drawn afresh, since each save moves a constrained layout a little
                     save_figure(folder / name, table.picture.draw(), dpi=table.picture.dpi)
+
+
+def _write_text(path: Path, text: str) -> None:
+    """Each kind of file that we write has a first line of its own."""
+    write_whole(path, text.encode(), mark=text.partition("\n")[0].encode())
 
 
 if __name__ == "__main__":

@@ -148,6 +148,13 @@ def sec_kde_bandwidth__heuristic() -> str:
     return f"At equal h, the logistic kernel's standard deviation is {spread:.6g} times the Gaussian's."
 
 
+@claim("sec:kde-bandwidth-scaling", HOLDS, WITNESS)
+def sec_kde_bandwidth_scaling__taper() -> str:
+    """The scheduler widens the bandwidth at first, and then tapers back to the intended one."""
+    agree([rollref.StepSchedule()(epoch) for epoch in (0, 20, 99, 100, 120, 1000)], [32, 16, 2, 1, 1, 1])
+    return "StepSchedule() widens by 32 at first, by 16 from epoch 20, and by 1 from epoch 100 on."
+
+
 @claim("sec:kde-bandwidth-scaling", EMPIRICAL, EXPERIMENT)
 def sec_kde_bandwidth_scaling__overlap() -> str:
     """Overlapping classes may explain why the early gradient carries little signal."""

@@ -13,7 +13,7 @@ import rollref
 from rollref import equations
 from rollref._by_name import loss_by_name
 
-from ..batches import ADAPTIVE, BETA, GAUSSIAN, SILVERMAN, W, batch, given
+from ..batches import ADAPTIVE, BETA, GAUSSIAN, SILVERMAN, W, batch, given, normal_quantiles
 from ..judging import SOLVED, SUMMED, agree
 from ..ledger import HOLDS, SAMPLES, Claim, record, statement_of
 from .bandwidth_freeze import EPSILON, second_example, slopes
@@ -222,9 +222,29 @@ def beta_params() -> Pair:
     return equations.beta_params(np.log(s / (1 - s))), (own.a, own.b)
 
 
+@tie("sec:kde-bandwidth", "bandwidths")
+def bandwidths() -> Pair:
+    """the fitted bandwidths, widened threefold, under ISJ, its two fallbacks and the cap."""
+    family, scores = rollref.KDE("isj", widen=3), normal_quantiles(30)
+    samples = batch(scores, [1, 3]), batch(scores, [2]), batch(scores * 1e-6, scores + 1)
+    found = tuple(equations.bandwidths(*sample.split(sample.scores), family) for sample in samples)
+    return found, tuple(sample.aoc(family).bandwidths for sample in samples)
+
+
+@tie("appendix:gauss-grad", "gaussian_gradient")
+def gaussian_gradient() -> Pair:
+    """W's gradient for either ddof, which matches differences of the loss."""
+    families = rollref.Gaussian(ddof=0), rollref.Gaussian(ddof=1)
+    for family in families:
+        agree(W.point(ALPHA, family).grad, W.point_differences(ALPHA, family))
+    found = tuple(np.hstack(equations.gaussian_gradient(S0, S1, ALPHA, family.ddof)) for family in families)
+    return found, tuple(W.point(ALPHA, family).grad for family in families)
+
+
 def assembled(objective: str, rate: list[float] | None) -> str:
     """The whole of loss_and_grad, which also chooses the rates, reflects the scores and restores their order."""
-    families = SILVERMAN, ADAPTIVE, given(0.1, 0.2), GAUSSIAN, BETA, rollref.Beta(logits=True)
+    kdes = SILVERMAN, ADAPTIVE, given(0.1, 0.2), rollref.KDE("silverman", widen=3), rollref.KDE(0.1, widen=3)
+    families = *kdes, GAUSSIAN, rollref.Gaussian(ddof=1), BETA, rollref.Beta(logits=True)
     for family in families:
         result = loss_by_name(*PROBABILITIES, objective, rate, family)
         loss, grad, thresholds = equations.loss_and_grad(*PROBABILITIES, objective, rate, family=family)

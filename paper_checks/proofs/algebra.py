@@ -5,9 +5,9 @@ which `cancel` is a decision procedure. The symbols are treated as independent, 
 
 That is sound only within a fragment, and anything outside it is refused with `OutsideFragment`:
 
-- exact numbers, symbols and undefined functions, joined by + and *, powers, exp and sech;
+- exact numbers, and symbols and undefined functions that commute, joined by + and *, powers, exp and sech;
 - sums over the one index j or k, between whole limits that hold neither and cannot run backwards;
-- and in a sum, no factor that has both indices.
+- and in a sum, no factor that has both indices, and no divisor that is 0 whenever the sum is empty.
 """
 
 from typing import Any
@@ -61,9 +61,12 @@ def _in_fragment(expression: Expr) -> Expr:
     """The expression with sech written out, unless some part of it lies outside the fragment."""
 
     def check(part: Expr) -> None:
+        if part.is_commutative is False:
+            raise OutsideFragment(f"cannot decide an expression whose factors do not commute: {part}")
         if isinstance(part, sp.Sum):
             _check_limits(part)
             check(part.function)
+            _check_empty_case(part)
         elif isinstance(part, (sp.Indexed, *_OPERATIONS)):
             for inner in part.indices if isinstance(part, sp.Indexed) else part.args:
                 check(inner)
@@ -83,6 +86,20 @@ def _check_limits(total: Expr) -> None:
         raise OutsideFragment(f"a sum's limits must be whole numbers that hold no index: {total}")
     if not (last - first + 1).is_nonnegative:
         raise OutsideFragment(f"a sum must not run backwards: {total}")
+
+
+def _length(total: Expr) -> Expr:
+    _, first, last = total.limits[0]
+    return last - first + 1
+
+
+def _check_empty_case(total: Expr) -> None:
+    """An empty sum is 0 even if its term is undefined, so a divisor that is 0 just then must not be taken outside."""
+    for empty in sp.solve(_length(total), dict=True):
+        for power in total.function.atoms(sp.Pow):
+            divisor = power.base.subs(empty).replace(lambda e: isinstance(e, sp.Sum) and _length(e) == 0, lambda _: 0)
+            if not power.exp.is_nonnegative and is_zero(divisor):
+                raise OutsideFragment(f"a sum's term is undefined when the sum is empty: {total}")
 
 
 def _split(total: Expr, sums: dict[Expr, Expr]) -> Expr:

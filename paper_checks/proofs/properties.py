@@ -5,7 +5,7 @@ from typing import Any
 import rollref
 from rollref import equations
 
-from ..batches import SILVERMAN, batch, given
+from ..batches import SILVERMAN, W, batch, given
 from ..judging import SOLVED, agree
 from .recording import IMPLICIT, proof
 
@@ -135,3 +135,27 @@ def nearer_share() -> None:
         plain = equations.loss_and_grad(*sample, "tpr_at_fpr", 1 - 1e-12, family=given(1 / v, 10))[1]
         grads = sample.point(1 - 1e-12, given(1 / v, 10)).grad, plain
         agree([grad[0] / (grad[0] + grad[1]) for grad in grads], evaluator(limit)({B0.v: v}), rel=SOLVED)
+
+
+@proof("S10", assumes=f"frozen bandwidths, and {IMPLICIT}", rejects="the opposite sign")
+def inflation() -> None:
+    """Scaling all the scores changes the loss at the opposite rate to scaling both bandwidths."""
+    import sympy as sp
+
+    from .algebra import prove
+    from .symbols import B0, B1, along, evaluator, tau, threshold_moves
+
+    c = sp.Symbol("c", positive=True)
+
+    def rate_of_change(f0: Expr, f1: Expr) -> Expr:
+        return along(f1, {c: 1, tau: threshold_moves(f0, {c: 1})}).subs(c, 1)
+
+    by_scores = rate_of_change(*(own.moved(own.cdf, lambda x: c * x) for own in (B0, B1)))  # which is sum(s g)
+    by_widen = rate_of_change(*(own.cdf.subs(own.v, own.v / c) for own in (B0, B1)))
+    prove(by_scores, -by_widen, wrong=by_widen)
+    result = W.point(0.25)
+    slope, h = evaluator(by_widen), [fit.bandwidth for fit in result.fits]
+    values = B0.given(W.split(W.scores)[0], 0) | B1.given(W.split(W.scores)[1], 0)
+    wanted = -slope(values | {tau: result.thresholds[0], B0.v: 1 / h[0], B1.v: 1 / h[1]})
+    plain = equations.loss_and_grad(*W, "tpr_at_fpr", 0.25, family=SILVERMAN)[1]
+    agree([W.scores @ result.grad, W.scores @ plain], wanted, rel=SOLVED)

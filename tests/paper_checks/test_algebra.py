@@ -22,6 +22,10 @@ def total(term, index, last=n - 1):
         total(r[j] * total(sp.exp(r[j] * r[k]), k), j) - total(r[j], j) * total(sp.exp(r[j] * r[j]), j),
         total(r[j] * total(r[k], k, j), j) - total(r[j], j) * total(r[k], k, j),
         sp.Sum(1, (j, 3, 1)) + 1,
+        total(1 / (n - 1), j) - 1,
+        total(r[j] / total(r[k], k), j) - 1,
+        sp.Symbol("a", commutative=False) * sp.Symbol("b", commutative=False)
+        - sp.Symbol("b", commutative=False) * sp.Symbol("a", commutative=False),
         sp.Product(sp.exp(r[j]), (j, 1, n)) - sp.exp(r[j]) ** n,
         sp.Float(0.1) * (x + 1) ** 2 - (x + 2) * x / 10,
     ],

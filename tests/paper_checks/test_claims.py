@@ -177,3 +177,29 @@ def test_text_stays_text():
     assert r"5\% \& more" in latex_table(table)
     assert r"a\_b$|$c" in latex_table(table)
     assert r"a_b\|c" in markdown_table(table)
+
+
+@pytest.mark.parametrize(
+    ("target", "wrong", "name"),
+    [
+        ("rollref.equations.kde.CAP", 1000, "sec:kde-bandwidth/function"),
+        (
+            "rollref.equations.kde.capped_sharpness",
+            lambda h, widen: min(1 / h, 1e4) * widen,
+            "sec:kde-bandwidth/function",
+        ),
+        (
+            "rollref.equations.parametric.gaussian_dtau_ds",
+            lambda z, s, ddof, real=equations.gaussian_dtau_ds: real(z, s, 0),
+            "appendix:gauss-grad/function",
+        ),
+        (
+            "rollref.StepSchedule.__call__",
+            lambda _, epoch: 32 * 0.5 ** (epoch // 20),
+            "sec:kde-bandwidth-scaling/taper",
+        ),
+    ],
+)
+def test_a_wrong_setting_contradicts_its_claim(monkeypatch, claims, target, wrong, name):
+    monkeypatch.setattr(target, wrong)
+    assert contradicted(claims(name)) == {name}
