@@ -32,7 +32,7 @@ def main() -> None:
                 for suffix in ".pdf", ".png":  # drawn afresh, since each save moves a constrained layout a little
                     save_figure(out / (draw.__name__ + suffix), draw(), dpi=300)
                 print(out / f"{draw.__name__}.pdf", "and .png")
-    except OSError as error:
+    except (OSError, ValueError) as error:
         parser.exit(2, f"figures: {error}\n")
 
 

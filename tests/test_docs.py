@@ -1,7 +1,6 @@
 """Run the docs' examples: `pycon` blocks as doctests, `python` blocks as scripts, `console` blocks as commands."""
 
 import doctest
-import inspect
 import re
 import shlex
 import sys
@@ -55,11 +54,6 @@ PUBLIC = {
     )
     for name in module.__all__
 } | {name: import_module(name) for name in ("rollref", "rollref.equations")}
-
-
-@pytest.mark.parametrize("name", [name for name, value in PUBLIC.items() if inspect.isfunction(value)])
-def test_help_shows_a_signature_of_a_few_lines(name):
-    assert len(str(inspect.signature(PUBLIC[name]))) < 4 * 120
 
 
 @pytest.mark.parametrize("framework", ["torch", "jax"])

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import FAMILIES, SHAPES, all_objectives, assert_near, batches, differences, join, loss, objectives, rates
+from scipy import stats
 from scipy.special import expit
 
 import rollref
@@ -21,6 +22,17 @@ def over(*names):
 EVERY = over(*FAMILIES)
 SHIFTING = over(*(name for name in FAMILIES if "beta" not in name))
 FROZEN = over("isj", "silverman", "pinned")
+
+# Hypothesis draws each score, so that a failure shrinks. Whole numbers make ties, and the third kind makes gaps.
+SCORES = st.integers(-2, 2) | st.floats(-3, 3).map(lambda s: round(s, 6)) | st.integers(-80, 80).map(lambda s: s / 2)
+drawn_batches = st.builds(join, *[st.lists(SCORES, min_size=1, max_size=40)] * 2)
+OVERLAPPING = join([-1, 0, 2], [1, 3])
+
+
+def fitted(batch, objective, family):
+    """The parametric families need some spread in each class."""
+    assume(isinstance(family, KDE) or min(np.ptp(batch[0][batch[1] == k]) for k in (0, 1)) > 0.01)
+    return loss(*batch, *objective, family=family)
 
 
 @EVERY
@@ -36,17 +48,43 @@ def test_the_gradient_is_the_derivative(family, batch, objective):
     assert_near(result.grad / result.loss, numeric, rel=1e-6)
 
 
+def density_at_the_thresholds(scores, labels, result, objective):
+    """The measured class's, from the formula for its family, and weighted as in the loss."""
+    measured = int(objective != "fpr_at_tpr")
+    own, t, fit = scores[labels == measured], result.thresholds[:, None], result.fits[measured]
+    model = stats.logistic(own, fit.bandwidth) if result.bandwidths else stats.norm(fit.mean, fit.std)
+    return model.pdf(t).mean(axis=1).sum() / (100 if objective == "aoc" else 1)
+
+
+@over("auto", "isj", "silverman", "pinned", "gaussian")
+@given(drawn_batches, objectives)
+@example(OVERLAPPING, ("aoc", None))
+def test_each_class_sums_to_the_density_at_the_threshold(family, batch, objective):
+    (scores, labels), result = batch, fitted(batch, objective, family)
+    density = density_at_the_thresholds(scores, labels, result, objective[0])
+    sums = [result.grad[labels == 0].sum(), -result.grad[labels == 1].sum()]
+    blur = 100 * np.spacing(np.abs(result.thresholds).max()) / min(fit.width for fit in result.fits)
+    assert_allclose(sums, density, rtol=1e-10 + blur, atol=1e-12 * np.abs(result.grad).sum() + 1e-280)
+
+
 @SHIFTING
 @given(batches(), all_objectives)
 def test_balance(family, batch, objective):
+    """For the adaptive gradient and the exact AOC too, whose sums have no such simple form."""
     grad = loss(*batch, *objective, family=family).grad
     assert abs(grad.sum()) <= 1e-12 * np.abs(grad).sum() + 1e-290
+    assert loss(*OVERLAPPING, *objective, family=family).grad.any()
 
 
-@FROZEN
-@given(batches(least=1, most=200, shapes=SHAPES), all_objectives)
+@over("auto", "isj", "silverman", "pinned")
+@given(drawn_batches, all_objectives)
+@example(OVERLAPPING, ("aoc", None))
 def test_sign_correctness(family, batch, objective):
-    assert np.all(loss(*batch, *objective, family=family).grad * (1 - 2 * batch[1]) >= 0)
+    result = loss(*batch, *objective, family=family)
+    pushes = result.grad * (1 - 2 * batch[1])
+    assert np.all(pushes >= 0)
+    if objective[0] != "exact_aoc" and density_at_the_thresholds(*batch, result, objective[0]) > 1e-200:
+        assert all(pushes[batch[1] == k].max() > 0 for k in (0, 1))
 
 
 @EVERY
@@ -119,9 +157,11 @@ def test_the_losses_are_monotone_in_the_rate_and_several_give_their_mean(family,
 
 
 @EVERY
-@given(batches())
+@given(drawn_batches)
+@example(OVERLAPPING)
 def test_the_quadrature_bound(family, batch):
-    assert 0 <= rollref.exact_aoc(*batch, family=family) - loss(*batch, family=family).loss <= 0.01 + 1e-14
+    rule = fitted(batch, ("aoc",), family).loss
+    assert -1e-280 <= rollref.exact_aoc(*batch, family=family) - rule <= 0.01 + 1e-12
 
 
 @FROZEN

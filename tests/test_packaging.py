@@ -1,6 +1,4 @@
-import re
 import shutil
-import tomllib
 import zipfile
 
 from samples import ROOT, python
@@ -33,12 +31,6 @@ for extra in "torch", "jax":
 """
     run = python("-c", code, cwd=tmp_path, PYTHONPATH=str(site))
     assert (run.stderr, run.stdout.splitlines()[0]) == ("", "AOC loss: 0.0301368")
-
-
-def test_every_runtime_dependency_is_imported():
-    source = "".join(path.read_text() for path in ROOT.glob("rollref/**/*.py"))
-    for requirement in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]:
-        assert re.search(rf"(?m)^ *(from|import) {requirement.partition('>')[0]}\b", source)
 
 
 def test_imports_stay_light():

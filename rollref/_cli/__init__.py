@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from .._output import print_any_text, printable
 from .arguments import parser
+from .interrupts import insistent_ctrl_c
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -13,15 +14,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
     print_any_text()
     try:
-        from . import commands
+        with insistent_ctrl_c():
+            from . import commands
 
-        status: int = getattr(commands, args.command)(args)
-        sys.stdout.flush()
+            status: int = getattr(commands, args.command)(args)
+            sys.stdout.flush()
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as in `rollref loss --json | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except MemoryError:
+        print("rollref: the input needs more memory than there is", file=sys.stderr)
+        return 2
     except (ValueError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else str(error)

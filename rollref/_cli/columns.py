@@ -86,6 +86,11 @@ class Labels(dict[str, int]):
         self[cell] = int(meaning if self._positive is None else meaning == _meaning(self._positive))
         return self[cell]
 
+    def could_hold(self, cell: str) -> bool:
+        """Whether this is a label of the file's, or one that it could have."""
+        others = (0, 1, -1) if self._positive is None else (_meaning(self._positive),)
+        return _meaning(cell) in (*self._classes, *others) or (self._positive is not None and len(self._classes) < 2)
+
     def check_found(self) -> None:
         if self._positive is not None and _meaning(self._positive) not in self._classes:
             found = " and ".join(self._classes.values())

@@ -18,7 +18,7 @@ from .._batch import by_class, objective_of
 from .._by_name import loss_by_name
 from .._families.protocol import Family
 from .._numerics.own_roc import own_rates
-from .._output import save_figure
+from .._output import FIGURE_MARKS, is_standard_output, require_replaceable, save_figure
 from .own_metrics import far_apart, own_auc
 from .progress import logged, progress
 from .score_files import ScoreFile, read_scores
@@ -97,6 +97,8 @@ def plot(args: Namespace) -> int:
     principle, roc, locality = (Figure(size, layout="constrained") for size in ((7, 6), (5, 5), (7, 6)))
     figures = {"roll_principle": principle, "roc_aoc": roc, "gradient_locality": locality}
     paths = [args.out / f"{name}.{args.format}" for name in figures]
+    for path in paths:  # all three, before any is written
+        require_replaceable(path, FIGURE_MARKS[path.suffix])
     options: dict[str, Any] = {"family": family, "xlim": args.xlim}
     with progress("drawing"):
         plots.roll_principle(scores, labels, args.fpr, axes=principle.subplots(2, sharex=True), **options)
@@ -114,7 +116,7 @@ def export(args: Namespace) -> int:
 
     with progress("exporting"):
         count = conformance.export(args.file, **_declaration(args))
-    print(f"wrote {count} cases to {args.file}")
+    print(f"wrote {count} cases to {args.file}", file=sys.stderr if is_standard_output(args.file) else sys.stdout)
     return 0
 
 

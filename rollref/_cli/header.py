@@ -48,6 +48,7 @@ def find_header(lines: list[str], columns: Columns) -> Header:
     if not first:
         raise ValueError("the file is empty")
     hint = "if it has no header, add a first line that names each column, such as 'score,label'"
+    hint += "; if it is not UTF-8 text, save it as 'CSV UTF-8'"
     raise ValueError(f"{columns.missing(f'its first row is {quoted(first, 80)}')}; {hint}")
 
 

@@ -1,8 +1,8 @@
 """Read the rows below a header. `csv` decides what they mean, and np.loadtxt stands in where they are plain."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, islice, tee
 from typing import Any, NamedTuple
 
@@ -13,6 +13,8 @@ from .columns import Labels, as_number, number
 from .header import Header, records
 
 Rows = tuple[NDArray[Any], NDArray[Any]]  # scores and labels
+_COMMENT_MARKS = "#", "%", "//"
+_MARKED = re.compile(rf"(?m)^[^\S\n]*({'|'.join(_COMMENT_MARKS)})")
 
 
 class RowReader(NamedTuple):
@@ -20,32 +22,59 @@ class RowReader(NamedTuple):
     labels: Labels
     decimal_comma: bool
     more: Iterator[str]  # the lines after the latest block, for a quoted cell that runs past its end
+    first_rows: dict[bool, int]  # the line of the first row that starts with a comment mark, and of the first without
 
     def blocks(self, blocks: Iterable[list[str]]) -> Iterator[Rows]:
         """The rows in each list of lines."""
         above = self.header.line
         for lines in blocks:
-            rows, used = self._plain(lines) or self._one_by_one(lines, above)
+            rows, used = self._plain(lines, above) or self._one_by_one(lines, above)
             above += used
             yield rows
 
-    def _plain(self, lines: list[str]) -> tuple[Rows, int] | None:
+    def check_titles(self, lines: list[str]) -> None:
+        """Refuses a line above the header that could be a row, as in a sorted file. The labels are known by now."""
+        for line_number, line in enumerate(lines, 1):
+            cells = next(records([line], self.header.separator))
+            for header in self.header, self.header.with_row_names():
+                score, label = (cells[at] if at < len(cells) else "" for at in (header.score_at, header.label_at))
+                if header.fits(cells) and as_number(score) is not None and self.labels.could_hold(label):
+                    raise ValueError(
+                        f"row {line_number} could be data, but lies above the header in row {header.line}; move the "
+                        "header to the top, or remove the row"
+                    )
+
+    def _note_mark(self, line: str, line_number: int) -> None:
+        """A mark that starts every row is part of its first cell. On some rows alone, it may comment them out."""
+        self.first_rows.setdefault(line.lstrip().startswith(_COMMENT_MARKS), line_number)
+        if len(self.first_rows) > 1:
+            raise ValueError(
+                f"row {self.first_rows[True]} starts with a comment mark and row {self.first_rows[False]} does not; "
+                "remove the row if it is commented out, and else put its first cell in quotation marks"
+            )
+
+    def _plain(self, lines: list[str], above: int) -> tuple[Rows, int] | None:
         """None unless each line is one whole row, with a finite score."""
         (_, separator, names, score_at, label_at), text = self.header, "".join(lines)
         # Unlike csv, NumPy sees no quotation mark after a space, and ends an open one where the block ends.
         if '"' in text and (f'{separator} "' in text or len(list(records([lines[-1], "x"], separator))) < 2):
             return None
-        if self.decimal_comma or not text.strip():
+        if not text.strip():
+            return (np.empty(0), np.empty(0, np.int8)), len(lines)
+        if self.decimal_comma or (any(mark[0] in text for mark in _COMMENT_MARKS) and _MARKED.search(text)):
             return None
         kinds = [(str(at), {score_at: "f8", label_at: "i1"}.get(at, "U1")) for at in range(len(names))]
         options: dict[str, Any] = {"comments": None, "quotechar": '"', "ndmin": 1, "encoding": None}
-        with suppress(ValueError):
+        try:
             table = np.loadtxt(
                 lines, kinds, delimiter=separator, converters={label_at: self.labels.__getitem__}, **options
             )
-            if table.size == len(lines) and np.isfinite(table[str(score_at)]).all():
-                return (table[str(score_at)].copy(), table[str(label_at)].copy()), len(lines)
-        return None
+        except ValueError:
+            return None
+        if table.size != len(lines) or not np.isfinite(table[str(score_at)]).all():
+            return None
+        self._note_mark(lines[0], above + 1)
+        return (table[str(score_at)].copy(), table[str(label_at)].copy()), len(lines)
 
     def _one_by_one(self, lines: list[str], above: int) -> tuple[Rows, int]:
         """Passes over blank rows, and names the line of any fault. `above` counts the lines before these."""
@@ -62,6 +91,8 @@ class RowReader(NamedTuple):
             except (ValueError, csv.Error) as error:
                 hint = "" if header.separator else " (between runs of spaces, no cell can be empty or hold a space)"
                 raise ValueError(f"row {above + done + 1}: {error}{hint}") from error
+            if "".join(cells).strip():
+                self._note_mark(own_lines[0], above + done + 1)
         return (np.array(scores, float), np.array(marks, np.int8)), done
 
     def _check_shape(self, cells: list[str], lines: list[str], last_line: int) -> None:

@@ -1,8 +1,13 @@
-"""Read scores and labels from a delimited text file or an .npz."""
+"""Read scores and labels from a delimited text file or an .npz.
+
+Every line that is not blank is read as a row, or is the header, or could not be a row. Otherwise the run stops, and
+names the line.
+"""
 
 import csv
 import gzip
 import io
+import math
 import os
 import zipfile
 import zlib
@@ -22,6 +27,7 @@ from .rows import RowReader
 
 _BLOCK = 2**16  # characters
 _LONGEST_LINE = 10**7
+_MOST_COMPRESSION = 1032  # the most by which gzip can shrink a file
 
 
 class ScoreFile(NamedTuple):
@@ -45,8 +51,6 @@ def read_scores(
             else:
                 found = _read_text(file, path.suffix.lower() == ".gz", columns, labels, decimal_comma)
         labels.check_found()
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{name} is not UTF-8 text; save it as 'CSV UTF-8', or as .npz") from error
     except (ValueError, EOFError, MemoryError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
         raise ValueError(f"{name}: {error}") from error
     return found
@@ -59,8 +63,8 @@ def _read_npz(file: IO[bytes], columns: Columns, labels: Labels | None) -> Score
             if (places := columns.find(names)) is None:
                 raise ValueError(columns.missing(f"its arrays are {names}"))
             members = [archive.infolist()[at] for at in places]
-            if any(member.file_size > 8 * MAX_SCORES + 1024 for member in members):  # before inflating it
-                raise ValueError(f"an array is beyond the limit of {MAX_SCORES:,} scores")
+            for member in members:
+                _check_size(archive, member)
             # Only a member that is read to its end has its checksum tested.
             scores, marks = (np.lib.format.read_array(io.BytesIO(archive.read(member))) for member in members)
     except Exception as error:  # damage to an archive surfaces as a dozen kinds of exception
@@ -76,14 +80,27 @@ def _read_npz(file: IO[bytes], columns: Columns, labels: Labels | None) -> Score
     return ScoreFile(scores, marks, Columns(*(names[at] for at in places)))
 
 
+def _check_size(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
+    """By what the array says of itself, before it is inflated."""
+    with archive.open(member) as stream:
+        first_version = np.lib.format.read_magic(stream) == (1, 0)
+        shape = (np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0)(stream)[
+            0
+        ]
+    if max(math.prod(shape), *shape, 0) > MAX_SCORES or member.file_size > 8 * MAX_SCORES + 1024:
+        raise ValueError(f"an array is beyond the limit of {MAX_SCORES:,} scores")
+
+
 def _read_text(file: IO[bytes], zipped: bool, columns: Columns, labels: Labels, decimal_comma: bool) -> ScoreFile:
     size = os.fstat(file.fileno()).st_size if file.seekable() else 0
-    if size > 4 * MAX_SCORES and not zipped:  # counting lines takes a small part of the time that parsing them would
+    if size * (_MOST_COMPRESSION if zipped else 1) > MAX_SCORES:
         start = file.tell()
-        _check_count(sum(block.count(b"\n") for block in iter(lambda: file.read(2**20), b"")))
+        _count_lines(gzip.GzipFile(fileobj=file) if zipped else file)
         file.seek(start)
     with (
-        io.TextIOWrapper(gzip.GzipFile(fileobj=file) if zipped else file, encoding="utf-8-sig") as text,
+        io.TextIOWrapper(
+            gzip.GzipFile(fileobj=file) if zipped else file, encoding="utf-8-sig", errors="surrogateescape"
+        ) as text,
         progress("reading", total=size or None, unit="B", unit_scale=True) as bar,
     ):
         csv.field_size_limit(_LONGEST_LINE)
@@ -91,8 +108,9 @@ def _read_text(file: IO[bytes], zipped: bool, columns: Columns, labels: Labels, 
         top = list(islice(lines, 2 * HEADER_WITHIN))  # with some rows, to settle their layout
         header = find_header(top, columns)
         blocks = _blocks(text, lambda block: bar.update(file.tell() - bar.n if size else len(block)))
-        reader = RowReader(header, labels, decimal_comma, lines)
+        reader = RowReader(header, labels, decimal_comma, lines, {})
         scores, marks = map(np.concatenate, zip(*reader.blocks(chain([top[header.line :]], blocks)), strict=True))
+    reader.check_titles(top[: header.line - 1])
     if not scores.size:
         raise ValueError("there are no rows below the header")
     return ScoreFile(scores, marks, Columns(header.names[header.score_at], header.names[header.label_at]))
@@ -114,6 +132,13 @@ def _line(text: IO[str]) -> str:
     if len(line) > _LONGEST_LINE:
         raise ValueError(f"a line is beyond the limit of {_LONGEST_LINE:,} characters")
     return line and line.removesuffix("\n") + "\n"
+
+
+def _count_lines(file: Any) -> None:
+    """Counting takes a small part of the time that parsing would. It leaves a line that is too long to the reader."""
+    lines = 0
+    while found := max(map(file.read(2 * _LONGEST_LINE).count, b"\n\r")):
+        _check_count(lines := lines + found)
 
 
 def _check_count(lines: int) -> None:

@@ -8,7 +8,6 @@ Numba has no public way to do this, so this module needs some of its private nam
 """
 
 import hashlib
-import os
 import pickle
 import re
 import sys
@@ -22,8 +21,10 @@ import numpy as np
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
+from platformdirs import user_cache_path
 
 from .._output import write_whole
+from .jit import unless_moved
 
 # Read on import, so that it describes the code in memory even if the files are replaced later.
 _SOURCE = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(Path(__file__).parent.glob("*.py"))]
@@ -48,7 +49,7 @@ class KernelCache(NullCache):
         self._name = name
 
     def load_overload(self, *arguments: Any, **_: Any) -> Any:
-        with suppress(Exception):
+        with suppress(Exception), unless_moved():
             sig, target_context = arguments
             path = self._path(sig, target_context)
             content = path.read_bytes()
@@ -58,7 +59,7 @@ class KernelCache(NullCache):
         return None
 
     def save_overload(self, *arguments: Any, **_: Any) -> None:
-        with suppress(Exception):
+        with suppress(Exception), unless_moved():
             sig, cres = arguments
             if not _SOURCE or cres.library.has_dynamic_globals:  # no source to key on, or addresses of this process
                 return
@@ -76,11 +77,7 @@ def _folder() -> Path:
     """In Numba's cache folder if one is set, and else in the user's, by this platform's custom."""
     if numba.config.CACHE_DIR:
         return Path(numba.config.CACHE_DIR, "rollref")
-    if sys.platform == "win32":
-        return Path(os.environ["LOCALAPPDATA"], "rollref", "Cache")
-    if sys.platform == "darwin":
-        return Path.home() / "Library/Caches/rollref"
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rollref")
+    return user_cache_path("rollref", appauthor=False)
 
 
 def _checksum(path: Path, content: bytes) -> bytes:

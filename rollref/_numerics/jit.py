@@ -10,9 +10,11 @@ into a SystemError.
 Three conveniences rest on private parts of Numba. Each is left out if those have moved, and no answer changes.
 """
 
+import logging
 import os
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -21,6 +23,7 @@ from numba.extending import register_jitable
 F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 _MOVED = ImportError, AttributeError, TypeError  # how a private name's absence or change shows
+_FIRST_LOSS = threading.Lock()  # taken once, and never released
 
 with suppress(*_MOVED):  # less code to compile: no reference counting, and no wrapper for calls from C
     from numba.core.cpu import CPUTargetOptions
@@ -34,13 +37,25 @@ with suppress(*_MOVED):  # a child forked while another thread compiles would wa
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
+@contextmanager
+def unless_moved() -> Iterator[None]:
+    """For the cache's use of Numba's private names. Without the cache every process compiles, so that is said."""
+    try:
+        yield
+    except _MOVED as error:
+        if _FIRST_LOSS.acquire(blocking=False):
+            message = "rollref cannot keep its compiled code with Numba %s (%s), so each process compiles it again"
+            logging.getLogger("rollref").warning(message, numba.__version__, error)
+
+
 def kernel(function: F) -> F:
     """Compile an entry point from Python, with strict IEEE arithmetic."""
     compiled = numba.njit(function, nogil=True, **_OPTIONS)
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
-        with suppress(*_MOVED):
+        with unless_moved():
             from .cache import KernelCache
 
+            compiled._cache  # noqa: B018  (setting it would do nothing if Numba no longer had it)
             compiled._cache = KernelCache(f"{function.__module__.rpartition('.')[2]}.{function.__name__}")
     return cast(F, compiled)
 

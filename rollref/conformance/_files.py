@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._numerics.underflow import allows_underflow
-from .._output import write_whole
+from .._output import require_replaceable, write_whole
 from ._cases.case import PINNED, Case
 from ._cases.entries import case_entry, case_from, family_entry, family_from
 from ._cases.suite import STORED, Declared, Suite, suite
@@ -18,6 +18,10 @@ from ._cases.suite import STORED, Declared, Suite, suite
 VERSIONS = {"cases": 2, "results": 3}
 AnyPath = str | PathLike[str]
 _OPTIONS = "families", "objectives", "several_rates", "seed", "max_scores", "generated"  # those of a file's "suite"
+_CASES_MARK = b'"rollref-cases"'
+_MOST_FAMILIES = 32  # in a file; each takes about a second to build its cases
+# Of a results file. The default cases' answers take about 50 MB, with 2 million values and 10,000 keys and lists.
+_MOST_BYTES, _MOST_VALUES, _MOST_PARTS, _DEEPEST = 2**29, 2 * 10**7, 10**6, 16
 
 
 @allows_underflow
@@ -76,6 +80,7 @@ def export(
     True
     """
     asked = suite(dtype, families, objectives, several_rates, seed, max_scores, generated)
+    require_replaceable(Path(path), _CASES_MARK)
     head = {
         "format": "rollref-cases",
         "version": VERSIONS["cases"],
@@ -85,7 +90,7 @@ def export(
     }
     lines = [json.dumps(case_entry(case), separators=(",", ":")) for case in asked.cases()]
     text = json.dumps(head).removesuffix("}") + ', "cases": [\n' + ",\n".join(lines) + "\n]}\n"  # a case to a line
-    write_whole(Path(path), text.encode())
+    write_whole(Path(path), text.encode(), _CASES_MARK)
     return len(lines)
 
 
@@ -93,6 +98,7 @@ def _suite_entry(asked: Suite) -> dict[str, Any]:
     """What a results file must repeat, so that its cases can be made again. The two limits appear only if set."""
     entry = {name: getattr(asked, name) for name in _OPTIONS}
     if asked.families:
+        _check_family_count(asked.families)
         entry["families"] = [family if isinstance(family, str) else family_entry(family) for family in asked.families]
     if asked.max_scores is None:
         del entry["max_scores"]
@@ -106,16 +112,44 @@ def declaration(path: AnyPath, document: dict[str, Any]) -> dict[str, Any]:
     try:
         found = {name: value for name, value in document.get("suite", {}).items() if name in _OPTIONS}
         if found.get("families"):
+            _check_family_count(found["families"])
             found["families"] = [entry if entry == PINNED else family_from(entry) for entry in found["families"]]
     except (AttributeError, TypeError, ValueError) as error:
         raise ValueError(f'{path} has a malformed "suite" ({error}); copy it from the exported cases') from error
     return found
 
 
+def _check_family_count(families: Sequence[Any]) -> None:
+    if len(families) > _MOST_FAMILIES:
+        raise ValueError(f"{len(families):,} families are beyond the limit of {_MOST_FAMILIES} for one file")
+
+
+def _parsed_results(path: AnyPath) -> Any:
+    """Its punctuation is counted first, since parsed JSON can take thirty times the memory of its text."""
+    with open(path, "rb") as file:
+        content = file.read(_MOST_BYTES + 1)
+    for what, count, most in (
+        ("bytes", len(content), _MOST_BYTES),
+        ("values", content.count(b","), _MOST_VALUES),
+        ("keys, lists and objects", sum(map(content.count, b":[{")), _MOST_PARTS),
+    ):
+        if count > most:
+            raise OverflowError(f"{most:,} {what}")
+    level = [document := json.loads(content)]
+    for _ in range(_DEEPEST):
+        inner = (part.values() if isinstance(part, dict) else part for part in level if isinstance(part, dict | list))
+        level = [item for items in inner for item in items if isinstance(item, (dict, list))]
+    if level:
+        raise OverflowError(f"{_DEEPEST} levels of nesting")
+    return document
+
+
 def read_entries(path: AnyPath, kind: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """A file of "cases" or of "results": the whole of it, and its list of entries, each with an id of its own."""
     try:
-        document = json.loads(Path(path).read_bytes())
+        document = _parsed_results(path) if kind == "results" else json.loads(Path(path).read_bytes())
+    except OverflowError as limit:
+        raise ValueError(f"{path} is beyond the limit of {limit}") from None
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is not valid JSON: {error}") from error
     latest = VERSIONS[kind]

@@ -18,7 +18,6 @@ array([[0.5]])
 
 from ._dispatch import loss_and_grad
 from ._stable import adaptive_tau, bisection, share
-from ._terms import beta_terms, gaussian_terms, kde_terms
 from .adaptive import (
     adaptive_dtau_ds,
     adaptive_gradient,
@@ -29,7 +28,6 @@ from .adaptive import (
     cex2_full,
     cex2_rho1,
     rho,
-    sharpness,
     silverman_dv_ds,
     through_normaliser,
 )
@@ -91,7 +89,6 @@ __all__ = [
     "beta_fit",
     "beta_gradient",
     "beta_params",
-    "beta_terms",
     "beta_threshold",
     "bisection",
     "capped_sharpness",
@@ -106,14 +103,12 @@ __all__ = [
     "gaussian_dtau_ds",
     "gaussian_fit",
     "gaussian_gradient",
-    "gaussian_terms",
     "gaussian_threshold",
     "isj",
     "kde_cdf",
     "kde_grad_y1",
     "kde_gradient",
     "kde_pdf",
-    "kde_terms",
     "kde_threshold",
     "loss_and_grad",
     "normaliser",
@@ -121,7 +116,6 @@ __all__ = [
     "roll_gradient",
     "rule_bandwidth",
     "share",
-    "sharpness",
     "sigma",
     "sigma_prime",
     "silverman",

@@ -1,7 +1,10 @@
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -204,3 +207,45 @@ def test_progress_shows_on_a_terminal_alone(cli, monkeypatch):
         while b"end" not in shown:
             shown += screen.read(4096)
     assert b"reading" in shown and b"computing" in shown
+
+
+def test_a_ctrl_c_that_is_swallowed_comes_again(cli, monkeypatch):
+    def compiling(*arguments, **options):
+        with suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        for _ in range(500):
+            time.sleep(0.01)
+        went_on.append(True)
+
+    went_on = []
+    monkeypatch.setattr("rollref._cli.interrupts._AGAIN_AFTER", 0.01)
+    monkeypatch.setattr(rollref, "aoc_loss", compiling)
+    assert (cli("loss", "--example"), went_on) == ((130, "", ""), [])
+
+
+FEW_CASES = "--stored-only", "--max-scores", "4"
+
+
+def test_a_file_of_another_kind_is_never_replaced(cli, tmp_path):
+    for name, command in (
+        ("scores.csv", ["export", tmp_path / "scores.csv"]),
+        ("roc_aoc.png", ["plot", "--example", "--out", tmp_path]),
+    ):
+        (tmp_path / name).write_text("score,label\n")
+        status, _, err = cli(*command)
+        assert (status, (tmp_path / name).read_text()) == (2, "score,label\n")
+        assert f"{name} exists" in err
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs modes and /dev/stdout")
+def test_an_export_keeps_a_files_mode_a_log_and_a_pipes_json(cli, tmp_path):
+    (path := tmp_path / "cases.json").touch(mode=0o600)
+    for _ in range(2):
+        assert (cli("export", path, *FEW_CASES)[0], path.stat().st_mode & 0o777) == (0, 0o600)
+    (log := tmp_path / "log").write_text("earlier\n")
+    with log.open("a") as stdout:
+        subprocess.run(
+            [sys.executable, "-m", "rollref", "export", "/dev/stdout", *FEW_CASES], stdout=stdout, check=True
+        )
+    assert log.read_text() == "earlier\n" + path.read_text()

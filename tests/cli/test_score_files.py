@@ -2,9 +2,12 @@ import csv
 import gzip
 import io
 import re
+import zipfile
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from samples import thinned
 
@@ -37,6 +40,10 @@ def assert_clean(found):
         CLEAN.replace("score,label", " Score , LABELS"),
         CLEAN.replace("-", "\N{MINUS SIGN}"),
         "# " + CLEAN,
+        "score,label,site\r\n-0.5,0,Z\xfcrich\r\n1.25,1,Gen\xe8ve\r\n2,0,Bern\r\n".encode("cp1252"),
+        "id,score,label\n#1,-0.5,0\n#2,1.25,1\n#3,2,0\n",
+        'tag,score,label\n"#a",-0.5,0\n"b\n# c",1.25,1\nd,2,0\n',
+        "2026,3\n" + CLEAN,
         "Model A: score and label by patient\n\n" + CLEAN,
         ',label,note,score\n0,0,a,-0.5\n1,1,"b, c\nd",1.25\n2,0,,2\n',
         '"score","label"\n"-5e-1","FALSE"\n"1.25","True"\n"2","false"',
@@ -89,6 +96,10 @@ def test_options_settle_names_and_decimal_commas(read):
         (CLEAN + "3,-1\n", "row 5: label is '-1', a third class"),
         (CLEAN + "3,NA\n", "row 5: label is 'NA'; fill"),
         (CLEAN + "#3,1\n", "row 5: score is '#3'"),
+        ("-0.5,0\nscore,label\n1.25,1\n2,0\n", "row 1 could be data, but lies above the header in row 2"),
+        ("id,score,label\n1,-0.5,0\n2,1.25,1\n#3,-9999,1\n", "row 4 starts with a comment mark and row 2 does not"),
+        pytest.param("id,score,label\n// 0,1,1\n" + "1,1,0\n" * 40_000, "row 2 starts with a comment", id="mark first"),
+        pytest.param("id,score,label\n" + "1,1,0\n" * 40_000 + " %2,1,1", "row 40002 starts with a", id="mark last"),
         (CLEAN + CLEAN, "row 5: score is 'score'"),
         ("0.5,1\n0.2,0\n", "no header, add a first line.*'score,label'"),
         ("score label\n1 0.5 1\n", "row 2: .*give every column a name"),
@@ -239,3 +250,57 @@ def test_any_way_of_writing_a_table_gives_its_scores_or_names_the_cause(read, wr
             assert (found.scores.tolist(), found.labels.tolist()) == (table["score"], table["label"]), text
             were_read += 1
     assert were_read > 150
+
+
+def test_labels_that_differ_only_in_undecodable_bytes_stay_apart(read):
+    with pytest.raises(ValueError, match="a third class"):
+        read("score,label\n1,yes\n2,n\xe9\n3,n\xe8\n".encode("cp1252"), positive="yes")
+
+
+@settings(max_examples=200)
+@given(
+    rows=st.lists(
+        st.tuples(st.sampled_from(["", "", "", "#"]), st.integers(-99, 99), st.integers(0, 1)), min_size=1, max_size=8
+    ),
+    others=st.lists(
+        st.tuples(st.integers(0, 9), st.sampled_from(["", " ", "Results of run 3", "# made today"])), max_size=3
+    ),
+    header_at=st.sampled_from([0, 0, 0, 1, 2, 5]),
+    separator=st.sampled_from(",;\t "),
+    order=st.permutations([1, 2]),
+)
+def test_every_line_is_read_or_is_no_row_or_is_named(read, rows, others, header_at, separator, order):
+    def line(*cells):
+        return separator.join(str(cells[at]) for at in (0, *order))
+
+    lines = [line(f"{mark}u{at}", score / 4, label) for at, (mark, score, label) in enumerate(rows)]
+    lines.insert(header_at, line("id", "score", "label"))
+    for at, text in others:
+        lines.insert(at, text)
+    try:
+        found = read("\n".join(lines))
+    except ValueError as error:
+        named = re.search(r"row (\d+)", str(error))
+        assert lines[int(named[1]) - 1].strip()
+        assert header_at or len({mark for mark, *_ in rows}) > 1 or any(text.strip() for _, text in others)
+    else:
+        assert list(zip(4 * found.scores, found.labels, strict=True)) == [row[1:] for row in rows]
+        assert len({mark for mark, *_ in rows}) == 1
+
+
+@pytest.mark.parametrize(("kind", "shape"), [("|i1", (3 * 10**8,)), ("|V0", (10**12,)), ("<f8", (10**12, 0))])
+def test_an_npz_is_refused_by_its_headers(tmp_path, kind, shape):
+    with zipfile.ZipFile(path := tmp_path / "big.npz", "w") as archive:
+        for name in "score.npy", "label.npy":
+            with archive.open(name, "w") as member:
+                np.lib.format.write_array_header_1_0(member, {"descr": kind, "fortran_order": False, "shape": shape})
+    with pytest.raises(ValueError, match="limit of 100,000,000 scores"):
+        read_scores(path)
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r"])
+def test_a_gz_of_too_many_lines_is_refused_before_it_is_parsed(tmp_path, monkeypatch, ending):
+    monkeypatch.setattr("rollref._cli.score_files.MAX_SCORES", 1000)
+    (path := tmp_path / "blank.gz").write_bytes(gzip.compress(b"no header" + 2000 * ending))
+    with pytest.raises(ValueError, match="limit of 1,000 rows"):
+        read_scores(path)

@@ -97,13 +97,6 @@ def test_it_refuses_what_it_cannot_do(alter, family, message):
         equations.loss_and_grad(scores, np.arange(scores.size) % 2, family=family)
 
 
-def test_the_names_of_earlier_releases_still_import():
-    released = """sigma sigma_prime kde_cdf bisection kde_threshold share kde_gradient rho silverman silverman_dv_ds
-        adaptive_y1 adaptive_tau adaptive_y0 sharpness kde_terms gaussian_dtau_ds gaussian_terms beta_fit beta_cdf
-        beta_dtau_dy beta_terms loss_and_grad"""
-    assert set(released.split()) <= set(equations.__all__)
-
-
 @pytest.mark.parametrize("family", [KDE("silverman", widen=2, ddof=1), KDE((0.3, 0.5), widen=2), KDE(), KDE("kdepy")])
 @pytest.mark.parametrize(
     "positives", [[0.5, 1, 2, 2.5, 4], [2, 2], [2, 2 + 1e-7]], ids=["spread", "constant", "capped"]

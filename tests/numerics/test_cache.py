@@ -21,10 +21,10 @@ RIGHT = ["0.606531", "1.0"]
 def probe(tmp_path):
     shutil.copytree(ROOT / "rollref", tmp_path / "rollref", ignore=shutil.ignore_patterns("__pycache__"))
 
-    def run(before="", home=tmp_path / "home"):
+    def run(before="", home=tmp_path / "home", complaints=0):
         homes = {"HOME": str(home), "XDG_CACHE_HOME": str(home), "NUMBA_CACHE_DIR": "", "PYTHONPATH": ""}
         done = python("-B", "-c", before + PROBE, cwd=tmp_path, **homes)
-        assert done.stderr == ""
+        assert done.stderr.count("cannot keep its compiled code") == len(done.stderr.splitlines()) == complaints
         return done.stdout.split()
 
     return run
@@ -93,4 +93,4 @@ modules, names, serialize = dict(sys.modules), dict(vars(numba.core.caching)), d
 import rollref._numerics.cells
 sys.modules.update(modules), vars(numba.core.caching).update(names), vars(numba.core.serialize).update(serialize)
 """
-    assert probe(script) == [*RIGHT, "0"]
+    assert probe(script, complaints=int("core.cpu" not in moved)) == [*RIGHT, "0"]
