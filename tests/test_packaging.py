@@ -1,10 +1,14 @@
+import re
 import shutil
 import zipfile
 
+import pytest
 from samples import ROOT, python
 
 
-def test_the_wheel_works_outside_the_checkout_without_the_extras(tmp_path):
+@pytest.fixture
+def site(tmp_path):
+    """The wheel, unpacked."""
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(ROOT / "rollref", source / "rollref", ignore=shutil.ignore_patterns("__pycache__"))
     for name in "pyproject.toml", "README.md":
@@ -14,6 +18,21 @@ def test_the_wheel_works_outside_the_checkout_without_the_extras(tmp_path):
     with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
         assert {"rollref/py.typed", "rollref/data/SOURCES.md"} < set(wheel.namelist())
         wheel.extractall(site)
+    return site
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("framework", ["torch", "jax"])
+def test_the_training_examples_need_only_the_wheel(site, tmp_path, framework):
+    pytest.importorskip(framework)
+    blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / "docs/training.md").read_text())
+    (code,) = (block for block in blocks if framework in block)
+    only_the_wheel = f"import sys; sys.path = [path for path in sys.path if path != {str(ROOT)!r}]\n"
+    run = python("-c", only_the_wheel + code, cwd=tmp_path, PYTHONPATH=str(site))
+    assert run.returncode == 0, run.stderr
+
+
+def test_the_wheel_works_outside_the_checkout_without_the_extras(site, tmp_path):
     for absent in "mpmath", "torch", "jax":
         (site / f"{absent}.py").write_text(f"raise ModuleNotFoundError(name={absent!r})")
     code = f"""

@@ -7,7 +7,6 @@ from .._families.gaussian import Gaussian
 from .._families.kde import KDE
 from .._families.protocol import Family
 
-Place = tuple[str, str]  # a label in the thesis, and a function of rollref.equations
 BANDWIDTH, MOMENTS, SHAPES = "bandwidth", "mean and std", "shapes"
 
 
@@ -16,7 +15,7 @@ class Known(NamedTuple):
     fitted: str = MOMENTS  # what fitting chooses
     slack: float = 1  # on every floor
     bisects: bool = True  # whether a port is likely to find its thresholds so
-    places: tuple[Place, Place, Place] | None = None  # of the fit, the thresholds and the gradient
+    places: tuple[str, ...] = ()  # for the fit, the thresholds and the gradient: a plain function, and its label
 
 
 FAMILIES = {
@@ -24,18 +23,18 @@ FAMILIES = {
         KDE,
         BANDWIDTH,
         places=(
-            ("sec:kde-bandwidth", "bandwidths"),
-            ("sec:roll-kde-forward", "kde_threshold"),
-            ("eq:kde-grad-combined", "kde_gradient"),
+            "bandwidths (sec:kde-bandwidth)",
+            "kde_threshold (sec:roll-kde-forward)",
+            "kde_gradient (eq:kde-grad-combined)",
         ),
     ),
     Gaussian.name: Known(
         Gaussian,
         bisects=False,
         places=(
-            ("appendix:gauss-grad", "gaussian_fit"),
-            ("appendix:gauss-grad", "gaussian_threshold"),
-            ("eq:roll-gradient", "gaussian_gradient"),
+            "gaussian_fit (appendix:gauss-grad)",
+            "gaussian_threshold (appendix:gauss-grad)",
+            "gaussian_gradient (eq:roll-gradient)",
         ),
     ),
     Beta.name: Known(
@@ -43,9 +42,9 @@ FAMILIES = {
         SHAPES,
         slack=10,  # the incomplete beta loses about a digit more than a sigmoid or the normal CDF does
         places=(
-            ("eq:beta-params", "beta_params"),
-            ("appendix:beta-roll", "beta_threshold"),
-            ("eq:roll-gradient", "beta_gradient"),
+            "beta_params (eq:beta-params)",
+            "beta_threshold (appendix:beta-roll)",
+            "beta_gradient (eq:roll-gradient)",
         ),
     ),
 }

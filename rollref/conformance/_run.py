@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ._cases.case import Case
+from ._cases.case import Case, sample
 from ._cases.suite import Suite
 from ._explaining import guidance
 from ._explaining.coverage import needs, untested
@@ -28,7 +28,6 @@ from ._report import Report, counts, no_stages
 LOG = logging.getLogger("rollref.conformance")
 _LOG_EVERY = 5.0  # seconds
 _ASKED_AGAIN = 8  # failures; a memory that matters shows in most of them
-_SMALL = 2000  # scores; a larger failure is asked again only if there is no other
 _STRAGGLERS = 0.1  # of the failures; about so many can be inferred into a wrong stage
 
 
@@ -58,7 +57,7 @@ def run(
     if failed:
         LOG.info("%s; looking for the cause", counts(report))
     if live and not dependence:
-        dependence = ask_again(examiner, _some_small(failed))
+        dependence = ask_again(examiner, sample(failed, _ASKED_AGAIN, lambda outcome: outcome.case))
 
     if dependence:
         report = _blaming_state(report, dependence)
@@ -112,18 +111,12 @@ def _excusing(report: Report, patterns: Sequence[re.Pattern[str]]) -> Report:
 
 
 def _untested(outcomes: list[Outcome], suite: Suite | None, probed: bool) -> list[str]:
-    found = untested([outcome.case for outcome in _having(outcomes, PASSED, FAILED)])
+    found = untested(outcomes[0].case, [outcome.case for outcome in _having(outcomes, PASSED, FAILED)])
     if suite and suite.max_scores is not None:
         found.append(f"large batches, since max_scores is {suite.max_scores:,}")
     if not probed:
         found.append("whether answers depend on earlier calls")
     return found
-
-
-def _some_small(failed: list[Outcome]) -> list[Outcome]:
-    """A few, evenly from the first to the last."""
-    small = [outcome for outcome in failed if outcome.case.scores.size <= _SMALL] or failed[:1]
-    return small[:: 1 + len(small) // _ASKED_AGAIN]
 
 
 def _blaming_state(report: Report, dependence: Dependence) -> Report:

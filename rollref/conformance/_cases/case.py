@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from ..._by_name import loss_by_name
 from ..._families.kde import KDE
 from ..._families.protocol import Family
 
+T = TypeVar("T")
 Rate = float | tuple[float, ...] | None
 PINNED = "pinned"  # KDE with whatever pair of bandwidths the case gives: a tag, and a family that can be declared
 ISJ_RULES = ("isj", "isj-logistic", "kdepy")
+_CHEAP = 700  # scores
 _FLOAT16_GRADIENT = 1e4  # float16 ends at 65,504, so a larger entry could overflow once an upstream gradient scales it
 
 
@@ -100,3 +103,9 @@ def copied(case: Case, dtype: str) -> Case:
     """For a backend, which may write into it."""
     expected = {name: value.copy() if hasattr(value, "copy") else value for name, value in case.expected.items()}
     return replace(case, scores=case.scores.copy(), labels=case.labels.copy(), expected=expected, dtype=dtype)
+
+
+def sample(items: Sequence[T], most: int, case_of: Callable[[T], Case]) -> list[T]:
+    """Those whose cases are cheap if there are any, evenly from the first to the last."""
+    cheap = [item for item in items if case_of(item).scores.size <= _CHEAP] or list(items)
+    return cheap if len(cheap) <= most else [cheap[i * len(cheap) // most] for i in range(most)]

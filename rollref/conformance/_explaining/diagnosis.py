@@ -5,13 +5,13 @@ spoilt did not pass as they were.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from .._cases.case import code_path
+from .._cases.case import code_path, sample
 from .._judging.answer import Answer
 from .._judging.comparison import Comparison
 from .._judging.stages import BANDWIDTHS
@@ -20,13 +20,10 @@ from .catalogue import mistakes_in
 from .catalogue.mistake import Mistake, Retrial
 from .failure import Failure
 
-T = TypeVar("T", Failure, Comparison)
-
 # These bound the work, so that a red run costs little more than a green one.
 _SEARCHED = 10  # failures on which every mistake of their stage is tried
 _SHORTLIST = 4  # mistakes that are then weighed
 _WEIGHED = 32  # failures, and as many passes, that each is weighed on
-_CHEAP = 700  # scores; larger cases are used only if there are no others
 
 _LEAST_SUPPORT = 3  # failures that must pass under a mistake, if there are so many; one or two can by chance
 _FAILURES_PER_PASS = 10  # a case that passed, though the mistake should have spoilt it, outweighs this many
@@ -57,7 +54,7 @@ def _best(left: list[Failure], passes: Sequence[Comparison]) -> Mistake | None:
     """The mistake with the most support. Of equals, the first."""
     proposed: dict[Any, Mistake] = {}
     confirmations = Counter[Any]()
-    for failure in _sample(left, _SEARCHED):
+    for failure in sample(left, _SEARCHED, lambda failure: failure.case):
         for mistake in mistakes_in(failure.stages, failure.comparison):
             refutable = len(left) >= _LEAST_SUPPORT or not mistake.fits_any_case
             if refutable and _confirms(_retried(failure.comparison, mistake)):
@@ -66,7 +63,7 @@ def _best(left: list[Failure], passes: Sequence[Comparison]) -> Mistake | None:
                 proposed.setdefault(mistake.key, mistake)
                 confirmations[mistake.key] += 1
     shortlist = {key for key, _ in confirmations.most_common(_SHORTLIST)}
-    weighed = [failure.comparison for failure in _sample(left, _WEIGHED)]
+    weighed = [failure.comparison for failure in sample(left, _WEIGHED, lambda failure: failure.case)]
     supports = [(_support(each, weighed, passes), each) for key, each in proposed.items() if key in shortlist]
     support, best = max(supports, key=lambda pair: pair[0], default=(0, None))
     return best if support >= min(_LEAST_SUPPORT, len(left)) else None
@@ -88,7 +85,7 @@ def _support(mistake: Mistake, failures: list[Comparison], passes: Sequence[Comp
     if len(confirmed) < (mistake.odds or 1) * len(still_failing):
         return 0
 
-    on_those_paths = _sample((passed for passed in passes if _path(passed) in paths), _WEIGHED)
+    on_those_paths = sample([each for each in passes if _path(each) in paths], _WEIGHED, lambda each: each.model.case)
     should_have_failed = sum(_status(_retried(passed, mistake)) == FAILED for passed in on_those_paths)
     return len(confirmed) if len(confirmed) > _FAILURES_PER_PASS * should_have_failed else 0
 
@@ -139,16 +136,3 @@ def _would_fail(comparison: Comparison, mistake: Mistake) -> bool:
 
 def _path(comparison: Comparison) -> tuple[Any, ...]:
     return code_path(comparison.model.case.family), comparison.model.case.objective
-
-
-def _sample(items: Iterable[T], most: int) -> list[T]:
-    """Cheap ones, evenly from the first to the last."""
-    every = list(items)
-    cheap = [item for item in every if _size(item) <= _CHEAP] or every
-    if len(cheap) <= most:
-        return cheap
-    return [cheap[i * len(cheap) // most] for i in range(most)]
-
-
-def _size(item: Failure | Comparison) -> int:
-    return (item.comparison if isinstance(item, Failure) else item).answer.grad.size

@@ -8,7 +8,7 @@ from .recovery import can_recover, recover
 
 NO_ANSWER = "no answer"
 
-_ADAPTIVE_GRADIENT = "eq:bandwidth-freeze-y1, eq:bandwidth-freeze-y0", "adaptive_gradient"
+_ADAPTIVE_GRADIENT = "adaptive_gradient (eq:bandwidth-freeze-y1, eq:bandwidth-freeze-y0)"
 _LOSSES = {"aoc": "eq:roll-aoc", "tpr_at_fpr": "eq:roll-tpr-at-fpr", "fpr_at_tpr": "eq:roll-fpr-at-tpr"}
 
 STATE_GUIDANCE = [
@@ -43,9 +43,7 @@ def guidance(failure: Failure) -> list[str]:
         fits = "; ".join(fit.summary() for fit in failure.comparison.model.fits)
         sentences.append(f"Wanted, for the negatives and the positives: {fits}.")
     if places := [place for stage in failure.stages if (place := _place_in_the_thesis(stage, case))]:
-        sentences.append(
-            f"Compare with {', and '.join(f'rollref.equations.{name} ({label})' for label, name in places)}."
-        )
+        sentences.append(f"Compare with {', and '.join(f'rollref.equations.{place}' for place in places)}.")
     return sentences or ["The thesis says nothing of this family's fit."]
 
 
@@ -67,11 +65,11 @@ def _recovered(failure: Failure) -> str:
     return next((recovery.description for recovery in recover(failure.comparison, failure.stages)), "")
 
 
-def _place_in_the_thesis(stage: str, case: Case) -> tuple[str, str] | None:
-    """None for a user's own family, of which the thesis says nothing."""
+def _place_in_the_thesis(stage: str, case: Case) -> str:
+    """Empty for a user's own family, of which the thesis says nothing."""
     if stage == LOSS:
-        return _LOSSES[case.objective], case.objective
+        return f"{case.objective} ({_LOSSES[case.objective]})"
     if stage == GRADIENT and case.family.adapts_bandwidths:
         return _ADAPTIVE_GRADIENT
     places = known(case.family).places
-    return places and places[(BANDWIDTHS, THRESHOLDS, GRADIENT).index(stage)]
+    return places[(BANDWIDTHS, THRESHOLDS, GRADIENT).index(stage)] if places else ""

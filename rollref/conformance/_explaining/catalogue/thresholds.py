@@ -18,7 +18,6 @@ MISTAKES = Mistakes(THRESHOLDS)
 _STOP = PROFILES["bisection-1e-4"]["stop"]
 _NEAR_AN_END = 0.005  # at such a rate, a narrow bracket misses by as little as an early stop does
 _BEYOND_FLOAT32 = 2e-6  # a miss of the rate that rounding alone would not make
-_NEWTON_STEPS, _NEWTON_PROBE = 4, 1e-4  # the start is within 1e-3 of a width, and the slope is taken over this much
 
 
 @MISTAKES.known(
@@ -119,8 +118,10 @@ def _stopped_early(comparison: Comparison) -> Comparison | Retrial | None:
     consistent_only = Retrial(loose, confirming=())
     if np.abs(model.rates - 0.5).max() > 0.5 - _NEAR_AN_END or (thresholds is None and model.rates.size > 1):
         return consistent_only
-    if thresholds is None:
-        thresholds = _threshold_behind(comparison)
+    if thresholds is None:  # the one that its loss implies
+        if not 0 < comparison.answer.loss < 1:
+            return consistent_only
+        thresholds = model.thresholds_for_loss(comparison.answer.loss)
     at_own = comparison.answering(thresholds=thresholds)._replace(limits=limits._replace(stop=_STOP))
     status = judge(at_own).status if np.isfinite(thresholds).all() else FAILED
     if status == PASSED and np.abs(model.rates_at(thresholds) - model.rates).max() > _BEYOND_FLOAT32:
@@ -128,15 +129,3 @@ def _stopped_early(comparison: Comparison) -> Comparison | Retrial | None:
     if status == FAILED and judge(loose).status == PASSED:  # as near as an early stop, but for another reason
         return comparison
     return consistent_only
-
-
-def _threshold_behind(comparison: Comparison) -> Floats:
-    """The one threshold that gives this gradient, by Gauss-Newton steps from the right one."""
-    model = comparison.model
-    threshold, step = model.exact_thresholds, _NEWTON_PROBE * model.narrowest
-    for _ in range(_NEWTON_STEPS):
-        grad = model.gradient(threshold)
-        largest = np.abs(grad).max()
-        slope, left = (model.gradient(threshold + step) - grad) / largest, (comparison.answer.grad - grad) / largest
-        threshold = threshold + step * np.nan_to_num(slope @ left / (slope @ slope))
-    return threshold
