@@ -55,7 +55,7 @@ def answer(question: str, caption: str) -> tuple[str, Table]:
 
 
 def figure() -> Any:
-    arms = *design.RIVAL_ARMS, design.SCHEDULED, design.ROLL_LOSS
+    arms = *design.RIVAL_ARMS[:2], design.WEIGHTED_SIGMOID, *design.RIVAL_ARMS[2:], design.SCHEDULED, design.ROLL_LOSS
     return regret_figure({each: {arm: tuned_regrets(each, arm) for arm in arms} for each in design.WHOLE_SAMPLE})
 
 
@@ -88,6 +88,12 @@ def eq_roll_tpr_at_fpr__rivals() -> tuple[str, Table]:
 def eq_roll_tpr_at_fpr__default() -> tuple[str, Table]:
     """Our question: how does the rule of ROLLLoss, with its defaults, compare?"""
     return answer("default", "The regret of ROLLLoss's defaults less the thesis's ROLL's, and the sigmoid loss's.")
+
+
+@claim("eq:roll-tpr-at-fpr", EMPIRICAL, EXPERIMENT, slow=True)
+def eq_roll_tpr_at_fpr__afterwards() -> tuple[str, Table]:
+    """Our question, added after the results were seen: does it beat the sigmoid loss with a tuned class weight?"""
+    return answer("afterwards", "The regret of the thesis's ROLL less that sigmoid loss's.")
 
 
 @claim("sec:kde-bandwidth-scaling", EMPIRICAL, EXPERIMENT, slow=True)

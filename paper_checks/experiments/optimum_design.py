@@ -22,6 +22,9 @@ The results are the paired differences in tuned regret listed in `COMPARISONS`, 
 and Holm's correction within each question. The scheduler and freezing are compared from the random start alone, where
 local optima matter. We also report each arm's regret, tuned, by start and untuned, and how much of the adaptive
 gradient has the wrong sign.
+
+One arm was added after those results were seen, and has a question of its own: the sigmoid loss with its class weight
+tuned, as cross-entropy's is, in place of its learning rate.
 """
 
 from typing import Any, NamedTuple
@@ -40,13 +43,14 @@ TOP_SHARE = 0.05
 
 class Arm(NamedTuple):
     name: str
-    family: Any = None  # None for a rival, whose name is its key in RIVALS
+    family: Any = None  # None for a rival, whose name starts with its key in RIVALS
     scheduled: bool = False
     rescue: bool = False  # the rule of ROLLLoss
     exact: bool = False  # the AOC as an integral
 
 
 RIVAL_ARMS = CROSS_ENTROPY, SIGMOID, *_ = tuple(map(Arm, RIVALS))
+WEIGHTED_SIGMOID = Arm("sigmoid, weight tuned")
 FROZEN, ADAPTIVE = Arm("frozen", KDE("isj")), Arm("adaptive", KDE("isj", gradient="adaptive"))
 SCHEDULED, ADAPTIVE_SCHEDULED = (Arm(f"{arm.name}, scheduler", arm.family, True) for arm in (FROZEN, ADAPTIVE))
 ROLL_LOSS = Arm("ROLLLoss", KDE("auto"), rescue=True)
@@ -102,6 +106,7 @@ def _within(question: str, settings: Any, pairs: Any, starts: tuple[str, ...] = 
 
 COMPARISONS = [
     *_within("rivals", WHOLE_SAMPLE, [(SCHEDULED, rival) for rival in RIVAL_ARMS]),
+    *_within("afterwards", WHOLE_SAMPLE, [(SCHEDULED, WEIGHTED_SIGMOID)]),
     *_within("default", WHOLE_SAMPLE, [(ROLL_LOSS, SCHEDULED), (ROLL_LOSS, SIGMOID)]),
     *_within("scheduler", WHOLE_SAMPLE, [(SCHEDULED, FROZEN)], STARTS[:1]),
     *_within("scheduler", WITH_ADAPTIVE, [(ADAPTIVE_SCHEDULED, ADAPTIVE)], STARTS[:1]),
@@ -116,6 +121,6 @@ _COMPARED = {cell for comparison in COMPARISONS for cell in (comparison.first, c
 CELLS = [
     (setting, arm)
     for setting in WHOLE_SAMPLE + IN_BATCHES
-    for arm in (*MAIN_ARMS, *FAMILIES, LOGISTIC_RULE, EXACT)
+    for arm in (*MAIN_ARMS, WEIGHTED_SIGMOID, *FAMILIES, LOGISTIC_RULE, EXACT)
     if (setting, arm) in _COMPARED
 ]

@@ -34,7 +34,7 @@ def candidates(setting: Setting, arm: Arm, seed: int, steps: int) -> list[Run]:
     data, (validation_x, validation_y) = problem.sample(setting.samples, rng), problem.sample(setting.samples, rng)
     starts = rng.normal(size=DIMENSIONS), data.x[data.y == 1].mean(axis=0) - data.x[data.y == 0].mean(axis=0)
     choices = [(rate, 1.0) for rate in design.LEARNING_RATES]
-    if arm == design.CROSS_ENTROPY:
+    if arm in (design.CROSS_ENTROPY, design.WEIGHTED_SIGMOID):
         choices = [(design.LEARNING_RATES[0], weight) for weight in design.POSITIVE_WEIGHTS]
 
     runs, best = [], problem.best(setting.fpr)
@@ -66,7 +66,8 @@ def _train(
         if arm.family:
             grad = _roll_gradient(scores, labels, setting.fpr, arm, clock)
         else:
-            grad = RIVALS[arm.name].gradient(scores, labels, setting.fpr or design.TOP_SHARE, positive_weight)
+            rival = RIVALS[arm.name.partition(",")[0]]
+            grad = rival.gradient(scores, labels, setting.fpr or design.TOP_SHARE, positive_weight)
         optimiser.step(model.slopes(grad))
         backwards, mass = grad * (1 - 2 * labels) < 0, np.abs(grad)
         wrong_signs.append((mass @ backwards / (mass.sum() or 1), backwards.mean()))
