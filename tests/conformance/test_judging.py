@@ -218,3 +218,8 @@ def test_assert_matches():
         conformance.assert_matches([-1, 1, 0], [0, 0, 1], 0.5, [0.125, 0.125, -0.25], **gap)
     with pytest.raises(ValueError, match="with a rate"):
         conformance.assert_matches(scores, labels, result.loss, result.grad, rate=0.1)
+
+
+@pytest.mark.parametrize(("seed", "only"), [(0, "seed0-368"), (2, "seed2-(272|333)")])
+def test_a_running_sum_may_move_isj_or_lift_a_class_above_the_cap(seed, only):
+    assert conformance.check(RunningSums().stages, seed=seed, only=only).failed == []

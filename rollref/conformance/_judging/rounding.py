@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._batch import Floats
 from ..._families.kde import KDE
-from ..._numerics.moments import moments
+from ..._numerics.moments import Moments, moments
 from ..._numerics.sorting import nearest
 from .._cases.case import ISJ_RULES
 from .._cases.draws import uniforms
@@ -38,12 +38,14 @@ class Rounding:
     @cached_property
     def std_errors(self) -> Floats:
         """The relative error, in each class, of a score's distance from the mean, and so of a standard deviation."""
-        offsets = []
+        errors = []
         for scores, fit in zip(self._model.classes, self._model.fits, strict=True):
+            own = _offset(moments(scores, float(scores.min()), float(scores.max())))
             follows_batch = self._family.has_bandwidths and (fit.capped or fit.rule == "constant")
-            sample = self.batch if follows_batch else moments(scores, float(scores.min()), float(scores.max()))
-            offsets.append(abs(sample.low + sample.lift) / sample.std if sample.std else 0.0)
-        return self._limits.eps * (ULPS + np.array(offsets)) + self._limits.summed * (1 + np.array(offsets))
+            offset = _offset(self.batch) if follows_batch else own
+            # A running sum's error in the mean can lift a tight class's own spread above the cap.
+            errors.append(self._limits.eps * (ULPS + offset) + self._limits.summed * (1 + max(offset, own)))
+        return np.array(errors)
 
     @cached_property
     def bandwidth_errors(self) -> Floats:
@@ -68,7 +70,7 @@ class Rounding:
         case = model.case
         by_value = case.scores.view(np.uint64) % np.uint64(_NOISE_LEVELS)  # so that ties stay tied
         noise = 2 * uniforms("rounding", _NOISE_LEVELS)[by_value] - 1
-        nearby = [case.scores * (1 + sign * eps * noise) for sign in (1, -1)]
+        nearby = [case.scores * (1 + sign * (eps + self._limits.summed) * noise) for sign in (1, -1)]
         if case.tags and "generated" not in case.tags:  # a stored batch can hold scores that normalising merges
             fraction, exponent = np.frexp(case.scores)
             nearby.append(np.ldexp(np.round(fraction / (2 * eps)) * 2 * eps, exponent))
@@ -96,3 +98,8 @@ class Rounding:
             size = np.maximum(size, 1)
         size *= times * ULPS * self._limits.eps
         return np.minimum(model.to_axis(at - size), thresholds), np.maximum(model.to_axis(at + size), thresholds)
+
+
+def _offset(sample: Moments) -> float:
+    """The mean's distance from 0, in standard deviations."""
+    return abs(sample.low + sample.lift) / sample.std if sample.std else 0.0
