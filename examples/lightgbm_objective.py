@@ -2,8 +2,8 @@
 
 It has two traps.
 
-Boosting starts from equal scores, and after a tree their spread is tiny. A rule's bandwidth shrinks with it, and the
-gradient's size swings with that bandwidth, which a fixed learning rate cannot follow. Give the bandwidth instead.
+Trees pile the scores into a few lumps that lie close together. A rule's bandwidth must be narrow to tell those apart,
+so the gradient falls on few scores, and its size swings from tree to tree. Give the bandwidth instead.
 
 LightGBM expects the gradient of a sum over samples, so each entry should be of order 1. ROLL is a loss for the whole
 batch, whose entries are of order 1/n. Multiply them by n.
