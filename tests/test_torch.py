@@ -201,3 +201,11 @@ def test_a_compiled_module_follows_the_scheduler_and_a_custom_family_stays_outsi
     assert torch.compile(criterion, backend="aot_eager")(*batch).item() == loss(SCORES, LABELS, family=LOGISTIC).loss
     with pytest.raises(RuntimeError, match="cannot hold a Custom family"):
         made_by_fx(criterion, *batch)
+
+
+def test_a_gradient_past_float32_is_refused_and_its_loss_is_not():
+    scores, labels = normal(900, 100)
+    piled = np.r_[1, 1e-43 * (scores[1:] + 5)]  # probabilities that have nearly underflowed
+    assert 0.1 < rollref.torch.aoc_loss(torch.tensor(piled).float(), labels) < 0.4
+    with pytest.raises(ValueError, match=r"overflows torch\.float32; pass logits"):
+        rollref.torch.aoc_loss(leaf(piled, dtype=torch.float32), labels)

@@ -15,6 +15,7 @@ from ._arguments import described, family_from, labels_tensor, rate_tensor
 
 _NO_SECOND_DERIVATIVE = "rollref's losses have no second derivative, so a Hessian or a gradient penalty cannot use them"
 _OPERATOR_INPUTS = 7  # one more than `_compute` has, since a family takes two
+_ENTRIES_MAY_OVERFLOW = 1e-30  # a bandwidth; entries are about 1/h at most, and float32 ends at 3e38
 
 
 def differentiable_loss(
@@ -60,8 +61,17 @@ def _compute(
 ) -> tuple[Tensor, Tensor]:
     """The loss, and its gradient, which stays on the CPU in float64 until the upstream gradient scales it."""
     result = loss_by_name(_on_host(scores), _on_host(labels), objective, rate, family, rescue=rescue)
+    if scores.requires_grad and result.bandwidths and min(result.bandwidths) < _ENTRIES_MAY_OVERFLOW:
+        _require_in_range(result.grad, _loss_dtype(scores))
     loss = torch.scalar_tensor(result.loss, dtype=_loss_dtype(scores), device=scores.device)
     return loss, torch.from_numpy(result.grad)
+
+
+def _require_in_range(grad: Any, dtype: torch.dtype) -> None:
+    if abs(grad).max() > torch.finfo(dtype).max:
+        raise ValueError(
+            f"the scores lie so close together that their gradient overflows {dtype}; pass logits, not probabilities"
+        )
 
 
 torch.library.define(
@@ -78,9 +88,8 @@ def _run(scores: Tensor, labels: Tensor, rate: Tensor | None, objective: str, re
 
 @torch.library.register_fake("rollref::loss_and_grad")
 def _shapes(scores: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
-    return scores.new_empty((), dtype=_loss_dtype(scores)), scores.new_empty(
-        scores.shape, dtype=torch.float64, device="cpu"
-    )
+    grad = scores.new_empty(scores.shape, dtype=torch.float64, device="cpu")
+    return scores.new_empty((), dtype=_loss_dtype(scores)), grad
 
 
 def _loss_dtype(scores: Tensor) -> torch.dtype:
