@@ -66,6 +66,13 @@ def test_the_fit_stays_near_hard_scores(name, sizes):
     assert_faithful(*hard(name, *sizes))
 
 
+@pytest.mark.parametrize("name", HARD)
+def test_and_near_a_training_batch_of_them(name):
+    scores, labels = hard(name, 230, 26)
+    own = mannwhitneyu(scores[230:], scores[:230]).statistic / 230 / 26
+    assert abs(1 - rollref.exact_aoc(scores, labels) - own) <= 0.04
+
+
 def bent(knots, powers):
     """Monotone, with a slope of its own between each two knots."""
     knots = np.r_[-20, np.sort(knots), 20]
