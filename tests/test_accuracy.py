@@ -84,7 +84,7 @@ def test_every_entry_matches_the_twin(batch, objective, rate, h, ratio, offset, 
 
 
 @pytest.mark.parametrize("shape", thinned(SHAPES, 3))
-@pytest.mark.parametrize("rate", [0.3, 1e-100])
+@pytest.mark.parametrize("rate", thinned([1e-100, 0.3], 2))
 def test_condensed_cells_match_the_twin(shape, rate):
     """Many scores to a bandwidth, and a class 100 times narrower beside the threshold to magnify any error in it."""
     negatives, family = SHAPES[shape](np.random.default_rng(1).normal(size=70)), KDE((1.5, 0.015))

@@ -113,6 +113,7 @@ def test_an_eager_vmap_compiles_once(caplog):
     assert "Compiling" not in caplog.text
 
 
+@pytest.mark.exhaustive
 def test_two_devices_have_ones_gradient():
     flags = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2", "JAX_PLATFORMS": "cpu"}
     run = python("tests/programs/two_devices.py", **flags)

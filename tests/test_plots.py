@@ -1,6 +1,5 @@
-import errno
+import io
 import re
-from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -116,17 +115,18 @@ def test_the_command_saves_the_same_outline_pdfs_each_time(cli, tmp_path, monkey
     assert [b"/FontFile2" in pdf and b"/Type3" not in pdf for pdf in found[0]] == [True] * 3
 
 
-def test_a_full_disk_leaves_the_good_file(tmp_path, monkeypatch):
-    (path := tmp_path / "figure.pdf").write_bytes(b"good")
-
-    def full(self, content, real=Path.write_bytes):
-        real(self, content[:10])
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(Path, "write_bytes", full)
-    with pytest.raises(OSError, match=r"figure\.pdf"):
-        save_figure(path, Figure(), 50)
-    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"good"]
+def test_a_full_disk_leaves_the_good_file(tmp_path):
+    resource = pytest.importorskip("resource")
+    (path := tmp_path / "figure.pdf").write_bytes(b"%PDF good")
+    figure, limits = Figure(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    figure.savefig(io.BytesIO(), format="pdf")  # whatever this imports may write a cache
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"figure\.pdf"):
+            save_figure(path, figure, 50)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"%PDF good"]
 
 
 @pytest.mark.parametrize("draw", figures.FIGURES)

@@ -29,6 +29,7 @@ def test_threads_agree():
 
 @pytest.mark.filterwarnings("ignore:.*fork")  # other tests' frameworks leave threads in this process
 @pytest.mark.parametrize("method", sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods())))
+@pytest.mark.exhaustive
 def test_workers_agree(method):
     wanted = [gradients(seed) for seed in range(3)]
     with ProcessPoolExecutor(2, multiprocessing.get_context(method)) as pool:

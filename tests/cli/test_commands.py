@@ -209,7 +209,10 @@ def test_progress_shows_on_a_terminal_alone(cli, monkeypatch):
     assert b"reading" in shown and b"computing" in shown
 
 
-def test_a_ctrl_c_that_is_swallowed_comes_again(cli, monkeypatch):
+def test_a_ctrl_c_that_is_swallowed_comes_again(cli, monkeypatch, request):
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
+
     def compiling(*arguments, **options):
         with suppress(KeyboardInterrupt):
             signal.raise_signal(signal.SIGINT)

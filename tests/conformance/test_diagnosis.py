@@ -28,7 +28,7 @@ def test_each_faulty_port_fails_and_is_never_misnamed(name):
     ("dtype", "keys", "only"),
     [(np.float32, HIDDEN, SOME), pytest.param(np.float64, (*HIDDEN, "thresholds"), None, marks=pytest.mark.exhaustive)],
 )
-@pytest.mark.parametrize("name", thinned(LISTED, 5))
+@pytest.mark.parametrize("name", thinned(LISTED, 8))
 def test_each_listed_mistake_is_named(name, dtype, keys, only):
     report, (mistake,) = conformance.check(FAULTS[name].backend(keys, dtype), dtype, only=only), FAULTS[name].words
     assert list(report.diagnoses) == [mistake]
@@ -55,7 +55,7 @@ def test_forms_are_named(name, only):
     assert all(any(word in diagnosis for diagnosis in found) for word in words)
 
 
-@pytest.mark.parametrize("with_thresholds", [False, True])
+@pytest.mark.parametrize("with_thresholds", thinned([False, True], 2))
 def test_float32_judged_as_float64(with_thresholds):
     report = conformance.check(Port(np.float32, with_thresholds), "float64", only=SOME)
     assert list(report.diagnoses) == ["float32 answers judged as float64"]

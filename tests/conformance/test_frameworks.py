@@ -7,7 +7,7 @@ import pytest
 from faulty_ports.port import Port
 from faulty_ports.register import HIDDEN, Fault
 from faulty_ports.slips import kernels, normalised
-from samples import assert_near, loss, normal
+from samples import assert_near, loss, normal, thinned
 
 from rollref import KDE, StepSchedule, conformance
 
@@ -28,7 +28,7 @@ def test_the_examples_pass(framework, dtype):
     assert len(report.passed) > 430
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "bfloat16"])
+@pytest.mark.parametrize("dtype", thinned(["float32", "float64", "float16", "bfloat16"], 2))
 @EITHER
 def test_the_examples_in_each_precision(framework, dtype):
     module = example(framework)
@@ -54,7 +54,9 @@ def test_the_examples_take_an_all_equal_batch(framework, gradient):
     assert_near([answer["loss"].item(), *answer["grad"]], [0.5, 0.125, 0.125, -0.25], rel=1e-6)
 
 
-@pytest.mark.parametrize("family", ["pinned", KDE("silverman"), KDE((0.3, 0.5))], ids=["pinned", "silverman", "given"])
+@pytest.mark.parametrize(
+    "family", thinned(["pinned", KDE("silverman"), KDE((0.3, 0.5))], 3), ids=["pinned", "silverman", "given"]
+)
 def test_what_goes_wrong_only_deep_in_a_gap_fails(family):
     """The PyTorch example's solver finds a gap's middle, where float32 kernels underflow."""
     solve, torch = example("torch").thresholds, pytest.importorskip("torch")

@@ -121,11 +121,9 @@ def test_the_thesiss_code_passes_without_its_floors():
 
 @pytest.mark.parametrize(
     ("floor", "only", "name"),
-    [
-        pytest.param("std_floor", "/seed0-0[0-5]", "epsilon in the std", marks=pytest.mark.exhaustive),
-        ("sum_floor", "/clusters/", "floor under the kernel sum"),
-    ],
+    [("std_floor", "/seed0-0[0-5]", "epsilon in the std"), ("sum_floor", "/clusters/", "floor under the kernel sum")],
 )
+@pytest.mark.exhaustive
 def test_the_thesiss_code_fails_with_either_floor(floor, only, name):
     assert conformance.check(thesis_lookalike.backend, only=only, **THESIS).ok
     report = conformance.check(partial(thesis_lookalike.backend, **{floor: True}), only=only, **THESIS)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from samples import FAMILIES, SHAPES, assert_near, batches, join, loss, normal, objectives
+from samples import FAMILIES, SHAPES, assert_near, batches, join, loss, normal, objectives, thinned
 from scipy.special import expit
 
 from examples.logistic_family import LOGISTIC
@@ -53,7 +53,8 @@ def test_frozen_kde(batch, objective, family):
         (Gaussian(ddof=1), 1e-11),
         (Beta(logits=True), 1e-9),
         (Beta(), 1e-9),
-        *((KDE(rule, ddof=1), 1e-4) for rule in ("isj", "isj-logistic", "kdepy")),  # KDEpy's root is that rough
+        # KDEpy's root is as rough as 1e-4.
+        *thinned([(KDE(rule, ddof=1), 1e-4) for rule in ("isj", "isj-logistic", "kdepy")], 3),
     ],
     ids=str,
 )

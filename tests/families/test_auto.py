@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import EXAMPLE, assert_near, join, loss, normal
+from samples import EXAMPLE, assert_near, join, loss, normal, thinned
 from scipy.special import expit, log_expit, ndtr
 from scipy.stats import mannwhitneyu
 
@@ -159,7 +159,9 @@ def test_the_adaptive_gradient_is_the_derivative(name, options):
         assert result.grad @ direction == pytest.approx((up - down) / (2 * step), abs=1e-4 * size)
 
 
-@pytest.mark.parametrize(("name", "sizes"), [*((name, (300, 60)) for name in HARD), ("squeezed", (100, 1900))])
+@pytest.mark.parametrize(
+    ("name", "sizes"), thinned([*((name, (300, 60)) for name in HARD), ("squeezed", (100, 1900))], 4)
+)
 def test_the_plain_form_agrees(name, sizes):
     scores, labels = hard(name, *sizes, gap=3)
     plain = equations.bandwidths(scores[labels == 0], scores[labels == 1], KDE(widen=2))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from KDEpy.bw_selection import improved_sheather_jones
 from numpy.testing import assert_allclose
-from samples import SHAPES, assert_near, differences, join, loss, normal
+from samples import SHAPES, assert_near, differences, join, loss, normal, thinned
 
 from rollref import KDE
 
@@ -11,10 +11,11 @@ def fit(scores, rule="isj", **options):
     return loss(*join(scores, [0.0]), "tpr_at_fpr", 0.5, family=KDE(rule, normalize=False, **options)).fits[0]
 
 
-def test_isj_agrees_with_kdepy_failures_included():
+@pytest.mark.parametrize("samples", thinned([105, 630], 2))
+def test_isj_agrees_with_kdepy_failures_included(samples):
     rng, failures = np.random.default_rng(0), 0
     shapes = [*SHAPES.values(), np.sign, np.round, np.tanh]
-    for i in range(630):
+    for i in range(samples):
         n = rng.choice([2, 3, 5, 8, 16, 50, 200, 1500])
         scores = shapes[i % len(shapes)](rng.normal(size=n)) * rng.choice([0.1, 1, 1, 10])
         ours = fit(scores)
@@ -30,7 +31,7 @@ def test_isj_agrees_with_kdepy_failures_included():
             assert ours.bandwidth == pytest.approx(
                 max(theirs, 1e-4), rel=1e-9 + 2e-12 * (np.ptp(scores) / theirs) ** 2
             ), i
-    assert 50 < failures < 300
+    assert 50 / 630 < failures / samples < 300 / 630
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,7 @@ def test_a_full_disk(probe, tmp_path):
     assert not [path for path in (tmp_path / "home").rglob("*") if path.is_file()]
 
 
+@pytest.mark.exhaustive
 def test_settings_count_wherever_they_came_from(probe):
     """A .numba_config.yaml sets the same attributes, and leaves the environment alone."""
     assert probe("import numba; numba.config.BOUNDSCHECK = 1") == [*RIGHT, "0"]

@@ -4,6 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from samples import thinned
 
 from rollref._numerics import incomplete_beta as incomplete
 from rollref.exact import _Beta
@@ -11,7 +12,7 @@ from rollref.exact import _Beta
 SHAPES = [1e-3, 0.03, 1.0, 7.0, 1e3, 1e6, 1e9]
 
 
-@pytest.mark.parametrize(("a", "b"), list(product(SHAPES, SHAPES)))
+@pytest.mark.parametrize(("a", "b"), thinned(product(SHAPES, SHAPES), 3))
 def test_tails_quantiles_and_shape_derivatives_match_high_precision(a, b):
     mp = mpmath.mp.clone()
     mp.dps = 45
