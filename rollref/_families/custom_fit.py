@@ -21,7 +21,7 @@ _SMALL_RATE = 1e-3  # below this, ppf(1 - rate) has lost 3 digits of the rate, w
 _FLAT = 1e-13  # relative; a tail that changes by less is taken to be flat, with room for a long sum's rounding
 _JUMP_IN_A_TAIL = 1e-3  # of a tail's own mass, where that is too small for `_CONSISTENT` to see a jump
 _SLOPE_STEPS = 10.0 ** -np.arange(1, 10)  # in widths: from where curvature spoils a difference to where rounding does
-_SAME_SLOPE, _FLOAT32_SLOPE = 1e-4, 2e-6  # relatively; and per width, float32's rounding over the longest step
+_SAME_SLOPE, _FLOAT32_SLOPE = 1e-4, 2e-5  # relatively; and per width, float32's rounding over a step of 0.01 widths
 _SAME_ORDER = 1e-6  # of the largest entry; another order of summation changes a gradient by far less
 _LOCATED = 1e-8  # of the class's range: a threshold that is less sure can cost the loss half of its digits
 
