@@ -161,7 +161,7 @@ def test_the_losses_are_monotone_in_the_rate_and_several_give_their_mean(family,
 @example(OVERLAPPING)
 def test_the_quadrature_bound(family, batch):
     rule = fitted(batch, ("aoc",), family).loss
-    assert -1e-280 <= rollref.exact_aoc(*batch, family=family) - rule <= 0.01 + 1e-12
+    assert 0 <= rollref.exact_aoc(*batch, family=family) - rule <= 0.01 + 1e-14
 
 
 @FROZEN

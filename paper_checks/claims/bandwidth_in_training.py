@@ -38,7 +38,7 @@ def sec_kde_bandwidth_scaling__stalls() -> tuple[str, Table]:
     rows, stalls = [], Counter[bool]()
     for (dataset, objective, scheduled), group in runs().items():
         count, tests = sum(map(stalled, group)), [run.test_auc for run in group]
-        require(max(tests) > 0.5, f"{objective} learns something on {dataset}")
+        require(np.mean(tests) > 0.5, f"{objective} learns something on {dataset}")
         if objective in OBJECTIVES:
             stalls[scheduled] += count
         early = np.mean([run.early_auc for run in group])

@@ -82,10 +82,11 @@ def test_the_loose_profile_accepts_early_stopping_and_no_more():
 def test_nameless_failures_say_what_they_share_and_the_smallest_can_be_rerun(name, only, needs):
     backend = FAULTS[name].backend()
     report = conformance.check(backend, only=only, seed=2)
-    assert report.needs[: len(needs)] == needs
+    assert report.needs == needs
     assert report.simplest.id in report.failed
     again = conformance.check(backend, only=re.search(r"--only '(.*?)'", str(report))[1], seed=2)
     assert again.failed == [report.simplest.id]
+    assert again.messages[report.simplest.id] == report.messages[report.simplest.id]
 
 
 @pytest.mark.parametrize(

@@ -123,9 +123,10 @@ def test_a_rivals_gradient_is_that_of_its_loss_in_the_protocol(name):
 
 
 def test_a_regret_is_small_where_the_model_is_right():
-    for arm in optimum_design.SIGMOID, optimum_design.ROLL_LOSS:
-        runs = optimum_runs.candidates(optimum_design.Setting("control", samples=1000), arm, seed=0, steps=40)
-        assert 0 < min(run.regret for run in runs) < 0.02
+    control = optimum_design.Setting("control")
+    for arm in optimum_design.CROSS_ENTROPY, optimum_design.SCHEDULED:
+        untuned = optimum_runs.candidates(control, arm, seed=0, steps=optimum_design.STEPS)[0]
+        assert 0 < untuned.regret < 0.02
 
 
 CALLS, INTERRUPT_AT = [], []
@@ -178,7 +179,10 @@ def test_the_safeguards_in_miniature(miniature, monkeypatch):
         monkeypatch.setattr(bandwidth_in_training, name, value)
     tables = miniature("sec:kde-bandwidth-scaling/stalls", "sec:kde-bandwidth")
     assert len(tables) == 3
-    assert all(row[5] > 0.8 for row in tables["sec:kde-bandwidth-scaling/stalls"] if row[1] == "AOC")  # the test AUC
+    # The FPR loss can stall on these data, and twelve epochs do not free it.
+    test_aucs = [row[5] for row in tables["sec:kde-bandwidth-scaling/stalls"] if row[1] != "FPR at TPR 0.95"]
+    assert len(test_aucs) == 5
+    assert all(auc > 0.8 for auc in test_aucs)
 
 
 @pytest.mark.exhaustive
