@@ -12,6 +12,7 @@ import rollref
 from .judging import require
 
 Family = rollref.KDE | rollref.Gaussian | rollref.Beta | rollref.Custom
+ISJ = rollref.KDE("isj")
 SILVERMAN = rollref.KDE("silverman")
 RAW_SILVERMAN = rollref.KDE("silverman", normalize=False)
 ADAPTIVE = rollref.KDE("silverman", gradient="adaptive")

@@ -5,6 +5,7 @@ import numpy as np
 import rollref
 
 from ..batches import (
+    ISJ,
     RAW_SILVERMAN,
     W,
     batch,
@@ -92,7 +93,7 @@ def sec_kde_bandwidth__cap_reachable() -> str:
     """The cap v <= 10,000 is essentially never reached (on constructed batches)."""
     scores = normal_quantiles(64)
     samples = [batch(scores, scores + gap) for gap in (10, 100, 200)]
-    fits = [sample.point(0.5, rollref.KDE("isj")).fits[0] for sample in samples]
+    fits = [sample.point(0.5, ISJ).fits[0] for sample in samples]
     v = [sample.scores.std() / own.bandwidth for sample, own in zip(samples, fits, strict=True)]
     agree(v, [113.214, 9887.37, 10000], rel=1e-4)  # KDEpy's root is absolute, and so coarser for so small an h
     require(fits[2].capped, "the cap binds")

@@ -11,6 +11,7 @@ from ..batches import (
     BETA,
     BETA_WITNESS,
     GAUSSIAN,
+    ISJ,
     SILVERMAN,
     W,
     batch,
@@ -89,9 +90,7 @@ def sec_differentiability_problem__slope() -> str:
 def sec_score_distribution_fitting() -> str:
     """If the fitted CDF and its inverse are differentiable, so is the whole loss."""
     scores = normal_quantiles(12)
-    tied, apart = (
-        batch([*scores, scores[5] + gap], scores + 1).point(0.25, rollref.KDE("isj")).loss for gap in (0, 1e-12)
-    )
+    tied, apart = (batch([*scores, scores[5] + gap], scores + 1).point(0.25, ISJ).loss for gap in (0, 1e-12))
     require(abs(tied - apart) > 1e-4, "the loss jumps by far more than the score moved")
     agree(W.aoc(GAUSSIAN).grad, W.differences(lambda moved: moved.aoc(GAUSSIAN).loss))
     return (

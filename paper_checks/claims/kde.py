@@ -8,6 +8,7 @@ from rollref import equations
 
 from ..batches import (
     ADAPTIVE,
+    ISJ,
     SILVERMAN,
     W,
     batch,
@@ -68,7 +69,7 @@ def eq_kde_grad_combined() -> str:
 def eq_kde_grad_combined__gap() -> str:
     """It stays right when the threshold falls in a gap, provided that tau is found accurately."""
     sample = batch([*normal_quantiles(99), 20], normal_quantiles(50) + 2)
-    result = sample.point(0.01, rollref.KDE("isj"))
+    result = sample.point(0.01, ISJ)
     tau, share = result.thresholds[0] / sample.scores.std(), result.grad[99] / result.grad[:100].sum()
     agree([tau, share], [5.443617, 0.5], rel=SIX_DIGITS)
     return (

@@ -12,6 +12,7 @@ from ..batches import (
     BETA,
     BETA_WITNESS,
     GAUSSIAN,
+    ISJ,
     SIGN_WITNESS,
     SILVERMAN,
     Family,
@@ -69,7 +70,7 @@ def sec_roll_properties__cross_entropy() -> str:
 @claim("prop:gradient-balance", HOLDS, SAMPLES)
 def prop_gradient_balance() -> str:
     """For a translation-invariant family the class sums cancel, and each has size f1(tau)."""
-    for family in SILVERMAN, rollref.KDE("isj"), GAUSSIAN:
+    for family in SILVERMAN, ISJ, GAUSSIAN:
         for sample, rate in random_batches(50):
             result = sample.point(rate, family)
             require(properties.gradient_balance(*sample, family=family, fpr=rate).holds, "the sums cancel")
@@ -96,7 +97,7 @@ def prop_gradient_balance__shifts() -> str:
         here, there = (sample.at(sample.scores + shift).point(0.25, family).fits[0] for shift in (0, 5))
         return float(abs(there.cdf(6) - here.cdf(1)))
 
-    agree([moved(family) for family in (GAUSSIAN, SILVERMAN, rollref.KDE("isj"))], 0, floor=SOLVED)
+    agree([moved(family) for family in (GAUSSIAN, SILVERMAN, ISJ)], 0, floor=SOLVED)
     skewed = np.exp(normal_quantiles(40))
     agree([fit(skewed + 5).bandwidth, fit(-skewed).bandwidth], fit(skewed).bandwidth, rel=SUMMED)
     broken = moved(rollref.KDE(lambda scores: 0.2 * np.abs(scores).mean()))
@@ -136,8 +137,7 @@ def prop_gradient_balance__beta() -> tuple[str, Table]:
 def cor_grad_balance_aoc() -> str:
     """The AOC loss balances too."""
     require(
-        [properties.gradient_balance(*sample, family=rollref.KDE("isj")).holds for sample, _ in random_batches(100)],
-        "the sums cancel",
+        [properties.gradient_balance(*sample, family=ISJ).holds for sample, _ in random_batches(100)], "the sums cancel"
     )
     sums = W.sums(W.aoc().grad)
     agree(sums, [0.11352322, -0.11352322])
@@ -180,10 +180,7 @@ def obs_gradient_sign_correctness() -> str:
     """Under frozen KDE, positives have gradient <= 0 and negatives >= 0."""
     for sample, rate in random_batches(300):
         require(sample.point(rate).grad * (1 - 2 * sample.labels) > 0, "every sign is right, strictly")
-        require(
-            properties.sign_correctness(*sample, family=rollref.KDE("isj"), fpr=rate).holds,
-            "and under ISJ none is wrong",
-        )
+        require(properties.sign_correctness(*sample, family=ISJ, fpr=rate).holds, "and under ISJ none is wrong")
     return "So on 300 random batches, under Silverman's rule and under ISJ."
 
 

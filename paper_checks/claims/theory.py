@@ -10,11 +10,10 @@ from scipy.special import expit, ndtr, ndtri
 
 import rollref
 
-from ..batches import Batch, batch, frozen, given, normal_quantiles, random_batches
+from ..batches import ISJ, Batch, batch, frozen, given, normal_quantiles, random_batches
 from ..judging import SAMPLING, agree, require
 from ..ledger import CONDITION, EMPIRICAL, EXPERIMENT, HOLDS, SAMPLES, WITNESS, Table, claim
 
-ISJ = rollref.KDE("isj")
 STEEPEST = np.exp(-0.5) / np.sqrt(2 * np.pi)  # sup |f'| of a standard normal
 PAIRWISE_BOUNDS = {1.0: 0.0115, 1.03: 0.0075}  # by the temperature, over sqrt(h0^2 + h1^2)
 

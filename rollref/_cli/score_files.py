@@ -84,9 +84,8 @@ def _check_size(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
     """By what the array says of itself, before it is inflated."""
     with archive.open(member) as stream:
         first_version = np.lib.format.read_magic(stream) == (1, 0)
-        shape = (np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0)(stream)[
-            0
-        ]
+        read_header = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
+        shape = read_header(stream)[0]
     if max(math.prod(shape), *shape, 0) > MAX_SCORES or member.file_size > 8 * MAX_SCORES + 1024:
         raise ValueError(f"an array is beyond the limit of {MAX_SCORES:,} scores")
 

@@ -221,10 +221,10 @@ def weighted_sweep(fixed: int, weights: Floats, reading: Reading, states: Any) -
     return Sweep(fixed, weights, weights * reading.density, reading, states)
 
 
-def sweep_at(fits: Any, thresholds: Thresholds, fixed: int, weights: Any, *, steps: bool = True) -> Sweep:
-    """For quadrature nodes, each of which stands for a step along the axis. Or, without `steps`, for plain weights."""
+def sweep_at(fits: Any, thresholds: Thresholds, fixed: int, steps: Floats) -> Sweep:
+    """For quadrature nodes, each of which stands for a step along the axis."""
     readings, states = zip(*(fit.read(thresholds) for fit in fits), strict=True)
-    return weighted_sweep(fixed, weights * readings[fixed].density if steps else weights, readings[1 - fixed], states)
+    return weighted_sweep(fixed, steps * readings[fixed].density, readings[1 - fixed], states)
 
 
 @allows_underflow

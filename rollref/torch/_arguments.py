@@ -54,13 +54,9 @@ def described(family: Any) -> tuple[str, list[float]] | None:
     return settings, [family.widen, *([given] if isinstance(given, float) else given)]
 
 
-def family_from(settings: str, numbers: list[float]) -> Family:
-    """The inverse of `described`."""
-    return _rebuilt(settings, tuple(numbers))
-
-
 @lru_cache(maxsize=64)
-def _rebuilt(settings: str, numbers: tuple[float, ...]) -> Family:
+def family_from(settings: str, *numbers: float) -> Family:
+    """The inverse of `described`."""
     kind, *options = ast.literal_eval(settings)
     if kind == "kde":
         (rule, *options), (widen, *given) = options, numbers

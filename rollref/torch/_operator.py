@@ -83,7 +83,8 @@ torch.library.define(
 
 @torch.library.impl("rollref::loss_and_grad", "default")
 def _run(scores: Tensor, labels: Tensor, rate: Tensor | None, objective: str, rescue: bool, *family: Any) -> Any:
-    return _compute(scores, labels, rate, objective, rescue, family_from(*family))
+    settings, numbers = family
+    return _compute(scores, labels, rate, objective, rescue, family_from(settings, *numbers))
 
 
 @torch.library.register_fake("rollref::loss_and_grad")

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..._batch import Floats, as_batch
-from ..._families.protocol import Levels, Thresholds, sweep_at
+from ..._families.protocol import Levels, Thresholds, weighted_sweep
 from ..._objectives import objective_named
 from .._cases.case import Case
 
@@ -89,9 +89,8 @@ class Reference:
         return min(fit.width for fit in self.fits)
 
     def gradient(self, thresholds: Floats) -> Floats:
-        sweep = sweep_at(
-            self.fits, _points(thresholds), self.fixed, np.full(thresholds.size, 1 / self.divisor), steps=False
-        )
+        readings, states = zip(*(fit.read(_points(thresholds)) for fit in self.fits), strict=True)
+        sweep = weighted_sweep(self.fixed, np.full(thresholds.size, 1 / self.divisor), readings[1 - self.fixed], states)
         return self.case.family.loss_gradient(self.fits, sweep, self.case.scores.size)
 
     def at(self, thresholds: Floats) -> tuple[float, Floats]:
