@@ -17,7 +17,6 @@ class Failure:
     verdict: Verdict
     comparison: Comparison
     stages: tuple[str, ...] = ()
-    evidence: str = ""  # for a stage that the backend hides, how we know that it is the one
     mistake: Mistake | None = None  # the known one that explains it
 
     def __post_init__(self) -> None:
@@ -34,9 +33,3 @@ class Failure:
     def inferred(self) -> bool:
         """Whether its stage rests on indirect evidence alone: an earlier one is hidden, and no known mistake fits."""
         return not self.mistake and bool(set(before(str(self.verdict.seen_at))) & set(self.comparison.answer.hidden))
-
-    def place(self, stage: str, evidence: str = "") -> None:
-        self.stages, self.evidence = (stage,), evidence
-
-    def rule_out(self, stage: str) -> None:
-        self.stages = tuple(other for other in self.stages if other != stage)

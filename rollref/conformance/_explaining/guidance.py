@@ -8,6 +8,7 @@ from .recovery import can_recover, recover
 
 NO_ANSWER = "no answer"
 
+_INFERRED = "and its stage is inferred. A backend that returns every stage leaves no doubt"
 _ADAPTIVE_GRADIENT = "adaptive_gradient (eq:bandwidth-freeze-y1, eq:bandwidth-freeze-y0)"
 _LOSSES = {"aoc": "eq:roll-aoc", "tpr_at_fpr": "eq:roll-tpr-at-fpr", "fpr_at_tpr": "eq:roll-fpr-at-tpr"}
 
@@ -35,10 +36,8 @@ def guidance(failure: Failure) -> list[str]:
         hidden = [stage for stage in failure.stages[:-1] if stage in failure.comparison.answer.hidden]
         keys = " and ".join(repr(_key(stage, case)) for stage in hidden)
         sentences.append(f"These cannot be told apart from what the backend returns. To separate them, return {keys}.")
-    elif first != failure.verdict.seen_at and (evidence := _recovered(failure) or failure.evidence):
-        sentences.append(f"The error shows only in the {failure.verdict.seen_at}, but {evidence}.")
-    elif failure.evidence:
-        sentences.append(f"The earlier stages are hidden, but {failure.evidence}.")
+    elif first != failure.verdict.seen_at or failure.inferred:
+        sentences.append(f"The error shows in the {failure.verdict.seen_at}, {_recovered(failure) or _INFERRED}.")
     if first == BANDWIDTHS and failure.verdict.seen_at != BANDWIDTHS:
         fits = "; ".join(fit.summary() for fit in failure.comparison.model.fits)
         sentences.append(f"Wanted, for the negatives and the positives: {fits}.")
@@ -60,9 +59,8 @@ def _key(stage: str, case: Case) -> str:
 
 def _recovered(failure: Failure) -> str:
     """The value that the backend seems to have used, if this case shows it."""
-    if not can_recover(failure.comparison):
-        return ""
-    return next((recovery.description for recovery in recover(failure.comparison, failure.stages)), "")
+    recoveries = recover(failure.comparison, failure.stages) if can_recover(failure.comparison) else []
+    return f"but {recoveries[0].description}" if recoveries else ""
 
 
 def _place_in_the_thesis(stage: str, case: Case) -> str:

@@ -7,16 +7,12 @@ the stages place it without a name.
 from collections.abc import Collection
 
 from ..._judging.comparison import Comparison
-from . import bandwidths, gradient, kernels, loss, thresholds
+from . import bandwidths, gradient, kernels, loss, thresholds  # noqa: F401  (importing them lists their mistakes)
 from .factors import constant_factors
-from .mistake import Mistake
-
-_LISTED = [mistake for module in (bandwidths, thresholds, loss, gradient, kernels) for mistake in module.MISTAKES]
+from .mistake import LISTED, Mistake
 
 
 def mistakes_in(stages: Collection[str], comparison: Comparison) -> list[Mistake]:
     """Those that could be behind this answer. Of two that fit equally well, the earlier is named."""
-    specific = [mistake for mistake in _LISTED if not mistake.reads_answer]
-    patterns = [mistake for mistake in _LISTED if mistake.reads_answer]
-    every = [*specific, *constant_factors(comparison), *patterns]
+    every = sorted([*LISTED, *constant_factors(comparison)], key=lambda mistake: mistake.reads_answer)
     return [mistake for mistake in every if any(stage in stages for stage in mistake.stages)]

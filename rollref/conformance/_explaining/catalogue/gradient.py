@@ -10,19 +10,20 @@ from ..._judging.rounding import ULPS
 from ..._judging.stages import GRADIENT
 from ..._judging.verdict import PASSED, UNDECIDED
 from .factors import CLASSES, HELD, MEASURED, members_of
-from .mistake import PATTERN_ODDS, Mistakes, Retrial
+from .mistake import PATTERN_ODDS, Retrial, mistake
 
-MISTAKES = Mistakes(GRADIENT)
 _IMPLICITLY = "Differentiate the threshold implicitly (eq:kde-grad-combined)."
 _VISIBLE = 0.01  # of the gradient: a part that is smaller is no evidence for or against a pattern
-_ROUGHLY = 0.1  # a permutation keeps the least and the greatest entry, to this even in a case that cannot pass
 _FEW_VALUES = 4  # a gradient with so few distinct entries can be a permutation of the right one by symmetry
 _LARGEST_FLOOR = 1e-6  # the floors and epsilons that people write are no larger
 _TINY_KERNELS, _CLEAR_SHORTFALL = 1e-5, 1e-4  # a shortfall above the second, at a density below the first, is a floor's
 
 
-@MISTAKES.known(
-    "gradient through the bandwidth", "The thesis freezes h: detach it (sec:roll-kde-backward).", ["Silverman's", "any"]
+@mistake(
+    "gradient through the bandwidth",
+    "The thesis freezes h: detach it (sec:roll-kde-backward).",
+    GRADIENT,
+    variants=["Silverman's", "any"],
 )
 def _through_bandwidth(rule: str, comparison: Comparison) -> Reference | None:
     model, family = comparison.model, comparison.model.case.family
@@ -33,13 +34,17 @@ def _through_bandwidth(rule: str, comparison: Comparison) -> Reference | None:
     return model.with_bandwidths(model.bandwidths, adaptive)
 
 
-@MISTAKES.known("frozen where adaptive", "These cases have gradient='adaptive'. Differentiate through h, or skip them.")
+@mistake(
+    "frozen where adaptive", "These cases have gradient='adaptive'. Differentiate through h, or skip them.", GRADIENT
+)
 def _frozen(comparison: Comparison) -> Reference | None:
     model = comparison.model
     return model.with_bandwidths(model.bandwidths, (False, False)) if model.case.family.adapts_bandwidths else None
 
 
-@MISTAKES.known("gradient through the batch std", "The thesis freezes the normalising standard deviation: detach it.")
+@mistake(
+    "gradient through the batch std", "The thesis freezes the normalising standard deviation: detach it.", GRADIENT
+)
 def _through_std(comparison: Comparison) -> Comparison | None:
     """With v frozen in normalised units the loss ignores scale, so the extra term cancels the gradient along s."""
     case, batch = comparison.model.case, comparison.rounding.batch
@@ -49,10 +54,11 @@ def _through_std(comparison: Comparison) -> Comparison | None:
     return comparison.answering(grad=comparison.answer.grad + (comparison.wanted()[1] @ centred) * centred / batch.n)
 
 
-@MISTAKES.known(
+@mistake(
     "1/std factor left out",
     "That is the gradient in the normalised scores. Divide it by the batch's std.",
-    [None, 0, 1],  # that std's ddof, where None is the case's
+    GRADIENT,
+    variants=[None, 0, 1],  # that std's ddof, where None is the case's
 )
 def _in_normalised_units(ddof: int | None, comparison: Comparison) -> Comparison | None:
     family, batch = comparison.model.case.family, comparison.rounding.batch
@@ -62,7 +68,7 @@ def _in_normalised_units(ddof: int | None, comparison: Comparison) -> Comparison
     return comparison.answering(grad=comparison.answer.grad / std)
 
 
-@MISTAKES.known("no gradient at all", "The loss is right, but cut off from the scores.", reads_answer=True)
+@mistake("no gradient at all", "The loss is right, but cut off from the scores.", GRADIENT, reads_answer=True)
 def _no_gradient(comparison: Comparison) -> Comparison:
     return comparison.answering(grad=comparison.answer.grad + comparison.wanted()[1])
 
@@ -76,7 +82,7 @@ def _no_gradient_for(who: str, comparison: Comparison) -> Comparison:
 
 for _who in HELD, MEASURED, *CLASSES[:2]:
     _advice = f"The threshold is detached. {_IMPLICITLY}" if _who == HELD else "Those entries are all 0."
-    MISTAKES.known(f"no gradient for {_who}", _advice, reads_answer=True)(partial(_no_gradient_for, _who))
+    mistake(f"no gradient for {_who}", _advice, GRADIENT, reads_answer=True)(partial(_no_gradient_for, _who))
 
 
 def _rebalanced(comparison: Comparison, members: np.ndarray) -> Comparison:
@@ -86,25 +92,25 @@ def _rebalanced(comparison: Comparison, members: np.ndarray) -> Comparison:
     return comparison.answering(grad=np.where(members, -seen[~members].sum() * shares, seen))
 
 
-@MISTAKES.known(
+@mistake(
     "permuted gradient",
     "The entries are right but misplaced. Undo any sorting or splitting by class.",
+    GRADIENT,
     odds=PATTERN_ODDS,
     reads_answer=True,
 )
-def _permuted(comparison: Comparison) -> Comparison | Retrial:
+def _permuted(comparison: Comparison) -> Retrial:
     wanted, seen = comparison.wanted()[1], comparison.answer.grad
-    if not np.allclose([seen.min(), seen.max()], [wanted.min(), wanted.max()], rtol=_ROUGHLY, atol=0):
-        return comparison  # which spares the sorting
     in_order = np.empty_like(wanted)
     in_order[wanted.argsort()] = np.sort(seen)
     distinct = np.unique(np.round(wanted / np.abs(wanted).max() / _VISIBLE)).size
     return Retrial(comparison.answering(grad=in_order), (PASSED,) if distinct > _FEW_VALUES else ())
 
 
-@MISTAKES.known(
+@mistake(
     "autodiff through bisection",
     f"Comparisons have no gradient, so only the bracket gets one. {_IMPLICITLY}",
+    GRADIENT,
     odds=PATTERN_ODDS,
     reads_answer=True,
 )
@@ -121,9 +127,10 @@ def _through_bisection(comparison: Comparison) -> Comparison | Retrial:
     return Retrial(comparison.answering(grad=np.where(ends | inner, wanted, seen)), (PASSED,) if telling else ())
 
 
-@MISTAKES.known(
+@mistake(
     "floor under the kernel sum",
     "In a gap or a tail that sum is tiny, and a floor or an epsilon eats the gradient. Take shares by softmax.",
+    GRADIENT,
     odds=PATTERN_ODDS,
     reads_answer=True,
 )

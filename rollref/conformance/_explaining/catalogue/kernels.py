@@ -12,9 +12,8 @@ from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference
 from ..._judging.stages import GRADIENT, LOSS, THRESHOLDS
 from ..._judging.verdict import PASSED, UNDECIDED
-from .mistake import PATTERN_ODDS, Mistakes, Retrial
+from .mistake import PATTERN_ODDS, Retrial, mistake
 
-MISTAKES = Mistakes(GRADIENT)
 _MOST_CELLS = 2 * 10**6  # thresholds times scores, beyond which a dense gradient takes too long to try
 _MOST_CELLS_TO_SOLVE = _MOST_CELLS // 4  # and dense thresholds
 _GAUSSIAN_REACH = 40  # bandwidths; the normal tail underflows before this
@@ -64,18 +63,19 @@ class _GaussianKernel(_OtherKernel):
 
 
 def _dense(kind: type[_OtherKernel], model: Reference, log_kernel: LogKernel, most_cells: int) -> Reference | None:
-    """The model with another kernel, if it is a plain frozen KDE and small enough."""
-    if type(model) is not Reference or not model.case.family.freezes_bandwidths:
+    """The model with another kernel, if it is a frozen KDE and small enough."""
+    if not model.case.family.freezes_bandwidths:
         return None
     if model.rates.size * model.case.scores.size > most_cells:
         return None
     return kind(model.case, model.fits, model.rates, model.divisor, model.fixed, log_kernel)
 
 
-@MISTAKES.known(
+@mistake(
     "sigmoid (1 - sigmoid) in an upper tail",
     "That product is 0 once the sigmoid rounds to 1, as is sigmoid's own autodiff. Use sigmoid(z) * sigmoid(-z).",
-    list(product(["both", "held", "measured"], [False, True])),
+    GRADIENT,
+    variants=list(product(["both", "held", "measured"], [False, True])),
     odds=PATTERN_ODDS,
 )
 def _saturating(variant: tuple[str, bool], comparison: Comparison) -> Retrial | None:
@@ -98,10 +98,11 @@ def _saturating(variant: tuple[str, bool], comparison: Comparison) -> Retrial | 
     return Retrial(comparison._replace(model=model), (PASSED, UNDECIDED) if vanished else (PASSED,))
 
 
-@MISTAKES.known(
+@mistake(
     "Gaussian kernel",
     "The thesis's kernel is logistic: its CDF is the sigmoid (sec:roll-kde-forward).",
-    stages=(THRESHOLDS, LOSS),
+    THRESHOLDS,
+    LOSS,
 )
 def _gaussian_kernel(comparison: Comparison) -> Reference | None:
     def log_kernel(_: int, z: Floats) -> Floats:

@@ -9,23 +9,22 @@ from ..._judging.reference import Reference
 from ..._judging.rounding import Rounding
 from ..._judging.stages import IN_ORDER, LOSS
 from ..._precision import precision
-from .mistake import PATTERN_ODDS, Mistakes
+from .mistake import PATTERN_ODDS, mistake
 
-MISTAKES = Mistakes(LOSS)
 _ENTRIES_INSPECTED = 8  # a float64 is a float32 by chance once in 2^29, so a few settle it
 
 
-@MISTAKES.known(
-    "divisor 99", "The AOC sums 99 point losses and divides by 100, so do not take their mean (eq:roll-aoc)."
+@mistake(
+    "divisor 99", "The AOC sums 99 point losses and divides by 100, so do not take their mean (eq:roll-aoc).", LOSS
 )
 def _divisor_99(comparison: Comparison) -> Reference | None:
     return replace(comparison.model, divisor=99) if comparison.model.case.rate is None else None
 
 
-@MISTAKES.known(
+@mistake(
     "float32 answers judged as float64",
     "Every number is a float32. Check with dtype='float32'.",
-    stages=IN_ORDER,
+    *IN_ORDER,
     odds=PATTERN_ODDS,
     reads_answer=True,
 )

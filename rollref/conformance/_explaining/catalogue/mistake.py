@@ -33,38 +33,17 @@ class Mistake(NamedTuple):
     fits_any_case: bool = False  # one case could not refute it, so it takes several to name it
     kde_only: bool = False
 
-    @property
-    def key(self) -> tuple[str, str]:
-        return self.name, self.variant
 
-    def retrial(self, comparison: Comparison) -> Retrial | None:
-        """The comparison that a backend with this mistake, and no other, would pass."""
-        if self.kde_only and not comparison.model.case.family.has_bandwidths:
-            return None
-        allowance = self.allow_for(comparison)
-        if isinstance(allowance, Reference):
-            return Retrial(comparison._replace(model=allowance))
-        return Retrial(allowance) if isinstance(allowance, Comparison) else allowance
-
-
+LISTED: list[Mistake] = []
 PATTERN_ODDS = 3  # a pattern that is real explains nearly all, and one met by chance a few
 
 
-class Mistakes(list[Mistake]):
-    """The mistakes of a stage."""
+def mistake(name: str, advice: str, *stages: str, variants: Sequence[Any] = (), **traits: Any) -> Callable[[F], F]:
+    """List a function that allows for a mistake. With variants, it takes each in turn before the comparison."""
 
-    def __init__(self, *stages: str):
-        self._stages = stages
+    def record(function: F) -> F:
+        ways: dict[str, Any] = {repr(variant): partial(function, variant) for variant in variants} or {"": function}
+        LISTED.extend(Mistake(name, advice, stages, way, variant, **traits) for variant, way in ways.items())
+        return function
 
-    def known(self, name: str, advice: str, variants: Sequence[Any] = (), **traits: Any) -> Callable[[F], F]:
-        """Record a function that allows for a mistake. With variants, it takes each in turn before the comparison."""
-
-        def record(function: F) -> F:
-            stages = traits.pop("stages", self._stages)
-            if not variants:
-                self.append(Mistake(name, advice, stages, function, **traits))
-            for variant in variants:
-                self.append(Mistake(name, advice, stages, partial(function, variant), repr(variant), **traits))
-            return function
-
-        return record
+    return record

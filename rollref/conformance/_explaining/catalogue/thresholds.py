@@ -1,6 +1,6 @@
 """Known mistakes in the thresholds: the wrong rates, or a solver that misses them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,18 +10,18 @@ from ..._family_table import known
 from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference
 from ..._judging.stages import LOSS, THRESHOLDS
-from ..._judging.verdict import FAILED, PASSED, judge
+from ..._judging.verdict import PASSED
 from ..._precision import PROFILES
-from .mistake import PATTERN_ODDS, Mistakes, Retrial
+from .mistake import PATTERN_ODDS, Retrial, mistake
 
-MISTAKES = Mistakes(THRESHOLDS)
 _STOP = PROFILES["bisection-1e-4"]["stop"]
 _NEAR_AN_END = 0.005  # at such a rate, a narrow bracket misses by as little as an early stop does
-_BEYOND_FLOAT32 = 2e-6  # a miss of the rate that rounding alone would not make
 
 
-@MISTAKES.known(
-    "rate not complemented", "The threshold is the (1 - rate) quantile. Reflecting the scores needs 1 - rate too."
+@mistake(
+    "rate not complemented",
+    "The threshold is the (1 - rate) quantile. Reflecting the scores needs 1 - rate too.",
+    THRESHOLDS,
 )
 def _not_complemented(comparison: Comparison) -> Reference | None:
     # The AOC's rates are symmetric, so there only the order of returned thresholds shows it.
@@ -61,71 +61,48 @@ def _another_grid(rates: Floats, divisor: int, comparison: Comparison) -> Compar
 
 
 for _name, _rates in _GRIDS.items():
-    MISTAKES.known(
+    mistake(
         f"another AOC grid: {_name}",
         "The AOC's rates are r/100 for r = 1 to 99, and their losses are divided by 100 (eq:roll-aoc).",
-        sorted({100, _rates.size}),
-        stages=(THRESHOLDS, LOSS),  # the thresholds can be right, and the sum over them not
+        THRESHOLDS,
+        LOSS,  # the thresholds can be right, and the sum over them not
+        variants=sorted({100, _rates.size}),
     )(partial(_another_grid, _rates))
 
 
-@dataclass(frozen=True, eq=False)
-class _Bracketed(Reference):
-    """A reference whose thresholds stay within `margin` bandwidths of their class."""
-
-    margin: float = 0.0
-
-    def thresholds(self, rates: Floats) -> Floats:
-        scores, reach = self.classes[self.fixed], self.margin * self.bandwidths[self.fixed]
-        return np.clip(super().thresholds(rates), scores.min() - reach, scores.max() + reach)
-
-
-@MISTAKES.known(
+@mistake(
     "bracket too narrow",
     "The thresholds stop at the bracket's end. Add h * logit(1 - rate) to the least and the greatest score.",
-    [0, 1, 2, 3, 4, 5, 6, 8, 10],
+    THRESHOLDS,
+    variants=[0, 1, 2, 3, 4, 5, 6, 8, 10],
     kde_only=True,
     odds=PATTERN_ODDS,  # any poor solver lands on a class's end now and then
 )
-def _narrow_bracket(margin: float, comparison: Comparison) -> Comparison | None:
-    right = comparison.model
-    if type(right) is not Reference:
-        return None
-    bracketed = _Bracketed(right.case, right.fits, right.rates, right.divisor, right.fixed, margin)
-    stuck = bracketed.exact_thresholds != right.exact_thresholds
-    if not stuck.any():
-        return comparison
-    if comparison.answer.thresholds is None:
-        if not stuck.all():
-            return comparison._replace(model=bracketed)
-        comparison = comparison.answering(thresholds=bracketed.exact_thresholds)
-    reached = np.where(stuck, bracketed.rates_at(bracketed.exact_thresholds), right.rates)
-    return comparison._replace(model=replace(right, rates=reached))
+def _narrow_bracket(margin: float, comparison: Comparison) -> Comparison:
+    """The rates that thresholds reach if they stay within `margin` bandwidths of their class."""
+    model = comparison.model
+    scores, reach = model.classes[model.fixed], margin * model.bandwidths[model.fixed]
+    bracketed = np.clip(model.exact_thresholds, scores.min() - reach, scores.max() + reach)
+    stuck = bracketed != model.exact_thresholds
+    if stuck.all() and comparison.answer.thresholds is None:
+        comparison = comparison.answering(thresholds=bracketed)
+    return comparison._replace(model=replace(model, rates=np.where(stuck, model.rates_at(bracketed), model.rates)))
 
 
-@MISTAKES.known(
+@mistake(
     "bisection stopped early",
     "The thresholds miss their rates by up to 1e-4. Bisect to full precision, or use the profile 'bisection-1e-4'.",
+    THRESHOLDS,
     odds=15,  # thresholds that are coarse for any reason mostly miss by less than 1e-4; only the rest can tell
     reads_answer=True,
 )
-def _stopped_early(comparison: Comparison) -> Comparison | Retrial | None:
+def _stopped_early(comparison: Comparison) -> Retrial | None:
     """The rate is missed by up to 1e-4, yet loss and gradient are exactly right for the threshold that was used."""
     model, limits, thresholds = comparison.model, comparison.limits, comparison.answer.thresholds
     if limits.stop or not known(model.case.family).bisects:
         return None
-    loose = comparison._replace(limits=limits._replace(**PROFILES["bisection-1e-4"]))
-    consistent_only = Retrial(loose, confirming=())
-    if np.abs(model.rates - 0.5).max() > 0.5 - _NEAR_AN_END or (thresholds is None and model.rates.size > 1):
-        return consistent_only
-    if thresholds is None:  # the one that its loss implies
-        if not 0 < comparison.answer.loss < 1:
-            return consistent_only
+    if thresholds is None and model.rates.size == 1 and 0 < comparison.answer.loss < 1:
         thresholds = model.thresholds_for_loss(comparison.answer.loss)
-    at_own = comparison.answering(thresholds=thresholds)._replace(limits=limits._replace(stop=_STOP))
-    status = judge(at_own).status if np.isfinite(thresholds).all() else FAILED
-    if status == PASSED and np.abs(model.rates_at(thresholds) - model.rates).max() > _BEYOND_FLOAT32:
-        return at_own
-    if status == FAILED and judge(loose).status == PASSED:  # as near as an early stop, but for another reason
-        return comparison
-    return consistent_only
+    loose = comparison.answering(thresholds=thresholds)._replace(limits=limits._replace(stop=_STOP))
+    telling = thresholds is not None and np.abs(model.rates - 0.5).max() <= 0.5 - _NEAR_AN_END
+    return Retrial(loose, (PASSED,) if telling else ())
