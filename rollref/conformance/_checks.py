@@ -86,8 +86,13 @@ def check_results(
     *,
     profile: str = "strict",
     only: str | None = None,
+    families: Sequence[Declared] | None = None,
+    objectives: Sequence[str] | None = None,
+    several_rates: bool | None = None,
+    seed: int | None = None,
+    max_scores: int | None = None,
+    generated: bool | None = None,
     expected_failures: Sequence[str] = (),
-    **options: Any,
 ) -> Report:
     """Judge a results file. The options are `check`'s, and default to the file's "dtype" and "suite".
 
@@ -100,8 +105,16 @@ def check_results(
     ['kde/one-each/aoc']
     """
     results = Results(path)
-    given = {name: value for name, value in options.items() if value is not None}
-    asked = suite(dtype or results.dtype, **(results.options | given))
+    given = {
+        "families": families,
+        "objectives": objectives,
+        "several_rates": several_rates,
+        "seed": seed,
+        "max_scores": max_scores,
+        "generated": generated,
+    }
+    options: dict[str, Any] = results.options | {name: value for name, value in given.items() if value is not None}
+    asked = suite(dtype or results.dtype, **options)
     chosen = asked.cases(only)
     unlimited = asked._replace(max_scores=None, generated=True)
     results.check_ids({case.id for case in [*chosen, *unlimited.unanswered()]}, chosen)

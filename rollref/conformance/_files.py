@@ -13,7 +13,7 @@ from .._numerics.underflow import allows_underflow
 from .._output import require_replaceable, write_whole
 from ._cases.case import PINNED, Case
 from ._cases.entries import case_entry, case_from, family_entry, family_from
-from ._cases.suite import STORED, Suite, suite
+from ._cases.suite import STORED, Declared, Suite, suite
 
 VERSIONS = {"cases": 2, "results": 3}
 AnyPath = str | PathLike[str]
@@ -25,10 +25,18 @@ _MOST_BYTES, _MOST_VALUES, _MOST_PARTS, _DEEPEST = 2**29, 2 * 10**7, 10**6, 16
 
 
 @allows_underflow
-def cases(path: AnyPath | None = None, **options: Any) -> list[Case]:
-    """The cases that `check` asks, or those in a file from `export`.
-
-    The options are `check`'s dtype, families, objectives, several_rates, seed, max_scores and generated.
+def cases(
+    path: AnyPath | None = None,
+    *,
+    families: Sequence[Declared] | None = None,
+    objectives: Sequence[str] | None = None,
+    several_rates: bool = False,
+    seed: int = 0,
+    dtype: Any = "float32",
+    max_scores: int | None = None,
+    generated: bool = True,
+) -> list[Case]:
+    """The cases that `check` asks, given the same options. Or those in a file from `export`.
 
     >>> from rollref import Gaussian, conformance
     >>> {case.family for case in conformance.cases(families=[Gaussian(ddof=1)], max_scores=64)}
@@ -36,10 +44,10 @@ def cases(path: AnyPath | None = None, **options: Any) -> list[Case]:
     >>> len(conformance.cases(generated=False))  # the stored ones alone
     221
     """
-    asked = suite(**options)
+    asked = suite(dtype, families, objectives, several_rates, seed, max_scores, generated)
     if path is None:
         return asked.cases()
-    if asked != suite(asked.dtype, max_scores=asked.max_scores):
+    if (families, objectives, several_rates, seed, generated) != (None, None, False, 0, True):
         raise ValueError("a file's cases are fixed; give a path or a declaration, not both")
     document, entries = read_entries(path, "cases")
     found = []
@@ -54,14 +62,24 @@ def cases(path: AnyPath | None = None, **options: Any) -> list[Case]:
 
 
 @allows_underflow
-def export(path: AnyPath, **options: Any) -> int:
-    """Write the cases as JSON, for a backend in another language, and return their number. Options are as for `cases`.
+def export(
+    path: AnyPath,
+    *,
+    families: Sequence[Declared] | None = None,
+    objectives: Sequence[str] | None = None,
+    several_rates: bool = False,
+    seed: int = 0,
+    dtype: Any = "float32",
+    max_scores: int | None = None,
+    generated: bool = True,
+) -> int:
+    """Write the cases as JSON, for a backend in another language, and return their number. Options are `check`'s.
 
     >>> from rollref import conformance
     >>> conformance.export("cases.json", families=["pinned"], objectives=["tpr_at_fpr"], max_scores=1024) > 250
     True
     """
-    asked = suite(**options)
+    asked = suite(dtype, families, objectives, several_rates, seed, max_scores, generated)
     require_replaceable(Path(path), _CASES_MARK)
     head = {
         "format": "rollref-cases",

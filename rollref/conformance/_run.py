@@ -50,7 +50,7 @@ def run(
         dependence, probed = probes.find(cases), probes.answered
 
     outcomes = _ask_all(examiner, cases)
-    report = _excusing(_counted(outcomes, limits.dtype, profile), expected_failures)
+    report = _counted(outcomes, limits.dtype, profile, expected_failures)
     if len(cases) > 1:
         report = replace(report, untested=_untested(outcomes, suite, probed))
     failed = [outcome for outcome in _having(outcomes, FAILED) if outcome.case.id not in report.expected_failures]
@@ -81,30 +81,22 @@ def _having(outcomes: Sequence[Outcome], *statuses: str) -> list[Outcome]:
     return [outcome for outcome in outcomes if outcome.verdict.status in statuses]
 
 
-def _counted(outcomes: list[Outcome], dtype: str, profile: str) -> Report:
-    """The verdicts, with no explanation yet."""
+def _counted(outcomes: list[Outcome], dtype: str, profile: str, patterns: Sequence[re.Pattern[str]]) -> Report:
+    """The verdicts, with no explanation yet. Failures that match one of the `patterns` are set apart as expected."""
 
     def ids(*statuses: str) -> list[str]:
         return [outcome.case.id for outcome in _having(outcomes, *statuses)]
 
+    expected = [case_id for case_id in ids(FAILED) if any(pattern.search(case_id) for pattern in patterns)]
     return Report(
         dtype,
         profile,
         passed=ids(PASSED),
-        failed=ids(FAILED),
+        failed=[case_id for case_id in ids(FAILED) if case_id not in expected],
         skipped=ids(DECLINED, UNDECIDED),
         undecided=ids(UNDECIDED),
         messages={outcome.case.id: outcome.verdict.message for outcome in outcomes if outcome.verdict.message},
         diagnoses={},
-    )
-
-
-def _excusing(report: Report, patterns: Sequence[re.Pattern[str]]) -> Report:
-    """With the failures that the backend's author expects set apart."""
-    expected = [case_id for case_id in report.failed if any(pattern.search(case_id) for pattern in patterns)]
-    return replace(
-        report,
-        failed=[case_id for case_id in report.failed if case_id not in expected],
         expected_failures=expected,
         unmatched_patterns=[pattern.pattern for pattern in patterns if not any(map(pattern.search, expected))],
     )

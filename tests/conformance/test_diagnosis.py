@@ -89,15 +89,35 @@ def test_nameless_failures_say_what_they_share_and_the_smallest_can_be_rerun(nam
     assert again.messages[report.simplest.id] == report.messages[report.simplest.id]
 
 
+def failures_one_by_one(backend):
+    messages = []
+    for case in conformance.cases(generated=False, max_scores=24, families=["pinned"])[::3]:
+        try:
+            conformance.assert_case(backend, case)
+        except (AssertionError, SkipTest) as failure:
+            messages += [str(failure)] * isinstance(failure, AssertionError)
+    return messages
+
+
 @pytest.mark.parametrize(
     "name", ["the_rate_and_not_the_error", "errors_over_one_score_too_many", "trapezoid_end_added"]
 )
 def test_one_case_shows_no_constant_and_no_state(name):
-    messages = []
-    for case in conformance.cases(generated=False, max_scores=24, families=["pinned"])[::3]:
-        try:
-            conformance.assert_case(FAULTS[name].backend(), case)
-        except (AssertionError, SkipTest) as failure:
-            messages += [str(failure)] * isinstance(failure, AssertionError)
+    messages = failures_one_by_one(FAULTS[name].backend())
     assert messages
     assert all("constant factor" not in text and "conformance.check tests for" in text for text in messages)
+
+
+def test_a_pattern_that_one_case_fits_by_chance_is_not_named():
+    """Thresholds in float16 often miss their rate by under 1e-4, as those of a bisection that stops early do."""
+    messages = failures_one_by_one(FAULTS["thresholds cached in float16"].backend((*HIDDEN, "thresholds")))
+    assert messages
+    assert not [text for text in messages if "Diagnosis" in text]
+
+
+@pytest.mark.exhaustive
+def test_a_name_must_hold_on_every_path_where_it_passes():
+    """The nearest score is often a class's extreme, which is where autodiff through a bisection sends the gradient."""
+    report = conformance.check(FAULTS["nearest_score_takes_all"].backend(HIDDEN))
+    assert report.failed
+    assert not report.diagnoses

@@ -98,7 +98,7 @@ class Suite(NamedTuple):
 
 
 def suite(
-    dtype: Any = "float32",
+    dtype: Any,
     families: Any = None,
     objectives: Any = None,
     several_rates: bool = False,

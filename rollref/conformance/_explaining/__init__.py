@@ -1,1 +1,1 @@
-"""Explaining failures: the first wrong stage, a known mistake in it, or the simplest case that shows it."""
+"""Explaining failures: the first wrong stage, a known mistake in it, or what the failures share."""

@@ -15,9 +15,9 @@ from .._judging.answer import Answer
 from .._judging.comparison import Comparison
 from .._judging.reference import Reference
 from .._judging.stages import BANDWIDTHS
-from .._judging.verdict import FAILED, PASSED, UNDECIDED, judge, wrong_fit
+from .._judging.verdict import FAILED, PASSED, judge, wrong_fit
 from .catalogue import mistakes_in
-from .catalogue.mistake import Mistake, Retrial
+from .catalogue.mistake import Mistake
 from .failure import Failure
 
 # These bound the work, so that a red run costs little more than a green one.
@@ -48,7 +48,7 @@ def _best(left: list[Failure], passes: Sequence[Comparison], least: int) -> Mist
     confirmations = Counter[tuple[str, str]]()
     for failure in sample(left, _SEARCHED, lambda failure: failure.case):
         for mistake in mistakes_in(failure.stages, failure.comparison):
-            refutable = least == _LEAST_SUPPORT or not mistake.fits_any_case
+            refutable = least == _LEAST_SUPPORT or not mistake.fits_by_chance
             if refutable and _confirms(failure.comparison, mistake):
                 proposed.setdefault((mistake.name, mistake.variant), mistake)
                 confirmations[mistake.name, mistake.variant] += 1
@@ -83,7 +83,7 @@ def _support(mistake: Mistake, failures: list[Comparison], passes: Sequence[Comp
     return confirmed if confirmed > _FAILURES_PER_PASS * should_have_failed else 0
 
 
-def _retried(comparison: Comparison, mistake: Mistake) -> Retrial | None:
+def _retried(comparison: Comparison, mistake: Mistake) -> Comparison | None:
     """The comparison that a backend with this mistake, and no other, would pass. None if it cannot arise here."""
     if mistake.kde_only and not comparison.model.case.family.has_bandwidths:
         return None
@@ -92,22 +92,20 @@ def _retried(comparison: Comparison, mistake: Mistake) -> Retrial | None:
         if BANDWIDTHS not in mistake.stages and not wrong_fit(comparison):
             comparison = comparison.at_own_bandwidths()
         allowance = mistake.allow_for(comparison)
-        if isinstance(allowance, Reference):
-            allowance = comparison._replace(model=allowance)
-        return Retrial(allowance) if isinstance(allowance, Comparison) else allowance
+        return comparison._replace(model=allowance) if isinstance(allowance, Reference) else allowance
     return None
 
 
 def _status(comparison: Comparison, mistake: Mistake) -> str | None:
-    retrial = _retried(comparison, mistake)
-    return judge(retrial.comparison).status if retrial else None
+    retried = _retried(comparison, mistake)
+    return judge(retried).status if retried else None
 
 
 def _confirms(comparison: Comparison, mistake: Mistake) -> bool:
     """Whether a failed case comes out as the mistake predicts. A glance at the gradient spares most full verdicts."""
-    if not (retrial := _retried(comparison, mistake)):
+    if not (retried := _retried(comparison, mistake)):
         return False
-    retried, confirming = retrial
+    if mistake.far_out:
+        return judge(retried).status != FAILED
     grad, share = retried.wanted()[1], retried.limits.widest_budget + retried.limits.rounding
-    could_pass = np.abs(retried.answer.grad - grad).max() <= share * np.abs(grad).max()
-    return (could_pass or UNDECIDED in confirming) and judge(retried).status in confirming
+    return np.abs(retried.answer.grad - grad).max() <= share * np.abs(grad).max() and judge(retried).status == PASSED

@@ -82,7 +82,7 @@ def _by_other_failures(failures: Sequence[Failure]) -> None:
 
 
 def _by_pinned_cases(failures: Sequence[Failure], outcomes: Sequence[Outcome]) -> None:
-    """Cases that give the bandwidths are a control for those that leave them to a rule."""
+    """Cases that give the bandwidths are a control for those that leave them to a rule, objective by objective."""
     controls = [outcome for outcome in outcomes if outcome.comparison and outcome.case.family.bandwidth_rule == "given"]
     spoilt = {outcome.case.objective for outcome in controls if outcome.verdict.seen_at not in (None, GRADIENT)}
     cleared = {outcome.case.objective for outcome in controls} - spoilt

@@ -13,6 +13,6 @@ from .mistake import LISTED, Mistake
 
 
 def mistakes_in(stages: Collection[str], comparison: Comparison) -> list[Mistake]:
-    """Those that could be behind this answer. Of two that fit equally well, the earlier is named."""
-    every = sorted([*LISTED, *constant_factors(comparison)], key=lambda mistake: mistake.reads_answer)
+    """Those that could be behind this answer. Of equals the earlier is named, so patterns come last."""
+    every = sorted([*LISTED, *constant_factors(comparison)], key=lambda mistake: bool(mistake.odds))
     return [mistake for mistake in every if any(stage in stages for stage in mistake.stages)]

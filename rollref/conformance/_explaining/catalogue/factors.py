@@ -72,7 +72,7 @@ def _factor_on(part: str, factor: str | float) -> Mistake:
     stages = (LOSS,) if "loss" in part else (GRADIENT,)
     free = part == "the loss" or not isinstance(factor, str)  # any wrong number is some factor times the right one
     allow_for = partial(_divided, part, factor)
-    return Mistake(f"constant factor {shown} on {where}", advice, stages, allow_for, str(factor), fits_any_case=free)
+    return Mistake(f"constant factor {shown} on {where}", advice, stages, allow_for, str(factor), fits_by_chance=free)
 
 
 def _divided(part: str, factor: str | float, comparison: Comparison) -> Comparison | None:

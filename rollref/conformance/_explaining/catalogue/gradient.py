@@ -8,15 +8,12 @@ from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference
 from ..._judging.rounding import ULPS
 from ..._judging.stages import GRADIENT
-from ..._judging.verdict import PASSED, UNDECIDED
 from .factors import CLASSES, HELD, MEASURED, members_of
-from .mistake import PATTERN_ODDS, Retrial, mistake
+from .mistake import PATTERN_ODDS, mistake
 
 _IMPLICITLY = "Differentiate the threshold implicitly (eq:kde-grad-combined)."
-_VISIBLE = 0.01  # of the gradient: a part that is smaller is no evidence for or against a pattern
-_FEW_VALUES = 4  # a gradient with so few distinct entries can be a permutation of the right one by symmetry
+_BALANCED = 0.01  # of the gradient's mass: the two classes cancel to this, even in a case that cannot pass
 _LARGEST_FLOOR = 1e-6  # the floors and epsilons that people write are no larger
-_TINY_KERNELS, _CLEAR_SHORTFALL = 1e-5, 1e-4  # a shortfall above the second, at a density below the first, is a floor's
 
 
 @mistake(
@@ -68,7 +65,7 @@ def _in_normalised_units(ddof: int | None, comparison: Comparison) -> Comparison
     return comparison.answering(grad=comparison.answer.grad / std)
 
 
-@mistake("no gradient at all", "The loss is right, but cut off from the scores.", GRADIENT, reads_answer=True)
+@mistake("no gradient at all", "The loss is right, but cut off from the scores.", GRADIENT, fits_by_chance=True)
 def _no_gradient(comparison: Comparison) -> Comparison:
     return comparison.answering(grad=comparison.answer.grad + comparison.wanted()[1])
 
@@ -82,7 +79,7 @@ def _no_gradient_for(who: str, comparison: Comparison) -> Comparison:
 
 for _who in HELD, MEASURED, *CLASSES[:2]:
     _advice = f"The threshold is detached. {_IMPLICITLY}" if _who == HELD else "Those entries are all 0."
-    mistake(f"no gradient for {_who}", _advice, GRADIENT, reads_answer=True)(partial(_no_gradient_for, _who))
+    mistake(f"no gradient for {_who}", _advice, GRADIENT)(partial(_no_gradient_for, _who))
 
 
 def _rebalanced(comparison: Comparison, members: np.ndarray) -> Comparison:
@@ -97,44 +94,41 @@ def _rebalanced(comparison: Comparison, members: np.ndarray) -> Comparison:
     "The entries are right but misplaced. Undo any sorting or splitting by class.",
     GRADIENT,
     odds=PATTERN_ODDS,
-    reads_answer=True,
 )
-def _permuted(comparison: Comparison) -> Retrial:
+def _permuted(comparison: Comparison) -> Comparison:
     wanted, seen = comparison.wanted()[1], comparison.answer.grad
     in_order = np.empty_like(wanted)
     in_order[wanted.argsort()] = np.sort(seen)
-    distinct = np.unique(np.round(wanted / np.abs(wanted).max() / _VISIBLE)).size
-    return Retrial(comparison.answering(grad=in_order), (PASSED,) if distinct > _FEW_VALUES else ())
+    return comparison.answering(grad=in_order)
 
 
 @mistake(
     "autodiff through bisection",
     f"Comparisons have no gradient, so only the bracket gets one. {_IMPLICITLY}",
     GRADIENT,
+    fits_by_chance=True,
     odds=PATTERN_ODDS,
-    reads_answer=True,
 )
-def _through_bisection(comparison: Comparison) -> Comparison | Retrial:
+def _through_bisection(comparison: Comparison) -> Comparison:
     """The threshold's whole gradient lands on the scores that the bracket was made from."""
     model, seen = comparison.model, comparison.answer.grad
     ends = np.isin(model.case.scores, [(part.min(), part.max()) for part in model.classes])
     inner = ~ends & model.members[model.fixed]
-    balanced = abs(seen.sum()) <= _VISIBLE * np.abs(seen).sum() + comparison.rounding.underflow * seen.size
+    balanced = abs(seen.sum()) <= _BALANCED * np.abs(seen).sum() + comparison.rounding.underflow * seen.size
     if seen[inner].any() or not balanced:
         return comparison
-    wanted = comparison.wanted()[1]
-    telling = np.abs(wanted[inner]).sum() > _VISIBLE * np.abs(wanted).max() and seen[~ends & ~inner].any()
-    return Retrial(comparison.answering(grad=np.where(ends | inner, wanted, seen)), (PASSED,) if telling else ())
+    return comparison.answering(grad=np.where(ends | inner, comparison.wanted()[1], seen))
 
 
 @mistake(
     "floor under the kernel sum",
     "In a gap or a tail that sum is tiny, and a floor or an epsilon eats the gradient. Take shares by softmax.",
     GRADIENT,
+    far_out=True,
+    fits_by_chance=True,
     odds=PATTERN_ODDS,
-    reads_answer=True,
 )
-def _floored(comparison: Comparison) -> Comparison | Retrial | None:
+def _floored(comparison: Comparison) -> Comparison | None:
     """The class that sets the threshold gets less than its share, and only where its kernels are tiny."""
     model, seen = comparison.model, comparison.answer.grad
     if not model.case.family.freezes_bandwidths:
@@ -145,7 +139,4 @@ def _floored(comparison: Comparison) -> Comparison | Retrial | None:
         return None
     # The floor may be on a sum or a mean, with or without v, in raw or in normalised units.
     density = fit.pdf(comparison.thresholds).min() * min(1, fit.bandwidth, comparison.rounding.batch.std or 1)
-    if density * shortfall > _LARGEST_FLOOR:
-        return comparison
-    telling = shortfall > _CLEAR_SHORTFALL and density < _TINY_KERNELS
-    return Retrial(_rebalanced(comparison, held), (PASSED, UNDECIDED) if telling else ())
+    return comparison if density * shortfall > _LARGEST_FLOOR else _rebalanced(comparison, held)

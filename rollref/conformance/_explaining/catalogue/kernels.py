@@ -11,8 +11,7 @@ from ...._batch import Floats
 from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference
 from ..._judging.stages import GRADIENT, LOSS, THRESHOLDS
-from ..._judging.verdict import PASSED, UNDECIDED
-from .mistake import PATTERN_ODDS, Retrial, mistake
+from .mistake import PATTERN_ODDS, mistake
 
 _MOST_CELLS = 2 * 10**6  # thresholds times scores, beyond which a dense gradient takes too long to try
 _MOST_CELLS_TO_SOLVE = _MOST_CELLS // 4  # and dense thresholds
@@ -77,8 +76,10 @@ def _dense(kind: type[_OtherKernel], model: Reference, log_kernel: LogKernel, mo
     GRADIENT,
     variants=list(product(["both", "held", "measured"], [False, True])),
     odds=PATTERN_ODDS,
+    far_out=True,
+    fits_by_chance=True,
 )
-def _saturating(variant: tuple[str, bool], comparison: Comparison) -> Retrial | None:
+def _saturating(variant: tuple[str, bool], comparison: Comparison) -> Reference | None:
     """A variant says which class's kernel saturates, and whether FPR at a TPR reflects the scores first."""
     (which, reflects), fixed = variant, comparison.model.fixed
 
@@ -90,12 +91,7 @@ def _saturating(variant: tuple[str, bool], comparison: Comparison) -> Retrial | 
         y = expit(z.astype(comparison.limits.work))
         return np.where(z > 0, np.log((y * (1 - y)).astype(float)), right)
 
-    model = _dense(_OtherKernel, comparison.model, log_kernel, _MOST_CELLS)
-    if not model:
-        return None
-    # Far enough out, the whole gradient is 0. No case can pass on that, but it speaks as clearly.
-    vanished = not comparison.answer.grad.any() and not model.gradient(comparison.thresholds).any()
-    return Retrial(comparison._replace(model=model), (PASSED, UNDECIDED) if vanished else (PASSED,))
+    return _dense(_OtherKernel, comparison.model, log_kernel, _MOST_CELLS)
 
 
 @mistake(

@@ -26,7 +26,6 @@ def _divisor_99(comparison: Comparison) -> Reference | None:
     "Every number is a float32. Check with dtype='float32'.",
     *IN_ORDER,
     odds=PATTERN_ODDS,
-    reads_answer=True,
 )
 def _single_precision(comparison: Comparison) -> Comparison | None:
     asked, grad = comparison.limits, comparison.answer.grad

@@ -6,18 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference
-from ..._judging.verdict import PASSED
-
-
-class Retrial(NamedTuple):
-    """A comparison that allows for a mistake, and the verdicts on it that would confirm the mistake."""
-
-    comparison: Comparison
-    confirming: tuple[str, ...] = (PASSED,)
-
 
 # A reference that makes the mistake, an answer with it taken out, or None where it cannot arise.
-Allowance = Reference | Comparison | Retrial | None
+Allowance = Reference | Comparison | None
 F = TypeVar("F", bound=Callable[..., Allowance])
 
 
@@ -29,8 +20,8 @@ class Mistake(NamedTuple):
     variant: str = ""  # tells apart the ways to make one mistake
     # For a pattern that other errors also fit now and then: it must explain this many failures for each that it leaves.
     odds: int | None = None
-    reads_answer: bool = False  # it mends the answer from the reference, so a mistake that does not is preferred
-    fits_any_case: bool = False  # one case could not refute it, so it takes several to name it
+    fits_by_chance: bool = False  # other errors often look like it in one case, so it takes several to name it
+    far_out: bool = False  # it shows in gaps and tails, where few cases can pass, so undecided ones confirm it too
     kde_only: bool = False
 
 

@@ -10,12 +10,10 @@ from ..._family_table import known
 from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference
 from ..._judging.stages import LOSS, THRESHOLDS
-from ..._judging.verdict import PASSED
 from ..._precision import PROFILES
-from .mistake import PATTERN_ODDS, Retrial, mistake
+from .mistake import PATTERN_ODDS, mistake
 
 _STOP = PROFILES["bisection-1e-4"]["stop"]
-_NEAR_AN_END = 0.005  # at such a rate, a narrow bracket misses by as little as an early stop does
 
 
 @mistake(
@@ -76,6 +74,7 @@ for _name, _rates in _GRIDS.items():
     THRESHOLDS,
     variants=[0, 1, 2, 3, 4, 5, 6, 8, 10],
     kde_only=True,
+    fits_by_chance=True,
     odds=PATTERN_ODDS,  # any poor solver lands on a class's end now and then
 )
 def _narrow_bracket(margin: float, comparison: Comparison) -> Comparison:
@@ -94,15 +93,13 @@ def _narrow_bracket(margin: float, comparison: Comparison) -> Comparison:
     "The thresholds miss their rates by up to 1e-4. Bisect to full precision, or use the profile 'bisection-1e-4'.",
     THRESHOLDS,
     odds=15,  # thresholds that are coarse for any reason mostly miss by less than 1e-4; only the rest can tell
-    reads_answer=True,
+    fits_by_chance=True,
 )
-def _stopped_early(comparison: Comparison) -> Retrial | None:
+def _stopped_early(comparison: Comparison) -> Comparison | None:
     """The rate is missed by up to 1e-4, yet loss and gradient are exactly right for the threshold that was used."""
     model, limits, thresholds = comparison.model, comparison.limits, comparison.answer.thresholds
     if limits.stop or not known(model.case.family).bisects:
         return None
     if thresholds is None and model.rates.size == 1 and 0 < comparison.answer.loss < 1:
         thresholds = model.thresholds_for_loss(comparison.answer.loss)
-    loose = comparison.answering(thresholds=thresholds)._replace(limits=limits._replace(stop=_STOP))
-    telling = thresholds is not None and np.abs(model.rates - 0.5).max() <= 0.5 - _NEAR_AN_END
-    return Retrial(loose, (PASSED,) if telling else ())
+    return comparison.answering(thresholds=thresholds)._replace(limits=limits._replace(stop=_STOP))
