@@ -56,7 +56,7 @@ def row(what: str, value: float) -> None:
 
 
 def against_peers(sizes: Sequence[int], seeds: int) -> dict[Entry, float]:
-    print("| n | rollref, ms | PyTorch / it | JAX / it | it / cross-entropy | peers' faults | peers' error |")
+    print("| n | rollref, ms | PyTorch/rollref | JAX/rollref | rollref/cross-entropy | peers' faults | peers' error |")
     print("|--:|--:|--:|--:|--:|--:|--:|")
     seconds: dict[Entry, float] = {}
     for n in sizes:
@@ -180,7 +180,7 @@ def start_up() -> None:
                 compiling.append(pools[entry].submit(contenders.first_call, *entry).result())
         for what, times in (
             ("the first call ever, which compiles", compiling),
-            ("`rollref loss --example` after that", [seconds("loss", "--example") for _ in range(5)]),
+            ("`rollref loss --example`, once compiled", [seconds("loss", "--example") for _ in range(5)]),
             ("`rollref --help`", [seconds("--help") for _ in range(5)]),
         ):
             row(f"Seconds for {what}", float(np.median(times)))

@@ -67,8 +67,8 @@ def assert_matches() -> Rows:
     reject = partial(compare, *smaller, near.loss, near.grad * (1 + smaller[0] / 20))  # which no mistake explains
     return [
         ("Time of `assert_matches` / the loss, at 1,000,000", ratio(accept, partial(rollref.aoc_loss, *large))),
-        ("MB for it", peak_bytes(accept) / 1e6),
-        ("Seconds for it to reject an unexplained answer at 100,000", seconds(reject)),
+        ("Peak MB of `assert_matches` at 1,000,000", peak_bytes(accept) / 1e6),
+        ("Seconds for `assert_matches` to reject an unexplained answer at 100,000", seconds(reject)),
     ]
 
 
@@ -80,7 +80,7 @@ def reading() -> Rows:
             np.savetxt(path, np.transpose(batch("rollref", n, 0)), form, header="score,label", comments="")
             found = ratio(partial(read_scores, path), partial(np.loadtxt, path, delimiter=",", skiprows=1))
             rows.append((f"Time to read {n:,} scores of {digits} digits / `np.loadtxt`", found))
-        return [*rows, ("Bytes a row for it", peak_bytes(partial(read_scores, path)) / n)]
+        return [*rows, ("Peak bytes per row read", peak_bytes(partial(read_scores, path)) / n)]
 
 
 MEASURES = default_check, assert_matches, reading
