@@ -121,13 +121,14 @@ def test_the_thesiss_code_passes_without_its_floors():
 
 @pytest.mark.parametrize(
     ("floor", "only", "name"),
-    [("std_floor", "/seed0-0[0-5]", "epsilon in the std"), ("sum_floor", "/clusters/", "floor under the kernel sum")],
+    [("std_floor", "/seed0-0[0-5]", "epsilon in the std"), ("sum_floor", "gap", "floor under the kernel sum")],
 )
 @pytest.mark.exhaustive
 def test_the_thesiss_code_fails_with_either_floor(floor, only, name):
     assert conformance.check(thesis_lookalike.backend, only=only, **THESIS).ok
     report = conformance.check(partial(thesis_lookalike.backend, **{floor: True}), only=only, **THESIS)
     assert list(report.diagnoses) == [name]
+    assert set(report.diagnoses[name]) == set(report.failed)
 
 
 def test_a_gap_is_undecided_unless_thresholds_are_returned():
