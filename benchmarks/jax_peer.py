@@ -9,13 +9,14 @@ bandwidths from their mean, which normal scores never do. Scores go through in b
 from typing import Any
 
 import jax
+import jax.experimental
 import jax.numpy as jnp
 import numpy as np
 from KDEpy.bw_selection import improved_sheather_jones
 
 from rollref._batch import Floats
 
-jax.config.update("jax_enable_x64", True)
+enable_x64 = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64  # before JAX 0.8
 LEVELS = 1 - np.arange(1, 100) / 100
 BLOCK = 256
 
@@ -67,7 +68,8 @@ def aoc(scores: Floats, labels: Floats) -> tuple[float, Floats]:
     positive, std, centred = labels == 1, scores.std(), scores - scores.mean()
     s0, s1 = centred[~positive], centred[positive]
     h0, h1 = (std * max(float(improved_sheather_jones(s[:, None] / std)), 1e-4) for s in (s0, s1))
-    loss, grad0, grad1 = _loss_and_grad(s0, s1, h0, h1, np.sort(s0)[(LEVELS * s0.size).astype(int)])
+    with enable_x64(True):  # for this call alone: the global setting would change every other JAX program's precision
+        loss, grad0, grad1 = _loss_and_grad(s0, s1, h0, h1, np.sort(s0)[(LEVELS * s0.size).astype(int)])
     grad = np.empty_like(scores)
     grad[~positive], grad[positive] = grad0, grad1
     return float(loss), grad
