@@ -71,7 +71,7 @@ def _support(mistake: Mistake, failures: list[Comparison], passes: Sequence[Comp
     def on_those_paths(each: Comparison) -> bool:
         return code_path(each.model.case.family) in families and each.model.case.objective in objectives
 
-    confirmed = sum(_confirms(failure, mistake) for failure in failures)
+    confirmed = sum(status in mistake.confirming for _, status in statuses)
     still_failing = [failure for failure, status in statuses if status == FAILED and on_those_paths(failure)]
     if not mistake.odds:  # a definite mistake answers only for the cases in which it would spoil a right answer
         right = [each._replace(answer=Answer(*each.model.exact)) for each in still_failing]
@@ -105,7 +105,8 @@ def _confirms(comparison: Comparison, mistake: Mistake) -> bool:
     """Whether a failed case comes out as the mistake predicts. A glance at the gradient spares most full verdicts."""
     if not (retried := _retried(comparison, mistake)):
         return False
-    if mistake.far_out:
-        return judge(retried).status != FAILED
-    grad, share = retried.wanted()[1], retried.limits.widest_budget + retried.limits.rounding
-    return np.abs(retried.answer.grad - grad).max() <= share * np.abs(grad).max() and judge(retried).status == PASSED
+    if not mistake.far_out:
+        grad, share = retried.wanted()[1], retried.limits.widest_budget + retried.limits.rounding
+        if not np.abs(retried.answer.grad - grad).max() <= share * np.abs(grad).max():
+            return False
+    return judge(retried).status in mistake.confirming

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference
+from ..._judging.verdict import PASSED, UNDECIDED
 
 # A reference that makes the mistake, an answer with it taken out, or None where it cannot arise.
 Allowance = Reference | Comparison | None
@@ -23,6 +24,11 @@ class Mistake(NamedTuple):
     fits_by_chance: bool = False  # other errors often look like it in one case, so it takes several to name it
     far_out: bool = False  # it shows in gaps and tails, where few cases can pass, so undecided ones confirm it too
     kde_only: bool = False
+
+    @property
+    def confirming(self) -> tuple[str, ...]:
+        """The verdicts that confirm it, on a failed case that is judged again with it allowed for."""
+        return (PASSED, UNDECIDED) if self.far_out else (PASSED,)
 
 
 LISTED: list[Mistake] = []
