@@ -22,7 +22,7 @@ PILED = 16.0  # a class this crowded has a tie, or a peak no wider than a few st
 FULL_BATCH, FULL_CLASS = 2000, 100  # with fewer scores than these, tolerances grow as sampling noise does
 
 # ISJ is screened at a few rates, with tolerances just inside what we promise and far outside a normal class's errors.
-LOW_PERCENTS, SCREENED_RATE = np.array([1.0, 5.0]), 0.095
+_LOW_PERCENTS, SCREENED_RATE = np.array([1e-5, 1e-4, 1e-3, 0.01, 0.1, 1.0, 5.0]), 0.095
 MIDPOINT_PERCENTS, SCREENED_AREA = np.arange(5.0, 100.0, 10.0), 0.02
 LARGE_CLASS = 400  # from here on, an uncrowded class's bandwidth is too narrow to move the area that much
 # Any other fit is held closer, at all of the AOC's rates.
@@ -84,6 +84,12 @@ def first_that_holds(holds: Callable[[int], bool], most: int) -> int:
     return held
 
 
+def low_percents(negatives: int) -> Floats:
+    """FPRs of 1% and 5%, and each lower power of ten that has ten negatives above it. Fewer would be mostly noise."""
+    lower_powers = max(int(math.log10(negatives)) - 3, 0)
+    return _LOW_PERCENTS[-2 - lower_powers :]
+
+
 def _why_not_isj(choice: Choice, crowded: float) -> str:
     """An empty string if ISJ's bandwidth is the data's, and not its grid's, its cap's or its count of ties'."""
     if crowded > PILED:
@@ -97,10 +103,14 @@ def _condensed(choices: list[Choice], classes: Sequence[Floats]) -> list[Cells]:
     return [condense(scores, choice.h) for choice, scores in zip(choices, classes, strict=True)]
 
 
+def _error_at_low_rates(negatives: Cells, positives: Cells) -> float:
+    errors = np.subtract(*_fitted_and_own(negatives, positives, low_percents(negatives.scores.size)))
+    return max(map(abs, errors.tolist()))
+
+
 def _passes_screen(negatives: Cells, positives: Cells) -> bool:
-    """Whether the fitted TPR is near the scores' own at FPRs of 1% and 5%, and on average over all FPRs."""
-    errors = np.subtract(*_fitted_and_own(negatives, positives, LOW_PERCENTS))
-    if max(map(abs, errors.tolist())) > SCREENED_RATE:
+    """Whether the fitted TPR is near the scores' own at low FPRs, and on average over all FPRs."""
+    if _error_at_low_rates(negatives, positives) > SCREENED_RATE:
         return False
     if min(negatives.scores.size, positives.scores.size) >= LARGE_CLASS:
         return True
@@ -110,6 +120,8 @@ def _passes_screen(negatives: Cells, positives: Cells) -> bool:
 def _faithful(cells: list[Cells], noise: float) -> bool:
     """Whether the fitted ROC is near the scores' own: in its TPRs, in its area, and in its FPRs at given TPRs."""
     negatives, positives = cells
+    if _error_at_low_rates(negatives, positives) > SCREENED_RATE * noise:
+        return False
     fitted, own = _fitted_and_own(negatives, positives, PERCENTS)
     if np.abs(fitted - own).max() > TPR_TOLERANCE * noise or abs(_angle(fitted) - _angle(own)) > AREA_TOLERANCE * noise:
         return False

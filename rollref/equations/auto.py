@@ -89,9 +89,14 @@ def isj_resolves(s: Floats) -> bool:
     return h is not None and h >= 1 / CAP and h / float(np.ptp(s)) >= 1 / (GRID_POINTS - 1)
 
 
+def error_at_low_rates(s0: Floats, s1: Floats, h: Pair) -> float:
+    """The most by which the fitted TPR misses the scores' own at FPRs of 5%, 1% and, in a large batch, below."""
+    return np.abs(np.subtract(*fitted_and_own(s0, s1, h, rule.low_percents(s0.size)))).max()
+
+
 def passes_screen(s0: Floats, s1: Floats, h: Pair) -> bool:
-    """Whether the fitted TPR is near the scores' own at FPRs of 1% and 5%, and on average over ten."""
-    rate_error = np.abs(np.subtract(*fitted_and_own(s0, s1, h, rule.LOW_PERCENTS))).max()
+    """Whether the fitted TPR is near the scores' own at low FPRs, and on average over ten."""
+    rate_error = error_at_low_rates(s0, s1, h)
     area_error = abs(np.subtract(*fitted_and_own(s0, s1, h, rule.MIDPOINT_PERCENTS)).mean())
     large = min(s0.size, s1.size) >= rule.LARGE_CLASS
     return bool(rate_error <= rule.SCREENED_RATE and (large or area_error <= rule.SCREENED_AREA))
@@ -103,6 +108,7 @@ def faithful(s0: Floats, s1: Floats, h: Pair, noise: float) -> bool:
     areas = np.arcsin(np.sqrt(np.clip(np.mean(tprs, axis=1), 0, 1)))
     return bool(
         np.abs(np.subtract(*tprs)).max() <= rule.TPR_TOLERANCE * noise
+        and error_at_low_rates(s0, s1, h) <= rule.SCREENED_RATE * noise
         and np.ptp(areas) <= rule.AREA_TOLERANCE * noise
         and np.abs(np.subtract(*fprs)).max() <= rule.FPR_TOLERANCE * noise
     )
@@ -110,7 +116,7 @@ def faithful(s0: Floats, s1: Floats, h: Pair, noise: float) -> bool:
 
 def fitted_and_own(s0: Floats, s1: Floats, h: Pair, percents: Floats) -> tuple[Floats, Floats]:
     """The fitted TPR at each FPR, and the nearest TPR that the scores' own ROC has there."""
-    alpha = [Fraction(int(percent), 100) for percent in percents]
+    alpha = [Fraction(str(percent)) / 100 for percent in percents]
     fitted = tpr(kde_threshold(s0, 1 / h[0], alpha), s1, 1 / h[1]).ravel()
 
     cuts = np.r_[np.inf, np.unique(np.r_[s0, s1])[::-1]]

@@ -51,11 +51,11 @@ def own_tprs(negatives, positives, fpr):
     return np.interp([fpr - 1e-12, fpr + 1e-12], false, true)
 
 
-def assert_faithful(scores, labels):
+def assert_faithful(scores, labels, fprs=(0.05, 0.01)):
     negatives, positives = scores[labels == 0], scores[labels == 1]
     own = mannwhitneyu(positives, negatives).statistic / positives.size / negatives.size
     assert abs(1 - rollref.exact_aoc(scores, labels) - own) <= 0.025
-    for fpr in 0.05, 0.01:
+    for fpr in fprs:
         least, most = own_tprs(negatives, positives, fpr)
         assert least - 0.1 <= loss(scores, labels, "tpr_at_fpr", fpr).tpr[0] <= most + 0.1
 
@@ -64,6 +64,12 @@ def assert_faithful(scores, labels):
 @pytest.mark.parametrize("sizes", [(1800, 200), (100, 1900)])
 def test_the_fit_stays_near_hard_scores(name, sizes):
     assert_faithful(*hard(name, *sizes))
+
+
+@pytest.mark.parametrize("name", HARD)
+@pytest.mark.parametrize(("negatives", "fpr"), [(10_000, 1e-3), (100_000, 1e-4)])
+def test_and_at_a_lower_rate_with_ten_negatives_above_it(name, negatives, fpr):
+    assert_faithful(*hard(name, negatives, 1000, gap=3), [fpr])
 
 
 @pytest.mark.parametrize("name", HARD)
@@ -160,7 +166,11 @@ def test_the_adaptive_gradient_is_the_derivative(name, options):
 
 
 @pytest.mark.parametrize(
-    ("name", "sizes"), thinned([*((name, (300, 60)) for name in HARD), ("squeezed", (100, 1900))], 4)
+    ("name", "sizes"),
+    [
+        *thinned([*((name, (300, 60)) for name in HARD), ("squeezed", (100, 1900))], 4),
+        pytest.param("log-probabilities", (10_000, 300), marks=pytest.mark.exhaustive),
+    ],
 )
 def test_the_plain_form_agrees(name, sizes):
     scores, labels = hard(name, *sizes, gap=3)
