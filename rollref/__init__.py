@@ -19,17 +19,17 @@ if TYPE_CHECKING:
     from ._families.custom import Custom as Custom
     from ._families.gaussian import Gaussian as Gaussian
     from ._families.kde import KDE as KDE
-    from ._objectives import Result as Result
     from ._objectives import aoc_loss as aoc_loss
     from ._objectives import exact_aoc as exact_aoc
     from ._objectives import exact_aoc_loss as exact_aoc_loss
     from ._objectives import fpr_at_tpr_loss as fpr_at_tpr_loss
     from ._objectives import roll_loss as roll_loss
     from ._objectives import tpr_at_fpr_loss as tpr_at_fpr_loss
+    from ._request import Result as Result
     from ._training import StepSchedule as StepSchedule
     from ._training import stratified_batches as stratified_batches
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Names load on first use, so that `rollref --help` does not wait for Numba and SciPy.
 _HOMES = {
@@ -37,9 +37,10 @@ _HOMES = {
     "Gaussian": "_families.gaussian",
     "Beta": "_families.beta",
     "Custom": "_families.custom",
+    "Result": "_request",
     "threshold_for_fpr": "_deployment",
     **dict.fromkeys(
-        ("Result", "aoc_loss", "fpr_at_tpr_loss", "tpr_at_fpr_loss", "exact_aoc", "exact_aoc_loss", "roll_loss"),
+        ("aoc_loss", "fpr_at_tpr_loss", "tpr_at_fpr_loss", "exact_aoc", "exact_aoc_loss", "roll_loss"),
         "_objectives",
     ),
     **dict.fromkeys(("StepSchedule", "stratified_batches"), "_training"),

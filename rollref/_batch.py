@@ -11,8 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 from ._numerics import Floats as Floats
 from ._short_floats import as_written, is_short
 
-OBJECTIVES = ("aoc", "tpr_at_fpr", "fpr_at_tpr")
-RATE_NAMES = {"tpr_at_fpr": "fpr", "fpr_at_tpr": "tpr"}  # the rate that each objective holds fixed
 MAX_SCORES = 10**8
 MAX_RATES = 10**4
 # Scores stay below this, and widths between its reciprocal and it, so thresholds and gradients cannot overflow.
@@ -116,24 +114,6 @@ def as_levels(name: str, rates: ArrayLike) -> Floats:
 def _as_written(rate: Any, source: Any) -> Any:
     """`source` is the array or scalar that `rate` was taken from, and has its dtype."""
     return as_written(rate, source) if type(rate) is float and 0 < rate < 1 and is_short(source) else rate
-
-
-def objective_of(fpr: ArrayLike | None, tpr: ArrayLike | None) -> tuple[str, ArrayLike | None]:
-    """The objective and the rate that a caller means by giving `fpr`, `tpr` or neither."""
-    if fpr is not None and tpr is not None:
-        raise ValueError("give fpr or tpr, not both")
-    if fpr is not None:
-        return "tpr_at_fpr", fpr
-    if tpr is not None:
-        return "fpr_at_tpr", tpr
-    return "aoc", None
-
-
-def check_objective(objective: str, rate: Any) -> None:
-    if not isinstance(objective, str) or objective not in OBJECTIVES or (rate is None) != (objective == "aoc"):
-        raise ValueError(
-            f"objective must be 'aoc', or 'tpr_at_fpr' or 'fpr_at_tpr' with a rate; got {objective!r} and rate {rate!r}"
-        )
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:

@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 
 import rollref
 
-from ._batch import RATE_NAMES
 from ._families.protocol import Family
+from ._request import RATE_NAMES
 
 
 def loss_by_name(
@@ -23,8 +23,9 @@ def loss_by_name(
 
     With `rescue`, a loss at a rate has the gradient of `roll_loss`.
     """
-    if rescue and objective in RATE_NAMES:
-        return rollref.roll_loss(scores, labels, family=family, **{RATE_NAMES[objective]: rate})
+    if rescue:
+        rates = {RATE_NAMES[objective]: rate} if objective in RATE_NAMES else {}
+        return rollref.roll_loss(scores, labels, family=family, **rates)
     loss = getattr(rollref, f"{objective}_loss")
     if objective in ("aoc", "exact_aoc"):
         return loss(scores, labels, family=family)

@@ -2,62 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._batch import RATE_NAMES, Batch, Floats, as_batch, as_rates, objective_of
+from ._batch import Batch, as_batch
 from ._families.kde import KDE
-from ._families.protocol import Family, Levels, check_family, weighted_sweep
+from ._families.protocol import Family, check_family, weighted_sweep
+from ._numerics.moments import moments
 from ._numerics.underflow import allows_underflow
+from ._request import AOC, EXACT_AOC, Request, Result, request_at
 
 _DEFAULT = KDE()
-
-
-class Objective(NamedTuple):
-    """Thresholds go at the `levels` of class `fixed`. The loss is the other class's errors there, over `divisor`."""
-
-    levels: Levels
-    divisor: int
-    fixed: int
-
-
-_AOC = Objective(Levels(np.arange(1.0, 100.0), 100.0, upper=True), 100, fixed=0)
-
-
-def objective_named(name: str, rate: Any) -> Objective:
-    """ "aoc", or "tpr_at_fpr" or "fpr_at_tpr" at a user's rates."""
-    if name == "aoc":
-        return _AOC
-    rates = as_rates(RATE_NAMES[name], rate)
-    return Objective(Levels(rates, 1.0, upper=True), rates.size, fixed=int(name == "fpr_at_tpr"))
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    """A loss and what led to it, all in the units of the scores given.
-
-    loss: a float between 0 and 1.
-    grad: d loss / d scores, in the shape and order of `scores`.
-    thresholds, fpr, tpr: the operating points, one per rate. `exact_aoc_loss` has none.
-    fits: the negatives' and the positives' distributions, each with cdf, sf, pdf, ppf and isf.
-    bandwidths: (h0, h1) for KDE, else None.
-
-    >>> import rollref
-    >>> result = rollref.tpr_at_fpr_loss([-1, 1, 0], [0, 0, 1], fpr=0.5, family=rollref.KDE(1.0))
-    >>> result.loss, result.thresholds, result.grad
-    (0.5, array([0.]), array([ 0.125,  0.125, -0.25 ]))
-    """
-
-    loss: float
-    grad: Floats
-    thresholds: Floats
-    fpr: Floats
-    tpr: Floats
-    fits: tuple[Any, Any]
-    bandwidths: tuple[float, float] | None
+_RESCUE_BANDWIDTH = 0.5  # of the batch's standard deviation, which grows as the classes part, so kernels always reach
 
 
 @allows_underflow
@@ -73,7 +32,7 @@ def aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT)
     >>> round(rollref.aoc_loss([0, 1, 0, 1], [0, 0, 1, 1]).loss, 6)
     0.495
     """
-    return _evaluate(_AOC, as_batch(scores, labels), family)
+    return evaluate(AOC, as_batch(scores, labels), family)
 
 
 @allows_underflow
@@ -87,7 +46,7 @@ def tpr_at_fpr_loss(scores: ArrayLike, labels: ArrayLike, fpr: ArrayLike, *, fam
     >>> round(rollref.tpr_at_fpr_loss([-1, 1, 0, 2], [0, 0, 1, 1], fpr=0.5, family=rollref.Gaussian()).loss, 6)
     0.158655
     """
-    return _evaluate(objective_named("tpr_at_fpr", fpr), as_batch(scores, labels), family)
+    return evaluate(Request("tpr_at_fpr").at(fpr), as_batch(scores, labels), family)
 
 
 @allows_underflow
@@ -103,7 +62,7 @@ def fpr_at_tpr_loss(scores: ArrayLike, labels: ArrayLike, tpr: ArrayLike, *, fam
     >>> round(rollref.fpr_at_tpr_loss([-1, 1, 1, 3], [0, 0, 1, 1], tpr=0.5, family=rollref.Gaussian()).loss, 6)
     0.02275
     """
-    return _evaluate(objective_named("fpr_at_tpr", tpr), as_batch(scores, labels), family)
+    return evaluate(Request("fpr_at_tpr").at(tpr), as_batch(scores, labels), family)
 
 
 @allows_underflow
@@ -117,35 +76,36 @@ def roll_loss(
 ) -> Result:
     """The loss to train with: `tpr_at_fpr_loss` at `fpr`, `fpr_at_tpr_loss` at `tpr`, or with neither `aoc_loss`.
 
-    One rule is ours. While the batch is no better than chance at the rate, which means TPR <= FPR on average over the
-    rates, `grad` is the AOC loss's. A model that ranks backwards has its threshold in a far tail of the measured class,
-    where the thesis's gradient vanishes. Every other field of the `Result` is the loss's own.
+    One rule is ours. While the batch is no better than chance, which means TPR <= FPR on average over the rates, `grad`
+    is the AOC loss's under a KDE whose bandwidth is half the batch's standard deviation, and `rescued` is True. A model
+    that ranks backwards has its thresholds in a far tail of the measured class, where the thesis's gradient vanishes.
+    Every other field of the `Result` is the loss's own.
 
     >>> import rollref
-    >>> backwards = [2, 3, 0, 1], [0, 0, 1, 1]
-    >>> bool((rollref.roll_loss(*backwards, fpr=0.01).grad == rollref.aoc_loss(*backwards).grad).all())
-    True
+    >>> result = rollref.roll_loss([20, 21, 0, 1], [0, 0, 1, 1], fpr=0.01)
+    >>> result.rescued, result.grad.round(4)
+    (True, array([ 0.0043,  0.0038, -0.0038, -0.0043]))
     """
-    objective, batch = objective_named(*objective_of(fpr, tpr)), as_batch(scores, labels)
-    result = _evaluate(objective, batch, family)
-    if objective is _AOC or result.tpr.sum() > result.fpr.sum():
+    request, batch = request_at(fpr, tpr), as_batch(scores, labels)
+    result = evaluate(request, batch, family)
+    if result.tpr.sum() > result.fpr.sum():
         return result
-    return replace(result, grad=_evaluate(_AOC, batch, family, result.fits).grad)
+    std = moments(batch.scores, batch.low, batch.high).std or 1.0  # as in normalising, when all scores are equal
+    return replace(result, grad=evaluate(AOC, batch, KDE(_RESCUE_BANDWIDTH * std)).grad, rescued=True)
 
 
 @allows_underflow
 def exact_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT) -> float:
-    """The integral of F_1(F_0^-1(1 - alpha)) over alpha (sec:roll-aoc), which exceeds `aoc_loss` by at most 0.01.
+    """The integral of F_1(F_0^-1(1 - alpha)) over alpha (sec:roll-aoc).
 
+    For the same fits it exceeds `aoc_loss` by at most 0.01. The default rule may choose other fits for each of the two.
     The arguments are as for `aoc_loss`. Returns a float; `exact_aoc_loss` adds the gradient.
 
     >>> import rollref
     >>> round(rollref.exact_aoc([0, 1, 0, 1], [0, 0, 1, 1]), 6)
     0.5
     """
-    fits = _fit(as_batch(scores, labels), family)
-    total = sum(family.aoc_part(fits, sweep) for sweep in family.aoc_quadrature(fits))
-    return min(total, 1.0)  # a sum of rounded terms can end one unit above 1
+    return evaluate(EXACT_AOC, as_batch(scores, labels), family, gradient=False).loss
 
 
 @allows_underflow
@@ -163,22 +123,23 @@ def exact_aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DE
     >>> round(result.loss, 6), result.grad.round(6)
     (0.5, array([ 0.166667, -0.166667]))
     """
-    batch = as_batch(scores, labels)
-    fits, total, grad = _fit(batch, family), 0.0, np.zeros(batch.scores.size)
-    for sweep in family.aoc_quadrature(fits):
-        total += family.aoc_part(fits, sweep)
-        grad += family.loss_gradient(fits, sweep, grad.size)
-    none = np.empty(0)
-    return Result(min(total, 1.0), grad.reshape(batch.shape), none, none, none, fits, family.bandwidths_of(*fits))
+    return evaluate(EXACT_AOC, as_batch(scores, labels), family)
 
 
-def _fit(batch: Batch, family: Family) -> tuple[Any, Any]:
+def evaluate(request: Request, batch: Batch, family: Family, *, gradient: bool = True) -> Result:
+    """Fit, and compute the loss. The family may then try other fits, for which no gradient is needed."""
     check_family(family)
-    return family.fit_classes(batch)
+
+    def answer(fits: Any, asked: Request, gradient: bool = False) -> Result:
+        return (_as_an_integral if asked.objective == "exact_aoc" else _at_rates)(fits, asked, batch, family, gradient)
+
+    first = answer(family.fit_classes(batch), request, gradient)
+    chosen = family.revised(first, request, answer)
+    return answer(chosen.fits, request, gradient) if gradient and chosen is not first else chosen
 
 
-def _evaluate(objective: Objective, batch: Batch, family: Family, fits: Any = None) -> Result:
-    (levels, divisor, fixed), fits = objective, fits or _fit(batch, family)
+def _at_rates(fits: Any, request: Request, batch: Batch, family: Family, gradient: bool) -> Result:
+    levels, divisor, fixed = request.levels, request.divisor, request.fixed
     thresholds, fixed_state = fits[fixed].operating_points(levels)
     reading, measured_state = fits[1 - fixed].read(thresholds)
     states = (measured_state, fixed_state) if fixed else (fixed_state, measured_state)
@@ -186,10 +147,21 @@ def _evaluate(objective: Objective, batch: Batch, family: Family, fits: Any = No
     fpr, tpr = (reading.above, levels.rates) if fixed else (levels.rates, reading.above)
     return Result(
         loss=float(sweep.errors.sum()) / divisor,
-        grad=family.loss_gradient(fits, sweep, batch.scores.size).reshape(batch.shape),
+        grad=family.loss_gradient(fits, sweep, batch.scores.size).reshape(batch.shape) if gradient else np.empty(0),
         thresholds=fits[fixed].from_axis(thresholds),
         fpr=fpr,
         tpr=tpr,
         fits=fits,
         bandwidths=family.bandwidths_of(*fits),
     )
+
+
+def _as_an_integral(fits: Any, request: Request, batch: Batch, family: Family, gradient: bool) -> Result:
+    none = np.empty(0)
+    total, grad = 0.0, np.zeros(batch.shape) if gradient else none
+    for sweep in family.aoc_quadrature(fits):
+        total += family.aoc_part(fits, sweep)
+        if gradient:
+            grad += family.loss_gradient(fits, sweep, grad.size).reshape(batch.shape)
+    loss = min(total, 1.0)  # a sum of rounded terms can end one unit above 1
+    return Result(loss, grad, none, none, none, fits, family.bandwidths_of(*fits))

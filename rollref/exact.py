@@ -14,11 +14,12 @@ from typing import Any
 import mpmath
 from numpy.typing import ArrayLike
 
-from ._batch import as_batch, as_rates, check_objective, whole_number
+from ._batch import as_batch, whole_number
 from ._families.beta import Beta
 from ._families.gaussian import Gaussian
 from ._families.kde import KDE
 from ._families.protocol import Family
+from ._request import request_named
 
 __all__ = ["loss_and_grad"]
 
@@ -53,9 +54,9 @@ def loss_and_grad(
     """
     if not isinstance(family, KDE | Gaussian | Beta):
         raise ValueError(f"the twin knows instances of KDE, Gaussian and Beta; got {family!r}")
-    check_objective(objective, rate)
+    given = request_named(objective, rate).rates
     batch, digits = as_batch(scores, labels), max(whole_number("digits", digits, least=1), _LEAST_DIGITS)
-    rates = [Fraction(r, 100) for r in range(1, 100)] if rate is None else list(map(Fraction, as_rates("rate", rate)))
+    rates = list(map(Fraction, given)) or [Fraction(r, 100) for r in range(1, 100)]
     fixed, divisor = int(objective == "fpr_at_tpr"), 100 if rate is None else len(rates)
     mp = mpmath.mp.clone()  # the caller's precision stays as it is
     mp.dps = digits

@@ -20,10 +20,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._batch import RATE_NAMES, as_column, as_labels, as_rates, check_column, check_lengths, objective_of
+from ._batch import as_column, as_labels, as_rates, check_column, check_lengths
 from ._by_name import loss_by_name
 from ._families.kde import KDE
 from ._families.protocol import Family, check_family
+from ._request import RATE_NAMES, objective_of
 
 try:
     import jax
@@ -53,7 +54,7 @@ def roll_loss(
 ) -> Array:
     """The loss to train with, as `rollref.roll_loss`: 1 - TPR at `fpr`, the FPR at `tpr`, or with neither the AOC.
 
-    While a batch is no better than chance at the rate, the gradient is the AOC loss's. With `axis_name`, under `pmap`
+    While a batch is no better than chance, the gradient is a wide AOC loss's. With `axis_name`, under `pmap`
     or `shard_map`, it is the loss of all that axis's shards together. Treat it as you would a `pmean` of their losses.
 
     >>> import jax, rollref.jax

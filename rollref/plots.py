@@ -96,9 +96,10 @@ def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, 
     """
     ends = np.geomspace(1e-6, 2e-3, 30)
     rates = np.r_[ends, np.linspace(0.004, 0.996, 497), 1 - ends[::-1]]
-    fpr, tpr = np.r_[0, rates, 1], np.r_[0, rollref.tpr_at_fpr_loss(scores, labels, rates, family=family).tpr, 1]
-    dots = rollref.tpr_at_fpr_loss(scores, labels, np.linspace(0.05, 0.95, 10), family=family)
-    aoc = rollref.exact_aoc(scores, labels, family=family)
+    area = rollref.exact_aoc_loss(scores, labels, family=family)
+    aoc, held = area.loss, family.holding(area.fits)  # the curve is that of the area's own fits
+    fpr, tpr = np.r_[0, rates, 1], np.r_[0, rollref.tpr_at_fpr_loss(scores, labels, rates, family=held).tpr, 1]
+    dots = rollref.tpr_at_fpr_loss(scores, labels, np.linspace(0.05, 0.95, 10), family=held)
     if ax is None:
         ax = _new_figure(5, 5).subplots()
     ax.fill_between(fpr, tpr, color="tab:green", alpha=0.22, linewidth=0, label=f"AUC = {1 - aoc:.3g}")
@@ -140,7 +141,7 @@ def gradient_locality(
         lower.plot(seen.classes[k], np.abs(seen.grads[k]), marker, label=_CLASSES[k], rasterized=many, **style)
     tallest = max(np.abs(seen.grads[k][seen.shown(k)]).max(initial=0) for k in (0, 1))
     if result.bandwidths:
-        frozen = rollref.tpr_at_fpr_loss(scores, labels, fpr, family=rollref.KDE(result.bandwidths))
+        frozen = rollref.tpr_at_fpr_loss(scores, labels, fpr, family=family.holding(result.fits))
         for k, grad in enumerate(by_class(frozen.grad, labels)):
             curve = _kernel_through(grad, seen.classes[k], seen, result.bandwidths[k])
             lower.plot(x, curve, color=_COLOURS[k], linewidth=0.6 * _WIDTHS[k], label=rf"kernel $\sigma'_{k}$, scaled")

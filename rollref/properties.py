@@ -15,12 +15,13 @@ from numpy.typing import ArrayLike
 
 import rollref
 
-from ._batch import Floats, as_labels, by_class, objective_of
+from ._batch import Floats, as_labels, by_class
 from ._by_name import loss_by_name
 from ._families.protocol import Family, with_settings
 from ._numerics.differences import directional_derivative
 from ._numerics.underflow import allows_underflow
 from ._promises import imbalance, wrong_signs
+from ._request import objective_of
 
 __all__ = [
     "Finding",
@@ -206,13 +207,14 @@ def _why_not_equivariant(family: Family, results: list[rollref.Result]) -> str:
 
 
 def quadrature_bound(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT) -> Finding:
-    """0 <= exact_aoc - aoc_loss <= 0.01 (eq:roll-aoc). The value is that difference.
+    """0 <= exact_aoc - aoc_loss <= 0.01, for the same fits (eq:roll-aoc). The value is that difference.
 
     >>> from rollref import properties
     >>> round(properties.quadrature_bound([0, 1, 0, 1], [0, 0, 1, 1]).value, 6)
     0.005
     """
-    exact, rule = rollref.exact_aoc(scores, labels, family=family), rollref.aoc_loss(scores, labels, family=family)
+    rule = rollref.aoc_loss(scores, labels, family=family)
+    exact = rollref.exact_aoc(scores, labels, family=family.holding(rule.fits))
     error = exact - rule.loss
     evidence = f"the exact AOC is {exact:.6g} and the 99-point rule gives {rule.loss:.6g}: a difference of {error:.3g}"
     holds = -_TOLERANCE * exact - _UNDERFLOW <= error <= _QUADRATURE_BOUND + _TOLERANCE
@@ -236,7 +238,7 @@ def gradient_is_derivative(
     values, grad, marks = np.asarray(scores, dtype=float).ravel(), result.grad.ravel(), np.asarray(labels).ravel() == 1
     if family.adapts_bandwidths and any(_on_a_jump(fit, values[marks == k]) for k, fit in enumerate(result.fits)):
         return _finding(name, label, None, None, "a class has ties", "its bandwidth jumps when they part", result)
-    held = rollref.KDE(result.bandwidths) if family.freezes_bandwidths and result.bandwidths else family
+    held = family.holding(result.fits) if family.freezes_bandwidths else family
     units = np.where(marks, result.fits[1].width, result.fits[0].width)
     if family.takes_probabilities:  # the widths are in logits
         units = units * values * (1 - values)

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
-from samples import join, loss, normal
+from samples import assert_near, join, loss, normal
 
 from paper_checks.experiments.datasets import split
-from rollref import StepSchedule, roll_loss, stratified_batches, threshold_for_fpr
+from rollref import KDE, Beta, Gaussian, StepSchedule, equations, roll_loss, stratified_batches, threshold_for_fpr
+from rollref._request import objective_of
 
 
 def test_the_schedule_halves_down_to_one():
@@ -51,13 +51,23 @@ def test_a_seed_repeats_and_a_generator_moves_on():
     assert first == again != second
 
 
-@pytest.mark.parametrize(("name", "rate"), [("fpr", 0.05), ("tpr", 0.95), ("fpr", [0.01, 0.3])])
-@pytest.mark.parametrize("gap", [-3, 2])
-def test_no_better_than_chance_the_gradient_is_the_aocs(name, rate, gap):
-    batch = normal(200, 50, gap)
-    own, found = loss(*batch, {"fpr": "tpr_at_fpr", "tpr": "fpr_at_tpr"}[name], rate), roll_loss(*batch, **{name: rate})
-    assert found.loss == own.loss
-    assert_array_equal(found.grad, (own if gap > 0 else loss(*batch)).grad)
+@pytest.mark.parametrize("rates", [{}, {"fpr": 0.05}, {"tpr": 0.95}, {"fpr": [0.01, 0.3]}])
+@pytest.mark.parametrize("family", [KDE(), KDE("isj", gradient="adaptive"), Gaussian(), Beta(logits=True)])
+@pytest.mark.parametrize("gap", [-30, -6, 2])
+def test_no_better_than_chance_the_gradient_is_a_wide_aocs(rates, family, gap):
+    scores, labels = normal(200, 50, gap)
+    own, found = (
+        loss(scores, labels, *objective_of(rates.get("fpr"), rates.get("tpr")), family=family),
+        roll_loss(scores, labels, family=family, **rates),
+    )
+    assert (found.loss, found.rescued, own.rescued) == (own.loss, gap < 0, False)
+    wanted = own.grad if gap > 0 else equations.loss_and_grad(scores, labels, family=KDE(scores.std() / 2))[1]
+    assert_near(found.grad, wanted, rel=1e-9)
+    assert np.abs(found.grad).sum() * scores.std() > 0.01
+
+
+def test_equal_scores_are_pushed_apart():
+    assert (np.sign(roll_loss(np.zeros(4), [0, 0, 1, 1], fpr=0.1).grad) == [1, 1, -1, -1]).all()
 
 
 def test_a_start_that_ranks_backwards_is_freed():

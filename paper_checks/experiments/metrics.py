@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from rollref._cli.own_metrics import own_auc
+from rollref.equations.own_roc import own_auc
 
 _JUST_ABOVE = 1e-9  # so that 0.29 * 100 counts as 29
 
 
 def auc(scores: np.ndarray, labels: np.ndarray) -> float:
-    return own_auc(np.sort(scores[labels == 0]), np.sort(scores[labels == 1]))
+    return own_auc(scores[labels == 0], scores[labels == 1])
 
 
 def tpr_at(fpr: float, scores: np.ndarray, labels: np.ndarray) -> float:

@@ -14,12 +14,13 @@ import numpy as np
 
 import rollref
 
-from .._batch import by_class, objective_of
+from .._batch import by_class
 from .._by_name import loss_by_name
+from .._families.auto import misfit
 from .._families.protocol import Family
-from .._numerics.own_roc import own_rates
+from .._numerics.own_roc import own_auc, own_shares
 from .._output import FIGURE_MARKS, is_standard_output, require_replaceable, save_figure
-from .own_metrics import far_apart, own_auc
+from .._request import Request, objective_of
 from .progress import logged, progress
 from .score_files import ScoreFile, read_scores
 
@@ -34,7 +35,8 @@ def loss(args: Namespace) -> int:
     title = _TITLES[objective].format(", ".join(map(str, args.fpr or args.tpr or ())))
     with progress("computing"):
         result = loss_by_name(scores, labels, objective, rates, family)
-        metric, fitted, own, samples = _fitted_and_own(args, scores, labels, family, result)
+        classes = [np.sort(part) for part in by_class(scores, labels)]
+        metric, fitted, own = _fitted_and_own(args, scores, labels, family, result, classes)
     if args.json:
         found = {"loss": result.loss, "grad": result.grad.ravel().tolist(), "thresholds": result.thresholds.tolist()}
         beside = {"metric": {"name": metric, "fitted": fitted, "own": own}, "columns": columns._asdict()}
@@ -48,29 +50,28 @@ def loss(args: Namespace) -> int:
         print(f"{metric}: {fitted:.6g} fitted, {own:.6g} of the scores themselves")
         chosen = "" if args.positive is None else f", where {args.positive!r} is positive"
         print(f"columns: {columns.score!r} and {columns.label!r}{chosen}")
-    if far_apart(fitted, own, samples):
+    if misfit(Request(objective).at(rates), classes[0], classes[1], result) > 1:
         print(
             f"note: the fitted {metric} and the scores' own are far apart, so the loss describes these scores poorly. "
-            "Outliers, saturated probabilities or a small class can do this; 'rollref plot' shows the fit.",
+            "The default family and bandwidth keep them close; 'rollref plot' shows the fit.",
             file=sys.stderr if args.json else sys.stdout,
         )
     return 0
 
 
 def _fitted_and_own(
-    args: Namespace, scores: Any, labels: Any, family: Family, result: "rollref.Result"
-) -> tuple[str, float, float, int]:
-    """The loss's metric, its fitted value, the scores' own, and how many scores that is a share of."""
-    negatives, positives = map(np.sort, by_class(scores, labels))
-    # Where the scores' own ROC jumps, they get the better of its two values.
+    args: Namespace, scores: Any, labels: Any, family: Family, result: "rollref.Result", classes: list[np.ndarray]
+) -> tuple[str, float, float]:
+    """The loss's metric, its fitted value, and the sorted classes' own, which at a jump is the better of the two."""
+    negatives, positives = classes
     if args.fpr:
-        own = own_rates(negatives, positives, result.fpr, near=np.ones_like(result.fpr))
-        return "TPR", float(result.tpr.mean()), float(own.mean()), positives.size
+        own = [max(own_shares(negatives, positives, rate, 0)) for rate in args.fpr]
+        return "TPR", float(result.tpr.mean()), float(np.mean(own))
     if args.tpr:
-        own = own_rates(positives, negatives, result.tpr, near=np.zeros_like(result.tpr))
-        return "FPR", float(result.fpr.mean()), float(own.mean()), negatives.size
-    aoc = result.loss if args.exact_aoc else rollref.exact_aoc(scores, labels, family=family)
-    return "AUC", 1 - aoc, own_auc(negatives, positives), min(negatives.size, positives.size)
+        own = [min(own_shares(positives, negatives, rate, 0)) for rate in args.tpr]
+        return "FPR", float(result.fpr.mean()), float(np.mean(own))
+    aoc = result.loss if args.exact_aoc else rollref.exact_aoc(scores, labels, family=family.holding(result.fits))
+    return "AUC", 1 - aoc, own_auc(negatives, positives)
 
 
 def verify(args: Namespace) -> int:

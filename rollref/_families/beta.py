@@ -12,7 +12,8 @@ from .._batch import Batch, Floats, check_choice, varying_classes
 from .._numerics import incomplete_beta as incomplete
 from .._numerics.quadrature import gauss_legendre
 from .._numerics.sorting import scatter_add
-from .protocol import Family, Fit, Levels, Reading, Sweep, Thresholds, sweep_at
+from .._request import Levels
+from .protocol import Family, Fit, Reading, Sweep, Thresholds, sweep_at
 
 # Beyond these, rounding would leave fewer than 9 digits, or overflow. The smaller shape sets the conditioning.
 _SMALLER_SHAPE = (1e-5, 1e12)

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._batch import MAX_MAGNITUDE, Floats, as_floats
-from .protocol import Fit, Levels, Reading, Thresholds
+from .._request import Levels
+from .protocol import Fit, Reading, Thresholds
 
 EPS = float(np.finfo(float).eps)
 _ULPS = 4  # the rounding of a sum in the user's code
@@ -20,8 +21,8 @@ _OVERSHOOT = 1e-12  # a sum of masses may pass 0 or 1 by this
 _SMALL_RATE = 1e-3  # below this, ppf(1 - rate) has lost 3 digits of the rate, which sf keeps
 _FLAT = 1e-13  # relative; a tail that changes by less is taken to be flat, with room for a long sum's rounding
 _JUMP_IN_A_TAIL = 1e-3  # of a tail's own mass, where that is too small for `_CONSISTENT` to see a jump
-_SLOPE_STEPS = 10.0 ** -np.arange(1, 10)  # in widths: from where curvature spoils a difference to where rounding does
-_SAME_SLOPE, _FLOAT32_SLOPE = 1e-4, 2e-5  # relatively; and per width, float32's rounding over a step of 0.01 widths
+_SLOPE_STEPS = 7.0 ** -np.arange(2, 10)  # in local lengths: from where curvature spoils a slope to where rounding does
+_SAME_SLOPE, _SETTLED = 1e-4, 1e-3  # relative: a slope's error; and how steady that error must be to be no noise
 _SAME_ORDER = 1e-6  # of the largest entry; another order of summation changes a gradient by far less
 _LOCATED = 1e-8  # of the class's range: a threshold that is less sure can cost the loss half of its digits
 
@@ -81,7 +82,9 @@ class CustomFit(Fit[Floats]):
         density = self.values("pdf", t)
 
         rise = np.abs(self._tails(t + reach, from_top) - self._tails(t - reach, from_top))
-        by_density = 2 * reach * density  # and as much again is allowed, since the density may change on the way
+        with np.errstate(all="ignore"):  # a cdf in float32 rises in steps, wherever its argument rounds to the next one
+            step = np.nan_to_num(np.float32(t + reach) - np.float32(t - reach), posinf=0)
+        by_density = (2 * reach + step) * density  # as much again is allowed, since the density may change on the way
         jumps = rise > 2 * by_density + np.minimum(_CONSISTENT, _JUMP_IN_A_TAIL * tail) + rounding
         if jumps.any():
             raise ValueError(
@@ -95,26 +98,24 @@ class CustomFit(Fit[Floats]):
                 f"the rate {rates[flat][0]:g}, and the loss and its gradient may be inaccurate; in a gap, widen the "
                 "fit or choose another rate, and in an upper tail, give it an sf method"
             )
-            warnings.warn(message, RuntimeWarning, stacklevel=6)  # the caller of the loss
+            warnings.warn(message, RuntimeWarning, stacklevel=7)  # the caller of the loss
         return thresholds, t
 
     def require_density(self, t: Floats) -> None:
-        """Refuses a pdf that is not the cdf's slope on either side of each t. One side serves, as at a box's edge."""
-        from_top = self.values("cdf", t) > 0.5
-        for step in np.outer(_SLOPE_STEPS * self.width, [1, -1]).ravel():
-            moved = (t + step) - t
-            rise = np.abs(self._tails(t + step, from_top) - self._tails(t, from_top))
-            by_pdf = self.values("pdf", t + moved / 2) * np.abs(moved)
-            wrong = np.abs(rise - by_pdf) > _SAME_SLOPE * by_pdf + _FLOAT32_SLOPE * np.abs(moved) / self.width
-            t, from_top = t[wrong], from_top[wrong]
-            if not t.size:
-                return
-            if abs(step) == _SLOPE_STEPS[2] * self.width:
-                shown = dict(zip(t, rise[wrong] / abs(step), strict=True))
-        raise ValueError(
-            f"the custom fit's pdf is not the derivative of its cdf: at {t[0]:g} the pdf is "
-            f"{self.values('pdf', t[:1])[0]:.6g}, and the cdf's slope is about {shown[t[0]]:.4g}"
-        )
+        """Refuses a pdf that is not the cdf's slope, at each t where three steps in a row agree on its error.
+
+        Where the cdf is ill conditioned, as in float32 or hard beside a pole, they do not agree, and nothing is judged.
+        """
+        from_top, density = self.values("cdf", t) > 0.5, self.values("pdf", t)
+        with np.errstate(all="ignore"):
+            tails = self._tails(t, from_top)
+            moved = t + np.outer(_SLOPE_STEPS, np.where(from_top, -1, 1) * np.fmin(tails / density, self.width))
+            slopes = np.abs(([self._tails(row, from_top) for row in moved] - tails) / (moved - t))
+        errors = np.abs([self.values("pdf", t / 2 + row / 2) for row in moved] - slopes)
+        steady = (np.abs(np.diff(errors, axis=0)) < _SETTLED * errors[1:]) & (slopes[1:] > 0)
+        wrong = (steady[1:] & steady[:-1]).any(axis=0) & ~(errors < _SAME_SLOPE * slopes).any(axis=0)
+        if wrong.any():
+            raise ValueError(f"the custom fit's pdf is not the derivative of its cdf at {t[wrong][0]:g}")
 
     def require_given_order(self, fit: Callable[[Floats], Any], t: Floats) -> None:
         """Refuses a cdf_gradient whose columns stay put when the scores are given in another order."""

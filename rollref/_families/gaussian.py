@@ -11,7 +11,8 @@ from scipy.special import ndtr, ndtri
 from .._batch import MAX_MAGNITUDE, Batch, Floats, check_choice, varying_classes
 from .._numerics.moments import moments
 from .._numerics.sorting import scatter_add
-from .protocol import Family, Fit, Levels, Reading, Sweep, Thresholds
+from .._request import Levels
+from .protocol import Family, Fit, Reading, Sweep, Thresholds
 
 _FAR = 100.0  # standard deviations; the tail and the density are 0 well before this
 

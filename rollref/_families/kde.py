@@ -1,8 +1,11 @@
 """The KDE family: a logistic kernel on every score (sec:roll-kde)."""
 
 import copy
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,23 +13,24 @@ from numpy.typing import ArrayLike
 
 from .._batch import MAX_MAGNITUDE, Batch, Floats, check_choice, positive_number
 from .._numerics import kernel_sums
-from .._numerics.cells import Cells, add_interpolated, condense
+from .._numerics.cells import add_interpolated, condense
 from .._numerics.kernel_sums import Places
 from .._numerics.moments import Moments, moments, pooled
 from .._numerics.sorting import Indices, SortedClass, scatter_add, sort_classes, take
 from .._numerics.underflow import allows_underflow
+from .._request import Levels, Request, Result
 from . import auto
 from . import bandwidth as rules
 from .kde_quadrature import trapezoid_nodes
-from .protocol import Family, Fit, Levels, Reading, Sweep, Thresholds, elementwise
+from .protocol import Family, Fit, Reading, Sweep, Thresholds, elementwise
 
 
 @dataclass(frozen=True)
 class KDE(Family):
     """F(t) = mean sigmoid((t - s)/h) over a class's scores s; the thesis's v is 1/h (sec:roll-kde-forward).
 
-    bandwidth: "auto" is the thesis's "isj" on ordinary scores, and keeps the fitted ROC near the scores' own beside
-        outliers, ties and pile-ups. Or "isj", "silverman", "kdepy" or "isj-logistic"; a callable from one class's
+    bandwidth: "auto" is the thesis's "isj" where that resolves the scores and the loss asked for is near their own, and
+        else the widest fit that is. Or "isj", "silverman", "kdepy" or "isj-logistic"; a callable from one class's
         normalised scores to h; or h itself, or (h0, h1), in the units of the scores.
     widen: multiplies both bandwidths, after the cap (sec:kde-bandwidth-scaling).
     normalize, ddof: whether rules see scores divided by the batch's standard deviation, and its ddof.
@@ -76,19 +80,18 @@ class KDE(Family):
     def scale_equivariant(self) -> bool:
         return self.bandwidth_rule in ("given", "silverman", "isj-logistic")
 
-    def fit_classes(self, batch: Batch) -> tuple["KDEFit", "KDEFit"]:
+    def fit_classes(self, batch: Batch) -> "Fits":
         classes, slots = sort_classes(batch.scores, batch.positive, batch.low, batch.high)
         own = [moments(part.scores, float(part.scores[0]), float(part.scores[-1])) for part in classes]
         whole = pooled(*own) if batch.low < batch.high else None
         scale = whole.sample_std(self.ddof) if whole and self.normalize else 1.0
         if scale < 1 / MAX_MAGNITUDE:
             raise ValueError(f"scores has standard deviation {scale:g}, below the limit of 1e-300; rescale them")
-        cells = None
         if isinstance(self.bandwidth, str):
             rule = "isj" if self.bandwidth == "auto" else self.bandwidth
             choices = [rules.choose(rule, classes[k].scores, own[k], scale) for k in (0, 1)]
             if self.bandwidth == "auto" and whole:
-                choices, cells = auto.revised(choices, [part.scores for part in classes], whole.std)
+                choices = auto.starts(choices, own, whole)
         elif callable(self.bandwidth):
             in_order = batch.scores[~batch.positive], batch.scores[batch.positive]
             choices = [rules.choose(self.bandwidth, in_order[k], own[k], scale) for k in (0, 1)]
@@ -96,19 +99,41 @@ class KDE(Family):
             pair = self.bandwidth if isinstance(self.bandwidth, tuple) else (self.bandwidth, self.bandwidth)
             choices = [rules.Choice(h, "given") for h in pair]
         shared = _Shared(classes, slots, whole)
-        negative, positive = (
-            KDEFit(self, classes[k], own[k], choices[k], shared, cells[k] if cells else None) for k in (0, 1)
-        )
+        negative, positive = (KDEFit(self, classes[k], own[k], choices[k], shared) for k in (0, 1))
         return negative, positive
+
+    def revised(self, first: Result, request: Request, answer: Callable[["Fits", Request], Result]) -> Result:
+        """Under "auto". The answer is checked before `widen`, which applies last."""
+        negative, positive = first.fits
+        if self.bandwidth != "auto" or negative._shared.whole is None:
+            return first
+        checked = first if self.widen == 1 else answer((negative.under(math.inf), positive.under(math.inf)), request)
+        if auto.misfit(request, negative._sample.scores, positive._sample.scores, checked) <= 1:
+            return first
+        return self._narrowed(negative, positive, request, answer)
+
+    def _narrowed(self, negative: Any, positive: Any, request: Request, answer: Callable[..., Result]) -> Result:
+        @lru_cache(maxsize=2)  # the answer that is kept is usually one of the last two that were tried
+        def answer_under(ceiling: float, asked: Request, widen: float) -> Result:
+            return answer((negative.under(ceiling, widen), positive.under(ceiling, widen)), asked)
+
+        def misfit_under(ceiling: float, asked: Request) -> float:
+            return auto.misfit(asked, negative.sorted_scores, positive.sorted_scores, answer_under(ceiling, asked, 1))
+
+        widest, std = max(negative._choice.h, positive._choice.h), negative._shared.whole.std
+        return answer_under(auto.ceiling(request, widest, std, misfit_under), request, self.widen)
+
+    def holding(self, fits: "Fits") -> "KDE":
+        return KDE(self.bandwidths_of(*fits), solver=self.solver)
 
     def bandwidths_of(self, negative: "KDEFit", positive: "KDEFit") -> tuple[float, float]:
         return negative.bandwidth, positive.bandwidth
 
-    def loss_gradient(self, fits: tuple["KDEFit", "KDEFit"], sweep: Sweep, size: int) -> Floats:
+    def loss_gradient(self, fits: "Fits", sweep: Sweep, size: int) -> Floats:
         """The fits add by slot, which keeps a large batch's scattering in the cache."""
         return fits[0]._shared.by_sample(super().loss_gradient(fits, sweep, size))
 
-    def aoc_quadrature(self, fits: tuple["KDEFit", "KDEFit"]) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: "Fits") -> Iterator[Sweep]:
         """The integral of f_0 F_1, or of f_1 (1 - F_0), whichever has the narrower density."""
         fixed = int(fits[1].bandwidth < fits[0].bandwidth)
         narrow, other = fits[fixed], fits[1 - fixed]
@@ -144,21 +169,20 @@ class KDEFit(Fit[Places]):
     rule: what gave it: a rule's name, "kdepy-silverman", "constant" (the h = 1 fallback), "callable" or "given".
     fallback: whether that is a stand-in for the rule that was asked for.
     capped: whether the cap v <= 10,000 then replaced it.
-    reason: empty, unless the rule is "auto", which means that ISJ was left. Then it is "crowded" for a class with
-        ties, a pile-up or an outlier; "unresolved" if ISJ had no root, or one under its grid's step or the cap; or
-        "unfaithful" if its fit was too far from the scores' own ROC.
+    reason: empty, unless the rule is "auto", which means that ISJ was abandoned. Then it is "unresolved" if in either
+        class ISJ had no root, or one under its grid's step or the cap; or "unfaithful" if its answer was far from the
+        scores' own.
     """
 
-    def __init__(
-        self, family: KDE, sample: SortedClass, own: Moments, choice: rules.Choice, shared: _Shared, cells: Cells | None
-    ):
-        self.bandwidth = self.width = _within_limits(family.widen * choice.h)
-        self.rule, self.fallback, self.capped = choice.rule, choice.fallback, choice.capped
-        self.reason = choice.reason
-        self._follows_std = family.normalize or choice.rule == "auto"
-        self._halley, self._adaptive = family.solver == "halley", family.gradient == "adaptive"
+    rule, fallback = property(attrgetter("_choice.rule")), property(attrgetter("_choice.fallback"))
+    capped, reason = property(attrgetter("_choice.capped")), property(attrgetter("_choice.reason"))
+
+    def __init__(self, family: KDE, sample: SortedClass, own: Moments, choice: rules.Choice, shared: _Shared):
+        self._normalize, self._halley = family.normalize, family.solver == "halley"
+        self._adaptive = family.gradient == "adaptive"
         self._sample, self._own, self._choice, self._shared = sample, own, choice, shared
-        self._cells = cells if cells and cells.bandwidth == self.bandwidth else condense(sample.scores, self.bandwidth)
+        self.bandwidth = self.width = _within_limits(family.widen * choice.h)
+        self._cells = condense(sample.scores, self.bandwidth)
 
     def __repr__(self) -> str:
         record = f"rule={self.rule!r}, fallback={self.fallback}, capped={self.capped}"
@@ -209,6 +233,13 @@ class KDEFit(Fit[Places]):
             other._cells = condense(self._sample.scores, other.bandwidth)
         return other
 
+    def under(self, ceiling: float, widen: float = 1.0) -> "KDEFit":
+        """For "auto": with the rule's bandwidth held to a ceiling, and then widened."""
+        other = self.with_bandwidth(widen * min(self._choice.h, ceiling))
+        if self._choice.h > ceiling:
+            other._choice = rules.Choice(ceiling, "auto", fallback=True, reason=self.reason or "unfaithful")
+        return other
+
     def quantiles(self, levels: Levels) -> tuple[Thresholds, Places]:
         anchors, offsets, places = kernel_sums.solve(self._cells, *levels, self._halley)
         return Thresholds(anchors, offsets), places
@@ -229,10 +260,13 @@ class KDEFit(Fit[Places]):
         """Add factor * d log h/ds: through the class's own scores, and through the batch's standard deviation."""
         by_score, by_log_scale = rules.log_gradient(self._choice, self._sample.scores, self._own)
         scatter_add(by_score, self._sample.slots, factor, out)
-        if by_log_scale and self._follows_std and self._shared.whole:
+        if by_log_scale and (self._normalize or self.rule == "auto") and self._shared.whole:
             for scores, slots in self._shared.classes:
                 by_score = rules.log_std_gradient(scores, self._shared.whole)
                 scatter_add(by_score, slots, factor * by_log_scale, out)
+
+
+Fits = tuple[KDEFit, KDEFit]
 
 
 def _within_limits(bandwidth: float) -> float:

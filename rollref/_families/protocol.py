@@ -16,21 +16,10 @@ from numpy.typing import ArrayLike
 
 from .._batch import Batch, Floats, as_floats, as_levels
 from .._numerics.underflow import allows_underflow
+from .._request import Levels, Request, Result
 
 # Whatever a fit wants to remember about some thresholds, to differentiate them later.
 State = TypeVar("State")
-
-
-class Levels(NamedTuple):
-    """Tail masses `parts / whole`, above a threshold if `upper` and else below. The AOC's r/100 stay exact this way."""
-
-    parts: Floats
-    whole: float
-    upper: bool
-
-    @property
-    def rates(self) -> Floats:
-        return self.parts / self.whole
 
 
 class Thresholds(NamedTuple):
@@ -179,6 +168,14 @@ class Family(ABC):
     @abstractmethod
     def fit_classes(self, batch: Batch) -> tuple[Any, Any]:
         """The negatives' `Fit`, and the positives'."""
+
+    def revised(self, first: Result, request: Request, answer: Callable[[Any, Request], Result]) -> Result:
+        """The `first` answer, unless the family checks it and prefers the `answer` under other fits."""
+        return first
+
+    def holding(self, fits: Any) -> "Family":
+        """A family that fits the same batch just so, whatever is asked of it."""
+        return self
 
     @abstractmethod
     def aoc_quadrature(self, fits: Any) -> Iterator[Sweep]:

@@ -1,38 +1,65 @@
-"""Points on the ROC curve of the scores themselves, with no fit."""
+"""The ROC curve of the scores themselves, with no fit. Both classes are sorted.
 
-import numpy as np
+The curve runs straight across a tie that the classes share. Where it jumps at a rate, it takes every share in the jump.
+"""
 
 from . import Floats
 from .jit import helper, kernel
 
-_WHOLE_COUNT = 1e-12  # a count this near to a whole number is that number: 0.29 * 100 is just under 29
-
-
-def own_rates(fixed: Floats, measured: Floats, rates: Floats, near: Floats) -> Floats:
-    """The measured class's share above each threshold that leaves one of `rates` of the fixed class above.
-
-    Both classes are sorted. The ROC runs straight across ties. Where it jumps at a rate, it takes every share in the
-    jump, and we return the one nearest to that rate's entry of `near`.
-    """
-    found = np.empty(rates.size)
-    _own_rates(fixed, measured, rates, near, found)
-    return found
+_WHOLE_COUNT = 1e-12  # a rate this close to k/n is k/n: 0.29 * 100 is just under 29
 
 
 @kernel
-def _own_rates(fixed: Floats, measured: Floats, rates: Floats, near: Floats, found: Floats) -> None:
+def own_auc(negatives: Floats, positives: Floats) -> float:
+    """The share of pairs that are in the right order, a tie counting half."""
+    below = not_above = halves = 0
+    for score in positives:
+        while below < negatives.size and negatives[below] < score:
+            below += 1
+        not_above = max(not_above, below)
+        while not_above < negatives.size and negatives[not_above] == score:
+            not_above += 1
+        halves += below + not_above
+    return halves / (2 * negatives.size * positives.size)
+
+
+@kernel
+def own_shares(fixed: Floats, measured: Floats, rate: float, reach: int) -> tuple[float, float]:
+    """The least and the most of the measured class above a threshold that has `rate` of the fixed class above it.
+
+    That count of scores may be off by `reach`. It passes the class's last score only if it is that near to doing so.
+    """
+    n, count = fixed.size, rate * fixed.size
+    whole = int(count + 0.5)
+    if 0 < whole < n and abs(count - whole) <= _WHOLE_COUNT * n:
+        count = float(whole)
+    low, high = count - reach, count + reach
+    low_passed = int(low) - 1 if low == int(low) else int(low)  # at a whole count, the near end of the jump
+    least = 0.0 if low < 0 else _share(fixed, measured, low, max(low_passed, 0))
+    if high > n:
+        return least, 1.0
+    return least, least if low_passed == int(high) else _share(fixed, measured, high, min(int(high), n - 1))
+
+
+@kernel
+def misses(fixed: Floats, measured: Floats, rates: Floats, shares: Floats, reach: int) -> tuple[float, float]:
+    """How far the shares lie outside `own_shares` at their rates: the furthest, and the size of the signed sum."""
+    worst = total = 0.0
     for r in range(rates.size):
-        count = rates[r] * fixed.size
-        least = _share(fixed, measured, count, int(count * (1 - _WHOLE_COUNT)))
-        most = _share(fixed, measured, count, int(count * (1 + _WHOLE_COUNT)))
-        found[r] = min(max(near[r], least), most)
+        least, most = own_shares(fixed, measured, rates[r], reach)
+        miss = shares[r] - min(max(shares[r], least), most)
+        worst, total = max(worst, abs(miss)), total + miss
+    return worst, abs(total)
 
 
 @helper
 def _share(fixed: Floats, measured: Floats, count: float, passed: int) -> float:
     """At the fixed class's score that has `passed` others before it, counting from the top."""
-    cut = fixed[max(fixed.size - 1 - passed, 0)]
-    fixed_above, above = _above(fixed, cut, False), _above(measured, cut, False)
+    cut = fixed[fixed.size - 1 - passed]
+    above = _above(measured, cut, False)
+    if above == measured.size or measured[measured.size - 1 - above] != cut:
+        return above / measured.size
+    fixed_above = _above(fixed, cut, False)
     fixed_tied, tied = _above(fixed, cut, True) - fixed_above, _above(measured, cut, True) - above
     return (above + tied * (count - fixed_above) / fixed_tied) / measured.size
 

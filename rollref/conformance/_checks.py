@@ -11,11 +11,12 @@ from unittest import SkipTest
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import as_rates, check_objective
+from .._batch import as_rates
 from .._by_name import loss_by_name
 from .._families.kde import KDE
 from .._families.protocol import Family
 from .._numerics.underflow import allows_underflow
+from .._request import request_named
 from ._cases.case import ISJ_RULES, Case, require_thesis_rule
 from ._cases.suite import Declared, compiled, suite
 from ._files import AnyPath
@@ -166,7 +167,7 @@ def assert_matches(
     >>> conformance.assert_matches([-1, 1, 0], [0, 0, 1], 0.5, [0.125, 0.125, -0.25], **point)
     """
     __tracebackhide__ = True
-    check_objective(objective, rate)
+    request_named(objective, rate)
     require_thesis_rule(family)
     values, marks, slopes = (x if np.ma.isMaskedArray(x) else as_array(x) for x in (scores, labels, grad))
     case, shape = _own_case(values, marks, objective, None if rate is None else as_rates("rate", rate), family)

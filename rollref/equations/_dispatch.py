@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from .._batch import Batch, Floats, as_batch, as_rates, check_objective, varying_classes
+from .._batch import Batch, Floats, as_batch, varying_classes
 from .._families.beta import Beta
 from .._families.gaussian import Gaussian
 from .._families.kde import KDE
 from .._families.protocol import Family
 from .._numerics.moments import exact_origin
+from .._request import request_named
 from . import _limits
 from ._shapes import exact
 from ._terms import Terms, beta_terms, gaussian_terms, kde_terms
@@ -28,10 +29,8 @@ def loss_and_grad(
 
     objective: "aoc", or "tpr_at_fpr" or "fpr_at_tpr" with one rate or several, whose losses are averaged.
     """
-    check_objective(objective, rate)
-    batch = as_batch(scores, labels)
-    alpha = list(AOC_RATES) if rate is None else exact(as_rates("rate", rate))
-    divisor = 100 if rate is None else len(alpha)
+    request, batch = request_named(objective, rate), as_batch(scores, labels)
+    alpha, divisor = exact(request.rates) or list(AOC_RATES), request.divisor
     _check(batch, len(alpha), family)
 
     origin = _origin(batch, family)
@@ -39,7 +38,7 @@ def loss_and_grad(
     y, mirrored = batch.positive, objective == "fpr_at_tpr"
     if isinstance(family, KDE) and family.bandwidth == "auto" and family.freezes_bandwidths:
         with np.errstate(under="ignore", over="ignore"):
-            family = KDE(bandwidths(s[~y], s[y], family))
+            family = KDE(bandwidths(s[~y], s[y], family, objective, rate))
     if mirrored:  # negate the scores, swap the classes and take 1 - alpha (sec:roll-formulation)
         s, y, alpha = -s, ~y, [1 - each for each in alpha]
     with np.errstate(under="ignore", over="ignore"):

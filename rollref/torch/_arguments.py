@@ -13,11 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._batch import RATE_NAMES, as_column, as_rates
+from .._batch import as_column, as_rates
 from .._families.beta import Beta
 from .._families.gaussian import Gaussian
 from .._families.kde import KDE
 from .._families.protocol import Family
+from .._request import RATE_NAMES
 
 _KINDS = {"kde": KDE, "gaussian": Gaussian, "beta": Beta}
 

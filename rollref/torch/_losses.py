@@ -6,9 +6,10 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from .._batch import RATE_NAMES, as_rates, objective_of
+from .._batch import as_rates
 from .._families.kde import KDE
 from .._families.protocol import Family
+from .._request import RATE_NAMES, objective_of
 from ._arguments import labels_tensor
 from ._operator import differentiable_loss
 from ._ranks import rank_and_count, whole_batch
@@ -19,7 +20,7 @@ _DEFAULT = KDE()
 class ROLLLoss(torch.nn.Module):
     """The loss to train with, as `rollref.roll_loss`: 1 - TPR at `fpr`, the FPR at `tpr`, or with neither the AOC.
 
-    While a batch is no better than chance at the rate, the gradient is the AOC loss's. In a process group, scores that
+    While a batch is no better than chance, the gradient is a wide AOC loss's. In a process group, scores that
     carry a gradient are gathered from all ranks, which must all call it. `family` may be reassigned at any time.
 
     >>> import torch, rollref.torch

@@ -9,10 +9,10 @@ from contextlib import suppress
 import numpy as np
 import pytest
 from samples import EXAMPLE, ROOT, loss, normal, python
+from scipy.special import expit
 
 import rollref
 from rollref import KDE, Beta, Gaussian
-from rollref._cli.own_metrics import far_apart
 
 BATCH = np.loadtxt(EXAMPLE, delimiter=",", skiprows=1).T
 
@@ -127,32 +127,28 @@ def test_a_fit_far_from_the_scores_is_pointed_out(cli, tmp_path):
     out = cli("loss", saved(tmp_path, scores, labels))[1]
     assert f"{np.mean(scores[400:, None] > scores[:400]):.6g} of the scores themselves" in out
     assert "far apart" not in out
-    assert "(not isj: crowded)" in out
+    assert "(not isj: unresolved)" in out
     assert "far apart" in cli("loss", saved(tmp_path, scores, labels), "--bandwidth", "isj")[1]
 
 
 @pytest.mark.parametrize(
-    ("fitted", "own", "samples", "far"),
+    ("scores", "options"),
     [
-        (0.0048, 0.031, 1000, True),
-        (0.0048, 0.031, 32, False),  # one score in 32
-        (0.031, 0.0048, 1000, True),
-        (0.02, 0.0, 50, False),
-        (0.9952, 0.969, 1000, True),
-        (0.02, 0.031, 10**6, False),  # sure, but no great ratio
-        (0.4, 0.46, 10, True),
-        (0.0, 0.0, 10, False),
-        (1.0, 1.0, 10, False),
+        (np.random.default_rng(0).chisquare(3, 5000) * np.repeat([1, 30], [4500, 500]), ["--tpr", 0.99]),
+        (expit(5 * normal(4500, 500, gap=3)[0] - 5), ["--fpr", 0.002]),
+        (expit(10 * normal(4500, 500, gap=2)[0] - 15), ["--exact-aoc"]),
     ],
 )
-def test_a_ratio_counts_as_far_apart_beyond_sampling_noise(fitted, own, samples, far):
-    assert far_apart(fitted, own, samples) is far
+def test_the_default_needs_no_note_where_isj_does(cli, tmp_path, scores, options):
+    path = saved(tmp_path, scores, np.repeat([0, 1], [4500, 500]))
+    assert "far apart" not in cli("loss", path, *options)[1]
+    assert "far apart" in cli("loss", path, *options, "--bandwidth", "isj")[1]
 
 
 def test_the_note_fires_at_a_low_rate(cli, tmp_path):
     scores, labels = normal(2000, 500, gap=4)
     assert "far apart" not in cli("loss", saved(tmp_path, scores, labels), "--tpr", 0.9, "--family", "gaussian")[1]
-    scores[:60] += 5  # a heavy tail, which a Gaussian misses
+    scores[:300] += 6  # a heavy tail, which a Gaussian misses
     assert "far apart" in cli("loss", saved(tmp_path, scores, labels), "--tpr", 0.5, "--family", "gaussian")[1]
 
 

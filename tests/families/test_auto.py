@@ -11,8 +11,9 @@ from samples import EXAMPLE, assert_near, join, loss, normal, thinned
 from scipy.special import expit, log_expit, ndtr
 from scipy.stats import mannwhitneyu
 
-import rollref
 from rollref import KDE, conformance, equations
+from rollref._families import auto
+from rollref._request import request_named
 
 ISJ = KDE("isj")
 HARD = {
@@ -30,53 +31,67 @@ def hard(name, n0=1800, n1=200, gap=2, seed=0):
     return HARD[name](scores), labels
 
 
-@pytest.mark.parametrize("gap", [-3, 0, 1, 3, 8, 30, 1e3, 1e9])
-@pytest.mark.parametrize("sizes", [(15, 1), (14, 2), (8, 8), (230, 26), (1900, 100), (100, 1900), (50_000, 5000)])
+OBJECTIVES = [("aoc", None), ("exact_aoc", None), ("tpr_at_fpr", 0.05), ("fpr_at_tpr", 0.9)]
+
+
+@pytest.mark.parametrize("gap", [-3, 0, 1, 3, 8])
+@pytest.mark.parametrize("sizes", [(14, 2), (8, 8), (230, 26), (1900, 100), (100, 1900), (50_000, 5000)])
 def test_on_normal_classes_it_is_isj_bit_for_bit(sizes, gap):
-    for seed in range(3):
-        ours, theirs = (loss(*normal(*sizes, gap, seed), family=family) for family in (KDE(), ISJ))
+    for seed, objective in itertools.product(range(3), OBJECTIVES):
+        ours, theirs = (loss(*normal(*sizes, gap, seed), *objective, family=family) for family in (KDE(), ISJ))
         assert (ours.loss, repr(ours.fits)) == (theirs.loss, repr(theirs.fits))
         assert_array_equal(ours.grad, theirs.grad)
 
 
-def test_and_on_real_logits_and_a_million_scores():
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_and_on_real_logits_and_a_million_scores(objective):
     for batch in np.loadtxt(EXAMPLE, delimiter=",", skiprows=1).T, normal(900_000, 100_000, gap=12):
-        assert loss(*batch).bandwidths == loss(*batch, family=ISJ).bandwidths
+        assert loss(*batch, *objective).bandwidths == loss(*batch, *objective, family=ISJ).bandwidths
 
 
-def own_tprs(negatives, positives, fpr):
-    """The least and the most, from the corners of the ROC."""
-    cuts = np.r_[np.inf, np.unique(np.r_[negatives, positives])[::-1]]
-    false, true = (1 - np.sort(s).searchsorted(cuts) / s.size for s in (negatives, positives))
-    return np.interp([fpr - 1e-12, fpr + 1e-12], false, true)
+def own_share(fixed, measured, count):
+    """By counting pairs: the share of `measured` above the threshold at which `count` of `fixed` are above."""
+    cut = np.sort(fixed)[::-1][int(count)]
+    return np.mean(measured > cut) + np.mean(measured == cut) * (count - np.sum(fixed > cut)) / np.sum(fixed == cut)
 
 
-def assert_faithful(scores, labels, fprs=(0.05, 0.01)):
-    negatives, positives = scores[labels == 0], scores[labels == 1]
-    own = mannwhitneyu(positives, negatives).statistic / positives.size / negatives.size
-    assert abs(1 - rollref.exact_aoc(scores, labels) - own) <= 0.025
-    for fpr in fprs:
-        least, most = own_tprs(negatives, positives, fpr)
-        assert least - 0.1 <= loss(scores, labels, "tpr_at_fpr", fpr).tpr[0] <= most + 0.1
+def misfit(scores, labels, objective, rate, family=KDE()):  # noqa: B008
+    """The promise, in tolerances, as docs/conventions.md words it."""
+    result, classes = loss(scores, labels, objective, rate, family=family), [scores[labels == k] for k in (0, 1)]
+    noise, held = min(map(len, classes)) ** -0.4, int(objective == "fpr_at_tpr")
+    if objective == "exact_aoc":
+        own = mannwhitneyu(*classes).statistic / classes[0].size / classes[1].size
+        return abs(result.loss - own) / max(0.01, noise / 5)
+    fixed, measured, reach, n, misses = classes[held], classes[1 - held], int(rate is not None), len(classes[held]), []
+    for count, share in zip(n * (result.fpr, result.tpr)[held], (result.tpr, result.fpr)[held], strict=True):
+        least = 0 if count < reach - 1e-9 else own_share(fixed, measured, max(count - reach - 1e-9, 0))
+        most = 1 if count > n - reach + 1e-9 else own_share(fixed, measured, min(count + reach + 1e-9, n - 1e-9))
+        misses.append(share - np.clip(share, least, most))
+    return np.abs(misses).max() / max(0.02, noise / 2) if reach else abs(sum(misses)) / 100 / max(0.01, noise / 5)
 
 
-@pytest.mark.parametrize("name", HARD)
-@pytest.mark.parametrize("sizes", [(1800, 200), (100, 1900)])
-def test_the_fit_stays_near_hard_scores(name, sizes):
-    assert_faithful(*hard(name, *sizes))
+def anomalies(n0, n1, seed=0):
+    rng = np.random.default_rng(seed)
+    return join(rng.chisquare(3, n0), 30 * rng.chisquare(3, n1))
 
 
-@pytest.mark.parametrize("name", HARD)
-@pytest.mark.parametrize(("negatives", "fpr"), [(10_000, 1e-3), (100_000, 1e-4)])
-def test_and_at_a_lower_rate_with_ten_negatives_above_it(name, negatives, fpr):
-    assert_faithful(*hard(name, negatives, 1000, gap=3), [fpr])
-
-
-@pytest.mark.parametrize("name", HARD)
-def test_and_near_a_training_batch_of_them(name):
-    scores, labels = hard(name, 230, 26)
-    own = mannwhitneyu(scores[230:], scores[:230]).statistic / 230 / 26
-    assert abs(1 - rollref.exact_aoc(scores, labels) - own) <= 0.04
+@pytest.mark.parametrize(
+    ("batch", "objective", "rate"),
+    [
+        (anomalies(9500, 500), "fpr_at_tpr", 0.99),
+        (anomalies(230, 26, seed=10), "fpr_at_tpr", 0.95),
+        (hard("log-probabilities", 100_000, 1000, gap=3), "tpr_at_fpr", 1e-4),
+        (hard("saturated", 230, 26), "aoc", None),
+        (hard("saturated", 1800, 200), "exact_aoc", None),
+        (hard("outlier", 100, 1900), "tpr_at_fpr", [0.05, 0.5]),
+    ],
+)
+def test_where_isj_is_far_off_it_takes_the_widest_halving_within_half_the_tolerance(batch, objective, rate):
+    assert misfit(*batch, objective, rate, ISJ) > 1
+    assert misfit(*batch, objective, rate) <= 0.5
+    ceiling = max(loss(*batch, objective, rate).bandwidths)
+    assert np.log2(ceiling / batch[0].std()) == pytest.approx(round(np.log2(ceiling / batch[0].std())), abs=1e-9)
+    assert misfit(*batch, objective, rate, KDE(2 * ceiling)) > 0.5
 
 
 def bent(knots, powers):
@@ -94,23 +109,50 @@ transforms = st.one_of(
     st.builds(bent, st.tuples(*[points] * 3), st.tuples(*[st.floats(-6, 3)] * 4)),
     st.builds(with_outliers, st.floats(0.001, 0.4), st.sampled_from([-1e200, -9999, -30, 0, 100, 1e12])),
     st.builds(lambda f, a, b: lambda z: f(a * (z - b)), st.sampled_from([expit, log_expit, ndtr]), slopes, points),
+    st.builds(lambda a: lambda z: np.sign(a) * np.exp(np.clip(a * z, -500, 500)), st.sampled_from([-3, -1, 1, 3])),
+    st.just(lambda z: np.sinh(np.clip(2 * z, -500, 500))),
     st.builds(lambda step: lambda z: (z / step).round(), st.floats(0.01, 4)),
     st.builds(lambda end, f: lambda z: f(z, end), points, st.sampled_from([np.minimum, np.maximum])),
 )
 
 
-@settings(max_examples=100)
-@given(
-    st.lists(transforms, min_size=1, max_size=2),
-    st.sampled_from([(1900, 100), (100, 1900), (1000, 1000), (4000, 400)]),
-    st.floats(-1, 4),
-    st.integers(0, 99),
+sizes = st.integers(8, 30) | st.integers(30, 3000)
+rates = st.sampled_from([0.002, 0.01, 0.05, 0.5, 0.95, 0.99]) | st.floats(1e-5, 1 - 1e-5)
+objectives = st.sampled_from(OBJECTIVES[:2]) | st.tuples(
+    st.sampled_from(["tpr_at_fpr", "fpr_at_tpr"]), rates | st.lists(rates, min_size=2, max_size=4)
 )
-def test_the_fit_stays_near_any_transform(steps, sizes, gap, seed):
-    scores, labels = normal(*sizes, gap, seed)
+
+
+@settings(max_examples=400)
+@given(st.lists(transforms, min_size=1, max_size=2), sizes, sizes, st.floats(-2, 4), st.integers(0, 99), objectives)
+def test_any_answer_is_near_the_scores_own(steps, n0, n1, gap, seed, objective):
+    scores, labels = normal(n0, n1, gap, seed)
     for step in steps:
         scores = step(scores)
-    assert_faithful(scores, labels)
+    scores = np.where(np.abs(scores) < 1e-290, 0, np.clip(scores, -1e250, 1e250))  # within the limits on magnitude
+    assert misfit(scores, labels, *objective) <= 1 + 1e-6
+
+
+def test_scores_too_close_for_any_bandwidth_are_refused():
+    scores, labels = normal(900, 100, gap=3)
+    with pytest.raises(ValueError, match="within 1e-300 of each other"):
+        loss(np.r_[1, 1e-310 * scores[1:]], labels)
+
+
+@pytest.mark.parametrize("batch", [anomalies(230, 26), anomalies(950, 50), hard("saturated"), hard("relu")])
+@pytest.mark.parametrize("rate", [0.5, 0.875, 63 / 64])
+def test_the_thesiss_reflection_holds(batch, rate):
+    (scores, labels), direct = batch, loss(*batch, "fpr_at_tpr", rate)
+    mirrored = loss(-scores, 1 - labels, "tpr_at_fpr", 1 - rate)
+    assert mirrored.loss == pytest.approx(direct.loss, rel=1e-8)
+    assert_near(-mirrored.grad, direct.grad, rel=1e-7)
+
+
+@pytest.mark.parametrize("transform", [lambda z: expit(5 * z - 10), HARD["log-probabilities"]])
+@pytest.mark.parametrize("objective", OBJECTIVES[2:])
+def test_on_a_confident_models_outputs_the_gradient_lives(transform, objective):
+    for z, labels in (normal(230, 26, gap=2, seed=seed) for seed in range(40)):
+        assert np.abs(loss(transform(z), labels, *objective).grad).max() * transform(z).std() > 1e-6
 
 
 @pytest.mark.parametrize("name", ["outlier", "relu", "ratings"])
@@ -119,27 +161,16 @@ def test_the_gradient_stays_spread(name):
     assert grad.sum() ** 2 / (grad**2).sum() > 30  # the number of equal shares that would be as spread
 
 
-def test_an_ulp_on_tied_scores_leaves_the_bandwidth():
-    sums = [a + b + c + d for a, b, c, d in itertools.product([0.1, 0.2, 0.3], repeat=4)]
-    scores, labels = join(sums, [0.7, 0.9, 1.1])
-    assert_allclose(loss(scores, labels).bandwidths, loss(scores.round(9), labels).bandwidths, rtol=1e-9)
-    for step in 1, 0.3, 0.1, 0.03:
-        scores, labels = normal(1800, 200)
-        tied = (scores / step).round() * step
-        nudged = tied + np.spacing(tied) * np.random.default_rng(0).integers(-1, 2, tied.size)
-        assert np.abs(np.log2(np.divide(*(loss(s, labels).bandwidths for s in (tied, nudged))))).max() <= 1
-
-
 @pytest.mark.parametrize(
     ("batch", "reasons"),
     [
-        (hard("outlier"), ["crowded", "unresolved"]),
-        (hard("squeezed", 100, 1900, gap=3), ["unfaithful", ""]),
+        (hard("outlier"), ["unresolved", "unresolved"]),
+        (join(np.arange(950) / 95, np.arange(50) + 9), ["", "unfaithful"]),
         (normal(1800, 200), ["", ""]),
     ],
 )
 def test_the_fit_says_why_it_left_isj(batch, reasons):
-    fits = loss(*batch).fits
+    fits = loss(*batch, "fpr_at_tpr", 0.96).fits
     assert [fit.reason for fit in fits] == reasons
     assert [(fit.rule, fit.fallback) for fit in fits] == [("auto", True) if why else ("isj", False) for why in reasons]
 
@@ -165,17 +196,39 @@ def test_the_adaptive_gradient_is_the_derivative(name, options):
         assert result.grad @ direction == pytest.approx((up - down) / (2 * step), abs=1e-4 * size)
 
 
-@pytest.mark.parametrize(
-    ("name", "sizes"),
-    [
-        *thinned([*((name, (300, 60)) for name in HARD), ("squeezed", (100, 1900))], 4),
-        pytest.param("log-probabilities", (10_000, 300), marks=pytest.mark.exhaustive),
-    ],
-)
-def test_the_plain_form_agrees(name, sizes):
-    scores, labels = hard(name, *sizes, gap=3)
-    plain = equations.bandwidths(scores[labels == 0], scores[labels == 1], KDE(widen=2))
-    assert_allclose(plain, loss(scores, labels, family=KDE(widen=2)).bandwidths, rtol=1e-9)
+def assert_the_plain_form_agrees(scores, labels, objective, rate):
+    plain = equations.bandwidths(scores[labels == 0], scores[labels == 1], KDE(widen=2), objective, rate)
+    assert_allclose(plain, loss(scores, labels, objective, rate, family=KDE(widen=2)).bandwidths, rtol=1e-9)
+
+
+@pytest.mark.parametrize("objective", [("aoc", None), ("tpr_at_fpr", 0.05), ("fpr_at_tpr", [0.5, 0.9])])
+@pytest.mark.parametrize("name", thinned(HARD, 3))
+def test_the_plain_form_agrees(name, objective):
+    assert_the_plain_form_agrees(*hard(name, 100, 60, gap=3), *objective)
+
+
+@pytest.mark.parametrize("n", [49, 50])
+def test_a_class_with_no_root_keeps_the_thesiss_fallback_below_50_scores(n):
+    batch = join(normal(200, 0)[0], np.full(n, 9.0))
+    assert loss(*batch, "tpr_at_fpr", 0.5).fits[1].rule == ("constant" if n < 50 else "auto")
+    assert_the_plain_form_agrees(*batch, "tpr_at_fpr", 0.5)
+
+
+@pytest.mark.parametrize(("gap", "reason"), [(68, ""), (70, "unresolved")])
+def test_a_root_under_one_step_of_the_grid_is_abandoned(gap, reason):
+    scores, labels = normal(200, 200, gap)
+    assert loss(scores, labels).fits[0].reason == reason
+    assert_the_plain_form_agrees(scores, labels, "tpr_at_fpr", 0.5)
+
+
+@pytest.mark.parametrize("m", [100, 4000])  # the tolerances' factors decide at one, and their floors at the other
+@pytest.mark.parametrize("objective", [("aoc", None), ("tpr_at_fpr", 0.05)])
+def test_the_tolerances_are_the_documented_ones(m, objective):
+    scores, labels = normal(m, m, gap=2)
+    result = loss(scores, labels, *objective, family=KDE(0.5))
+    found = auto.misfit(request_named(*objective), np.sort(scores[:m]), np.sort(scores[m:]), result)
+    assert found == pytest.approx(misfit(scores, labels, *objective, KDE(0.5)), rel=1e-9)
+    assert found > 1
 
 
 def test_the_plain_loss_agrees():

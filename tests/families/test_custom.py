@@ -292,3 +292,75 @@ def test_a_tiny_exact_aoc_keeps_its_far_tail(positives, mirrored):
     scores, labels = join([-1, 1], positives)
     found = rollref.exact_aoc(*((-scores, 1 - labels) if mirrored else (scores, labels)), family=Custom(fit))
     assert found == pytest.approx(stats.norm.sf(np.mean(positives) / np.hypot(1, np.std(positives))), rel=1e-9, abs=0)
+
+
+class ByMoments:
+    """A SciPy distribution made from a class's mean and variance. Its cdf_gradient goes through those two."""
+
+    def __init__(self, make, scores):
+        self.make, self.scores, own = make, scores, make(scores.mean(), scores.var())
+        self.cdf, self.sf, self.pdf, self.ppf = own.cdf, own.sf, own.pdf, own.ppf
+
+    def cdf_gradient(self, t):
+        at, s = np.array([self.scores.mean(), self.scores.var()]), self.scores
+        by_moment = differences(lambda factors: self.make(*at * factors).cdf(t), np.ones(2), 1e-6).T / at
+        return by_moment @ [np.ones(s.size), 2 * (s - s.mean())] / s.size
+
+
+def gamma(mean, variance):
+    return stats.gamma(mean**2 / variance, scale=variance / mean)
+
+
+def beta(mean, variance):
+    return stats.beta(*np.array([mean, 1 - mean]) * (mean * (1 - mean) / variance - 1))
+
+
+@pytest.mark.filterwarnings("ignore:the custom fit's cdf is flat")
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("make", "transform"),
+    [(gamma, lambda z: np.exp(1.5 * z)), (beta, lambda z: expit(2 * z - 4)), (beta, lambda z: expit(z + 1))],
+)
+def test_a_density_with_a_pole_is_taken_and_a_wrong_one_is_not(make, transform, seed):
+    z, labels = normal(900, 100, gap=2, seed=seed)
+    scores, family = transform(z), Custom(lambda s: ByMoments(make, s))
+    negatives, positives = (make(s.mean(), s.var()) for s in (scores[:900], scores[900:]))
+    wanted = positives.cdf(negatives.isf(np.arange(1, 100) / 100)).sum() / 100
+    assert loss(scores, labels, family=family).loss == pytest.approx(wanted, rel=1e-9)
+    wanted = negatives.sf(positives.isf(0.99))
+    assert loss(scores, labels, "fpr_at_tpr", 0.99, family=family).loss == pytest.approx(wanted, rel=1e-9)
+
+    def wrong(s):
+        fit = ByMoments(make, s)
+        return SimpleNamespace(**vars(fit) | {"pdf": lambda t: 1.001 * fit.pdf(t)}, cdf_gradient=fit.cdf_gradient)
+
+    with pytest.raises(ValueError, match="not the derivative of its cdf"):
+        loss(scores, labels, family=Custom(wrong))
+
+
+class SingleSigmoids:
+    """The built-in KDE in float32."""
+
+    def __init__(self, scores, h):
+        self.scores, self.h = np.float32(scores), np.float32(h)
+
+    def cdf(self, t):
+        return expit((np.float32(t)[:, None] - self.scores) / self.h).mean(axis=1)
+
+    def pdf(self, t):
+        return -self.cdf_gradient(t).sum(axis=1)
+
+    def cdf_gradient(self, t):
+        z = (np.float32(t)[:, None] - self.scores) / self.h
+        return -expit(z) * expit(-z) / self.h / self.scores.size
+
+
+@pytest.mark.parametrize("objective", [("aoc",), ("tpr_at_fpr", 0.05), ("fpr_at_tpr", 0.9)])
+@pytest.mark.parametrize("offset", [0, 100, -1000])
+@pytest.mark.parametrize("h", [0.1, 0.5])
+def test_a_float32_kde_is_taken_at_an_offset(objective, offset, h):
+    scores, labels = normal(200, 50)
+    found = loss(scores + offset, labels, *objective, family=Custom(lambda s: SingleSigmoids(s, h)))
+    wanted = loss(scores, labels, *objective, family=KDE(h))
+    assert found.loss == pytest.approx(wanted.loss, rel=1e-3)
+    assert_near(found.grad, wanted.grad, rel=1e-2)

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._batch import OBJECTIVES, check_choice, whole_number
+from ..._batch import check_choice, whole_number
 from ..._families.protocol import Family
+from ..._request import OBJECTIVES
 from .._precision import precision, rounded
 from .case import PINNED, Case, answered, case_id, family_tags, require_thesis_rule
 from .entries import case_from

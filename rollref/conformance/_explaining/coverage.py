@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._batch import OBJECTIVES
+from ..._request import OBJECTIVES
 from .._cases.case import Case
 from .._judging.reference import Reference
 

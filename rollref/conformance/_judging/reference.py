@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..._batch import Floats, as_batch
-from ..._families.protocol import Levels, Thresholds, weighted_sweep
-from ..._objectives import objective_named
+from ..._families.protocol import Thresholds, weighted_sweep
+from ..._request import Levels, Request
 from .._cases.case import Case
 
 _LEAST_RATE, _GREATEST_RATE = 1e-300, 1 - 2**-53  # the rates nearest to 0 and 1 that the fits can invert
@@ -121,8 +121,8 @@ class Reference:
 
 def reference(case: Case) -> Reference:
     """Fit the case's family to its batch."""
-    levels, divisor, fixed = objective_named(case.objective, case.rate)
-    return Reference(case, case.family.fit_classes(as_batch(case.scores, case.labels)), levels.rates, divisor, fixed)
+    request, batch = Request(case.objective).at(case.rate), as_batch(case.scores, case.labels)
+    return Reference(case, case.family.fit_classes(batch), request.levels.rates, request.divisor, request.fixed)
 
 
 def _points(thresholds: Floats) -> Thresholds:

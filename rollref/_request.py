@@ -1,0 +1,110 @@
+"""What is asked of a loss, and what comes back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._batch import Floats, as_rates
+
+OBJECTIVES = ("aoc", "tpr_at_fpr", "fpr_at_tpr")
+RATE_NAMES = {"tpr_at_fpr": "fpr", "fpr_at_tpr": "tpr"}  # the rate that each objective holds fixed
+
+
+class Levels(NamedTuple):
+    """Tail masses `parts / whole`, above a threshold if `upper` and else below. The AOC's r/100 stay exact this way."""
+
+    parts: Floats
+    whole: float
+    upper: bool
+
+    @property
+    def rates(self) -> Floats:
+        return self.parts / self.whole
+
+
+_AOC_LEVELS = Levels(np.arange(1.0, 100.0), 100.0, upper=True)
+
+
+class Request(NamedTuple):
+    """Thresholds go at the `levels` of class `fixed`. The loss is the other class's errors there, over `divisor`."""
+
+    objective: str  # one of OBJECTIVES, or "exact_aoc", which has no thresholds
+    rates: tuple[float, ...] = ()  # checked, and empty for either AOC
+    rescue: bool = False  # whether the gradient is `roll_loss`'s, and not the thesis's alone
+
+    @property
+    def fixed(self) -> int:
+        return int(self.objective == "fpr_at_tpr")
+
+    @property
+    def levels(self) -> Levels:
+        return Levels(np.array(self.rates), 1.0, upper=True) if self.rates else _AOC_LEVELS
+
+    @property
+    def divisor(self) -> int:
+        return len(self.rates) or 100
+
+    def at(self, rate: Any) -> Request:
+        """With a user's rate or rates, if the objective takes any."""
+        if self.objective not in RATE_NAMES:
+            return self
+        return Request(self.objective, tuple(as_rates(RATE_NAMES[self.objective], rate).tolist()), self.rescue)
+
+
+AOC, EXACT_AOC = Request("aoc"), Request("exact_aoc")
+
+
+def objective_of(fpr: ArrayLike | None, tpr: ArrayLike | None) -> tuple[str, ArrayLike | None]:
+    """The objective and the rate that a caller means by giving `fpr`, `tpr` or neither."""
+    if fpr is not None and tpr is not None:
+        raise ValueError("give fpr or tpr, not both")
+    if fpr is not None:
+        return "tpr_at_fpr", fpr
+    if tpr is not None:
+        return "fpr_at_tpr", tpr
+    return "aoc", None
+
+
+def request_at(fpr: ArrayLike | None, tpr: ArrayLike | None, *, rescue: bool = False) -> Request:
+    objective, rate = objective_of(fpr, tpr)
+    return Request(objective, rescue=rescue).at(rate)
+
+
+def request_named(objective: str, rate: Any) -> Request:
+    """From a user's name for one of the thesis's three objectives."""
+    if not isinstance(objective, str) or objective not in OBJECTIVES or (rate is None) != (objective == "aoc"):
+        raise ValueError(
+            f"objective must be 'aoc', or 'tpr_at_fpr' or 'fpr_at_tpr' with a rate; got {objective!r} and rate {rate!r}"
+        )
+    return Request(objective, () if rate is None else tuple(as_rates("rate", rate).tolist()))
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A loss and what led to it, all in the units of the scores given.
+
+    loss: a float between 0 and 1.
+    grad: d loss / d scores, in the shape and order of `scores`.
+    thresholds, fpr, tpr: the operating points, one per rate. `exact_aoc_loss` has none.
+    fits: the negatives' and the positives' distributions, each with cdf, sf, pdf, ppf and isf.
+    bandwidths: (h0, h1) for KDE, else None.
+    rescued: whether `roll_loss` replaced `grad`, since the batch was no better than chance.
+
+    >>> import rollref
+    >>> result = rollref.tpr_at_fpr_loss([-1, 1, 0], [0, 0, 1], fpr=0.5, family=rollref.KDE(1.0))
+    >>> result.loss, result.thresholds, result.grad
+    (0.5, array([0.]), array([ 0.125,  0.125, -0.25 ]))
+    """
+
+    loss: float
+    grad: Floats
+    thresholds: Floats
+    fpr: Floats
+    tpr: Floats
+    fits: tuple[Any, Any]
+    bandwidths: tuple[float, float] | None
+    rescued: bool = False
