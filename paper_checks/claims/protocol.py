@@ -8,10 +8,11 @@ import numpy as np
 from ..experiments import protocol_design as design
 from ..experiments.datasets import SOURCES
 from ..experiments.protocol_design import Arm, Comparison
-from ..experiments.statistics import interval, seen
+from ..experiments.statistics import interval, verdicts
 from ..experiments.workers import run_all
 from ..judging import require
 from ..ledger import EMPIRICAL, EXPERIMENT, TORCH, Table, claim
+from .evidence import tally
 
 
 @cache
@@ -43,15 +44,11 @@ def sec_roll_implementation__protocol() -> tuple[str, Table]:
     """Our question: under the thesis's own protocol, do the loss, the scheduler or freezing change the test metric?"""
     intervals = [interval(by_source(comparison)) for comparison in design.COMPARISONS]
     rows = [
-        [str(comparison.first), str(comparison.second), str(found), verdict, f"{found.detectable:.3f}"]
-        for comparison, found, verdict in zip(design.COMPARISONS, intervals, seen(intervals), strict=True)
+        [str(comparison.first), str(comparison.second), str(found), verdict]
+        for comparison, found, verdict in zip(design.COMPARISONS, intervals, verdicts(intervals), strict=True)
     ]
-    clear = "; ".join(f"{row[0]} against {row[1]}, {row[2]}" for row in rows if row[3] != "no")
     caption = "Under the thesis's protocol, the first arm's test metric less the second's."
-    return (
-        f"Differences with 95% intervals: {clear}." if clear else "No difference that we can see.",
-        Table("protocol", caption, ["first", "second", "difference", "seen", "detectable"], rows),
-    )
+    return tally(rows), Table("protocol", caption, ["first", "second", "difference", "verdict"], rows)
 
 
 @claim("sec:roll-implementation", EMPIRICAL, EXPERIMENT, slow=True, needs=TORCH)

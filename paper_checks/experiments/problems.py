@@ -1,22 +1,19 @@
 """Problems whose true ROC is known for every linear scorer, so that a run's regret has no test-set noise.
 
-Each class is a mixture of N(mean_k, I) in five dimensions, and the features are those points times a matrix. Along any
-unit vector, each class is then a mixture of unit normals.
+Each class is a mixture of N(mean_k, I) in five dimensions. Along any unit vector, it is then a mixture of unit normals.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import toeplitz
 from scipy.optimize import brentq, minimize
 from scipy.special import ndtr
-from scipy.stats import ortho_group
 
 from .datasets import Samples
 
 DIMENSIONS = 5
 POSITIVE_SHARE = 0.2
-HARD_SHARE, CORRELATION = 0.08, 0.8
+HARD_SHARE = 0.08
 _ANGLES = np.radians(np.arange(0, 360, 3))  # a peak of the TPR is some tens of degrees wide
 _REACH = 30  # no mean lies within ten standard deviations of this
 
@@ -34,7 +31,6 @@ class Mixture(NamedTuple):
 class Problem(NamedTuple):
     negatives: Mixture
     positives: Mixture
-    mixing: np.ndarray = np.eye(DIMENSIONS)
 
     def sample(self, n: int, rng: np.random.Generator) -> Samples:
         labels = (np.arange(n) < round(POSITIVE_SHARE * n)).astype(float)
@@ -42,19 +38,16 @@ class Problem(NamedTuple):
         for label, (weights, means) in enumerate((self.negatives, self.positives)):
             members = labels == label
             points[members, :2] += means[rng.choice(weights.size, members.sum(), p=weights)]
-        return Samples(points @ self.mixing, labels)
-
-    def metric(self, w: np.ndarray, fpr: float | None) -> float:
-        """The true TPR at `fpr` of the scorer w . x, or with None its AUC."""
-        return self._along(self.mixing @ w, fpr)
+        return Samples(points, labels)
 
     def best(self, fpr: float | None) -> float:
         """The most that a linear scorer can have. The search may leave the plane, in case that noise should help."""
-        start = max(map(_in_the_plane, _ANGLES), key=lambda direction: self._along(direction, fpr))
+        start = max(map(_in_the_plane, _ANGLES), key=lambda direction: self.metric(direction, fpr))
         options = {"xatol": 1e-6, "fatol": 1e-10}
-        return -minimize(lambda u: -self._along(u, fpr), np.r_[start, 0.1], method="Nelder-Mead", options=options).fun
+        return -minimize(lambda u: -self.metric(u, fpr), np.r_[start, 0.1], method="Nelder-Mead", options=options).fun
 
-    def _along(self, direction: np.ndarray, fpr: float | None) -> float:
+    def metric(self, direction: np.ndarray, fpr: float | None) -> float:
+        """The true TPR at `fpr` of the scorer direction . x, or with None its AUC."""
         unit, negatives, positives = direction / np.linalg.norm(direction), self.negatives, self.positives
         if fpr is None:
             leads = np.subtract.outer(positives.means @ unit[:2], negatives.means @ unit[:2])
@@ -82,8 +75,4 @@ def draw(kind: str, rng: np.random.Generator) -> Problem:
         negatives = _mixture([1 - HARD_SHARE, HARD_SHARE], [[0, 0], [apart + beyond, aside]])
         return Problem(negatives, _mixture([1], [[apart, 0]]))
     larger, near, far, angle = rng.uniform([0.55, 2, 2, np.radians(30)], [0.85, 4, 6, np.pi])
-    problem = Problem(plain, _mixture([larger, 1 - larger], [[near, 0], far * _in_the_plane(angle)]))
-    if kind == "correlated":
-        root = np.linalg.cholesky(toeplitz(CORRELATION ** np.arange(DIMENSIONS))).T
-        return problem._replace(mixing=ortho_group.rvs(DIMENSIONS, random_state=rng) @ root)
-    return problem
+    return Problem(plain, _mixture([larger, 1 - larger], [[near, 0], far * _in_the_plane(angle)]))

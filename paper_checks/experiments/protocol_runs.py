@@ -16,7 +16,7 @@ from . import protocol_design as design
 from .datasets import flipped, split
 from .protocol_design import Arm
 from .rivals import RIVALS, Rival, top_count
-from .training import Clock, epochs
+from .training import epochs
 
 _SCHEDULE = rollref.StepSchedule(initial=32, factor=0.5, every=20)
 
@@ -37,10 +37,10 @@ def train(arm: Arm, dataset: str, seed: int, last_epoch: int) -> Run:
     network = _network(x.shape[1])
     optimiser = torch.optim.RMSprop(network.parameters(), design.LEARNING_RATE)
 
-    def take_step(rows: Any, clock: Clock) -> None:
-        optimiser.param_groups[0]["lr"] = design.LEARNING_RATE * 0.5 ** (clock.epoch // design.HALVED_EVERY)
+    def take_step(rows: Any, epoch: int) -> None:
+        optimiser.param_groups[0]["lr"] = design.LEARNING_RATE * 0.5 ** (epoch // design.HALVED_EVERY)
         optimiser.zero_grad()
-        widen = _SCHEDULE(clock.epoch) if arm.scheduled else 1.0
+        widen = _SCHEDULE(epoch) if arm.scheduled else 1.0
         _loss(arm, network.train()(x[rows]), y[rows], widen).backward()
         optimiser.step()
 

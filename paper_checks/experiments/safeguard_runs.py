@@ -1,21 +1,25 @@
 """Runs that watch the scheduler and the bandwidth's safeguards at work, on a small network."""
 
 from collections import Counter
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import rollref
-from rollref._by_name import loss_by_name
 
 from . import metrics
 from .datasets import split
 from .models import Adam, TanhNetwork
 from .rivals import RIVALS
-from .training import Clock, epochs
+from .training import epochs
 
 LEARNING_RATE, TRAINING_SHARE = 3e-3, 0.7
-OBJECTIVES = {"AOC": ("aoc", None), "TPR at FPR 0.05": ("tpr_at_fpr", 0.05), "FPR at TPR 0.95": ("fpr_at_tpr", 0.95)}
+OBJECTIVES: dict[str, Any] = {
+    "AOC": rollref.aoc_loss,
+    "TPR at FPR 0.05": partial(rollref.tpr_at_fpr_loss, fpr=0.05),
+    "FPR at TPR 0.95": partial(rollref.fpr_at_tpr_loss, tpr=0.95),
+}
 _SCHEDULE = rollref.StepSchedule()
 
 
@@ -34,13 +38,13 @@ def train(dataset: str, objective: str, scheduled: bool, seed: int, batch_size: 
     model = TanhNetwork(x.shape[1], rng)
     optimiser, fits = Adam(model.weights, LEARNING_RATE), Counter[str]()
 
-    def take_step(rows: Any, clock: Clock) -> None:
+    def take_step(rows: Any, epoch: int) -> None:
         scores = model.scores(x[rows])
         if objective == "cross-entropy":
             grad = RIVALS[objective].gradient(scores, y[rows], fpr=1)
         else:
-            family = rollref.KDE("isj", widen=_SCHEDULE(clock.epoch) if scheduled else 1.0)
-            result = loss_by_name(scores, y[rows], *OBJECTIVES[objective], family)
+            family = rollref.KDE("isj", widen=_SCHEDULE(epoch) if scheduled else 1.0)
+            result = OBJECTIVES[objective](scores, y[rows], family=family)
             grad = result.grad
             for own in result.fits:
                 fits.update(all=1, fallback=own.fallback, constant=own.rule == "constant", capped=own.capped)

@@ -7,13 +7,13 @@ from scipy import stats
 
 LEVEL = 0.05
 POWER = 0.8
+USEFUL = 0.02  # of a TPR or an AUC: the least difference for which we would change a loss
 
 
 class Interval(NamedTuple):
     mean: float
     half: float  # of Student's 95% interval
     p: float
-    detectable: float  # the true difference that such a sample would show four times in five
 
     def __str__(self) -> str:
         return f"{self.mean:+.4f} +- {self.half:.4f}"
@@ -22,8 +22,13 @@ class Interval(NamedTuple):
 def interval(values: np.ndarray) -> Interval:
     mean, error, student = float(values.mean()), float(stats.sem(values)), stats.t(values.size - 1)
     p = 2 * student.sf(abs(mean) / error) if error else float(mean == 0)
-    critical = student.ppf(1 - LEVEL / 2)
-    return Interval(mean, error * critical, p, error * (critical + student.ppf(POWER)))
+    return Interval(mean, error * student.ppf(1 - LEVEL / 2), p)
+
+
+def detectable(spread: float, size: int, among: int = 1) -> float:
+    """The true difference that so many seeds make clear four times in five, at Holm's strictest level `among` tests."""
+    student = stats.t(size - 1)
+    return float(spread / size**0.5 * (student.ppf(1 - LEVEL / among / 2) + student.ppf(POWER)))
 
 
 def holm(p: np.ndarray) -> np.ndarray:
@@ -33,9 +38,10 @@ def holm(p: np.ndarray) -> np.ndarray:
     return rejected
 
 
-def seen(intervals: list[Interval]) -> list[str]:
-    """For each: "no" if it includes 0, "yes" if not, and "Holm" if that survives the correction for all of them."""
+def verdicts(intervals: list[Interval]) -> list[str]:
+    """ "clear" if it survives Holm's correction for all of them; else "small" if it rules out a useful effect."""
     survives = holm(np.array([found.p for found in intervals]))
     return [
-        "Holm" if kept else "yes" if found.p < LEVEL else "no" for found, kept in zip(intervals, survives, strict=True)
+        "clear" if kept else "small" if abs(found.mean) + found.half < USEFUL else "not resolved"
+        for found, kept in zip(intervals, survives, strict=True)
     ]

@@ -164,7 +164,7 @@ def test_without_the_extras_proofs_are_not_run(monkeypatch, claims):
 
 def test_labels_select_claims(claims, monkeypatch, capsys):
     monkeypatch.setattr("paper_checks.__main__.run", lambda item, slow: Outcome(item, None, ""))
-    assert sorted(claims("S7", "S6")) == ["S6", "S7", "S7/training"]
+    assert sorted(claims("S7", "S6")) == ["S6", "S7"]
     assert "prop:gradient-balance/proof" in claims("eq:grad-balance")
     assert all(claims(target) for targets in labels.COVERED_BY.values() for target in targets)
     with pytest.raises(SystemExit, match="2"):

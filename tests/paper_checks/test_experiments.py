@@ -45,12 +45,10 @@ def test_the_models_backward_passes(make):
         weights.flat = start
 
 
-def test_the_loop_counts_epochs_and_steps():
-    clocks = []
-    done = list(
-        training.epochs(lambda rows, clock: clocks.append(clock), np.arange(8) % 2, 4, np.random.default_rng(0), 3)
-    )
-    assert (done, clocks) == ([0, 1], [(0, 0), (0, 1), (1, 2)])
+def test_the_loop_counts_epochs():
+    seen = []
+    loop = training.epochs(lambda rows, epoch: seen.append(epoch), np.arange(8) % 2, 4, np.random.default_rng(0))
+    assert ([next(loop) for _ in range(3)], seen) == ([0, 1, 2], [0, 0, 1, 1])
 
 
 def test_the_test_metrics():
@@ -88,17 +86,22 @@ def test_holm_stops_at_the_first_hypothesis_that_it_keeps():
 
 
 def test_a_detectable_difference_is_seen_four_times_in_five():
-    detectable = statistics.interval(stats.zscore(np.arange(7.0), ddof=1)).detectable
+    detectable = statistics.detectable(1, 7)
     samples = np.random.default_rng(0).normal(detectable, 1, size=(4000, 7))
     assert np.mean(stats.ttest_1samp(samples, 0, axis=1).pvalue < 0.05) == pytest.approx(0.8, abs=0.03)
 
 
-@pytest.mark.parametrize("kind", ["pilot", "correlated", "hard negatives"])
+def test_an_interval_that_holds_a_useful_effect_is_not_resolved():
+    found = [statistics.Interval(*row) for row in ((0.001, 0.0001, 1e-9), (0.001, 0.01, 0.8), (-0.015, 0.01, 0.04))]
+    assert statistics.verdicts(found) == ["clear", "small", "not resolved"]
+
+
+@pytest.mark.parametrize("kind", ["pilot", "random", "hard negatives"])
 @pytest.mark.parametrize("fpr", [0.05, None])
 def test_the_true_metric_is_a_large_samples_and_no_direction_beats_the_best(kind, fpr):
     rng = np.random.default_rng(0)
     problem = problems.draw(kind, rng)
-    (x, y), w = problem.sample(200_000, rng), np.linalg.solve(problem.mixing, [1, -0.3, 0.2, 0, 0.1])
+    (x, y), w = problem.sample(200_000, rng), np.array([1, -0.3, 0.2, 0, 0.1])
     sampled = metrics.tpr_at(fpr, x @ w, y) if fpr else metrics.auc(x @ w, y)
     assert sampled == pytest.approx(problem.metric(w, fpr), abs=0.01)
     assert max(problem.metric(w, fpr) for w in rng.normal(size=(200, 5))) < problem.best(fpr)
@@ -124,9 +127,16 @@ def test_a_rivals_gradient_is_that_of_its_loss_in_the_protocol(name):
 
 def test_a_regret_is_small_where_the_model_is_right():
     control = optimum_design.Setting("control")
-    for arm in optimum_design.CROSS_ENTROPY, optimum_design.SCHEDULED:
-        untuned = optimum_runs.candidates(control, arm, seed=0, steps=optimum_design.STEPS)[0]
+    for arm in optimum_design.CROSS_ENTROPY, optimum_design.THESIS, optimum_design.ROLL_LOSS:
+        untuned = optimum_runs.candidates(control, arm, seed=0, powers=[0], steps=optimum_design.STEPS)[0]
         assert 0 < untuned.regret < 0.02
+
+
+def test_the_rivals_following_width_is_the_thesiss_rule_times_the_schedule():
+    scores, labels = np.random.default_rng(0).normal(size=100) * 7, np.arange(100) < 20
+    temperature, top = 1.06 * scores.std() * 100**-0.2 * 16, np.argsort(np.where(labels, -np.inf, scores))[-4:]
+    wanted = differences(lambda s: special.expit((s[top, None] - s[labels]) / temperature).mean(), scores, 1e-4)
+    assert_near(optimum_runs._gradient(scores, labels, 0.05, optimum_design.ALIKE, 20, 1.0), wanted, rel=2e-3)
 
 
 CALLS, INTERRUPT_AT = [], []
@@ -187,16 +197,19 @@ def test_the_safeguards_in_miniature(miniature, monkeypatch):
 
 @pytest.mark.exhaustive
 def test_the_known_optimum_in_miniature_shows_a_planted_difference(miniature, monkeypatch, tmp_path):
-    def briefly(setting, arm, seed, steps):
-        runs = optimum_runs.candidates(setting._replace(samples=100), arm, seed, 2)
-        return [run._replace(regret=run.regret + 50 * (arm == optimum_design.EXACT)) for run in runs]
+    def briefly(setting, arm, seed, powers, steps):
+        runs = optimum_runs.candidates(setting, arm, seed, powers, 2)
+        return [run._replace(regret=run.regret + 50 * (arm == optimum_design.ADAPTIVE[1])) for run in runs]
 
     monkeypatch.setattr(known_optimum, "candidates", briefly)
     monkeypatch.setattr(optimum_design, "SEEDS", range(3))
-    tables = miniature("eq:roll-tpr-at-fpr", "eq:roll-aoc/training", "sec:bandwidth-freeze-discussion")
+    tables = miniature("eq:roll-tpr-at-fpr", "sec:bandwidth-freeze-discussion")
     assert len(tables["eq:roll-tpr-at-fpr/regrets"]) == len(optimum_design.CELLS)
-    ((*_, mean, _, seen),) = tables["eq:roll-aoc/training"]
-    assert (round(float(mean.split()[0])), seen) == (50, "Holm")
+    (*_, mean, verdict), *others = tables["eq:roll-tpr-at-fpr/contrasts"]
+    assert (round(float(mean.split()[0])), verdict) == (-50, "clear")
+    assert all(abs(float(row[-2].split()[0])) < 1 for row in others)
+    freezing = [row[2] for row in tables["eq:roll-tpr-at-fpr/effects"] if row[0] == "ROLL's freezing"]
+    assert [round(float(mean.split()[0])) for mean in freezing] == [-25] * 4
     assert (tmp_path / "regrets.pdf").exists()
     assert "## optimum-rivals" in (tmp_path / "experiment-tables.md").read_text()
 
