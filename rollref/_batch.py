@@ -15,6 +15,8 @@ MAX_SCORES = 10**8
 MAX_RATES = 10**4
 # Scores stay below this, and widths between its reciprocal and it, so thresholds and gradients cannot overflow.
 MAX_MAGNITUDE = 1e300
+# One logit alone is trained apart from the other, and then ranks otherwise than the softmax that is served.
+TWO_COLUMNS = "for two logits, pass their difference, scores[:, 1] - scores[:, 0]"
 
 
 class Batch(NamedTuple):
@@ -52,7 +54,8 @@ def check_lengths(scores: int, labels: int) -> None:
 
 def check_column(name: str, shape: tuple[int, ...]) -> None:
     if not shape or shape[1:] not in ((), (1,)):
-        hint = "; pass the positive class's column alone" if shape[1:] == (2,) else ""
+        remedy = TWO_COLUMNS if name == "scores" else "pass the positive class's column alone"
+        hint = f"; {remedy}" if shape[1:] == (2,) else ""
         raise ValueError(f"{name} must have shape (n,) or (n, 1); got {shape}{hint}")
 
 
@@ -169,6 +172,8 @@ def _real_array(name: str, values: Any, limit: int) -> NDArray[Any]:
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries; drop those rows from both scores and labels, or fill them")
     try:
+        if hasattr(values, "is_cpu"):  # a PyTorch tensor. NumPy lacks bfloat16, and cannot reach a device.
+            values = values.cpu().float() if str(values.dtype) == "torch.bfloat16" else values.cpu()
         array = np.asarray(values)
         if array.dtype == object and not any(isinstance(item, str | bytes) for item in array.flat):
             array = array.astype(np.float64)
@@ -200,3 +205,11 @@ def _positives(
             "to validate, concatenate all the scores and call the loss once, since a mean over batches is biased"
         )
     return positive
+
+
+def require_in_range(grad: Floats, largest: float, dtype: object) -> None:
+    """For a framework that will cast the gradient to `dtype`, whose `largest` number is given."""
+    if np.abs(grad).max() > largest:
+        raise ValueError(
+            f"the scores lie so close together that their gradient overflows {dtype}; pass logits, not probabilities"
+        )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincc
 
-from ._batch import as_batch, as_rates
+from ._batch import MAX_SCORES, as_batch, as_rates
 
 
 def threshold_for_fpr(scores: ArrayLike, labels: ArrayLike, fpr: float, *, confidence: float = 0.95) -> float:
@@ -25,16 +25,18 @@ def threshold_for_fpr(scores: ArrayLike, labels: ArrayLike, fpr: float, *, confi
     >>> rollref.threshold_for_fpr(np.arange(1000), np.zeros(1000), fpr=0.05)
     961.0
     """
-    rate, risk = _one_rate("fpr", fpr), 1 - _one_rate("confidence", confidence)
+    rate, confidence = _one_rate("fpr", fpr), _one_rate("confidence", confidence)
+    risk = 1 - confidence
     batch = as_batch(scores, labels, negatives_suffice=True)
     negatives = batch.scores[~batch.positive]
     n = negatives.size
     above = bisect_left(range(n), True, key=lambda m: betaincc(m + 1, n - m, rate) > risk) - 1
     if above < 0:
-        needed = max(math.ceil(min(math.log(risk) / math.log1p(-rate), 1e300)), n + 1)
+        needed = max(math.log(risk) / math.log1p(-rate), n + 1)
+        count = f"{math.ceil(needed):,}" if needed <= MAX_SCORES else f"more than the limit of {MAX_SCORES:,}"
         raise ValueError(
-            f"an FPR of at most {rate:g} with confidence {1 - risk:g} needs {needed:,} held-out negatives, but there "
-            f"are {n:,}; hold out more, or ask for a higher FPR or less confidence"
+            f"an FPR of at most {rate} with confidence {confidence} needs {count} held-out negatives, but there are "
+            f"{n:,}; hold out more, or ask for a higher FPR or less confidence"
         )
     return float(np.partition(negatives, n - 1 - above)[n - 1 - above])
 

@@ -49,8 +49,8 @@ class Request(NamedTuple):
         return len(self.rates) or 100
 
     def at(self, rate: Any) -> Request:
-        """With a user's rate or rates, if the objective takes any."""
-        if self.objective not in RATE_NAMES:
+        """With a user's rate or rates, if the objective needs some and has none yet."""
+        if self.rates or self.objective not in RATE_NAMES:
             return self
         return Request(self.objective, tuple(as_rates(RATE_NAMES[self.objective], rate).tolist()), self.rescue)
 

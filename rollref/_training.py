@@ -66,3 +66,12 @@ def dealt(positive: NDArray[np.bool_], count: int, rng: np.random.Generator) -> 
     classes = sorted((rng.permutation(np.flatnonzero(members)) for members in (positive, ~positive)), key=len)
     in_turn = np.concatenate([np.resize(members, max(members.size, count)) for members in classes])
     return [rng.permutation(in_turn[start::count]) for start in rng.permutation(count)]
+
+
+def of_one_length(batches: list[NDArray[np.intp]]) -> list[NDArray[np.intp]]:
+    """Dealt batches differ by one sample at most. A short one borrows a sample that it lacks from the one before."""
+    length = max(map(len, batches))
+    return [
+        batch if batch.size == length else np.r_[batch, batches[at - 1][~np.isin(batches[at - 1], batch)][0]]
+        for at, batch in enumerate(batches)
+    ]

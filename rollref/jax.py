@@ -20,11 +20,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._batch import as_column, as_labels, as_rates, check_column, check_lengths
+from ._batch import as_column, as_labels, check_column, check_lengths, require_in_range
 from ._by_name import loss_by_name
 from ._families.kde import KDE
 from ._families.protocol import Family, check_family
-from ._request import RATE_NAMES, objective_of
+from ._request import AOC, EXACT_AOC, Request, objective_of
 
 try:
     import jax
@@ -40,6 +40,7 @@ except ModuleNotFoundError as error:
 __all__ = ["aoc_loss", "exact_aoc_loss", "fpr_at_tpr_loss", "roll_loss", "tpr_at_fpr_loss"]
 
 _DEFAULT = KDE()
+_PIECE = 2**16  # bytes. A callback copies an operand of 100 KiB on a worker thread, which may be waiting for it.
 _LOG = logging.getLogger("rollref.jax")
 
 
@@ -63,12 +64,13 @@ def roll_loss(
     0.5
     """
     objective, rate = objective_of(fpr, tpr)
+    request = Request(objective, rescue=True)
     if axis_name is None:
-        return _loss(scores, labels, objective, rate, family, rescue=True)
+        return _loss(request, scores, labels, rate, family)
     shards = _at_least_float32(scores), jnp.array(labels)
     scores, labels = (jax.lax.all_gather(shard, axis_name, tiled=True) for shard in shards)
     # The mean of equal values changes none, but it tells JAX that they are equal.
-    return jax.lax.pmean(_loss(scores, labels, objective, rate, family, rescue=True), axis_name)
+    return jax.lax.pmean(_loss(request, scores, labels, rate, family), axis_name)
 
 
 def aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = _DEFAULT) -> Array:
@@ -79,7 +81,7 @@ def aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = _DEFAULT) -> 
     >>> round(rollref.jax.aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)
     0.495
     """
-    return _loss(scores, labels, "aoc", None, family)
+    return _loss(AOC, scores, labels, None, family)
 
 
 def tpr_at_fpr_loss(scores: Array, labels: ArrayLike, fpr: ArrayLike, *, family: Family = _DEFAULT) -> Array:
@@ -90,7 +92,7 @@ def tpr_at_fpr_loss(scores: Array, labels: ArrayLike, fpr: ArrayLike, *, family:
     >>> round(rollref.jax.tpr_at_fpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return _loss(scores, labels, "tpr_at_fpr", fpr, family)
+    return _loss(Request("tpr_at_fpr"), scores, labels, fpr, family)
 
 
 def fpr_at_tpr_loss(scores: Array, labels: ArrayLike, tpr: ArrayLike, *, family: Family = _DEFAULT) -> Array:
@@ -101,7 +103,7 @@ def fpr_at_tpr_loss(scores: Array, labels: ArrayLike, tpr: ArrayLike, *, family:
     >>> round(rollref.jax.fpr_at_tpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return _loss(scores, labels, "fpr_at_tpr", tpr, family)
+    return _loss(Request("fpr_at_tpr"), scores, labels, tpr, family)
 
 
 def exact_aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = _DEFAULT) -> Array:
@@ -112,36 +114,40 @@ def exact_aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = _DEFAUL
     >>> round(rollref.jax.exact_aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return _loss(scores, labels, "exact_aoc", None, family)
+    return _loss(EXACT_AOC, scores, labels, None, family)
 
 
 class _Core(NamedTuple):
     """A loss with all that is known of it while tracing. Equal ones share their compiled code."""
 
-    objective: str
-    rates: tuple[float, ...] | None  # None if they are traced, or if there are none
+    request: Request  # with no rates, if they are traced
     family: Family
-    rescue: bool
+    differentiated: bool = False
 
     def __hash__(self) -> int:
-        return hash((self.objective, self.rates, self.rescue))  # a user's own fit need not be hashable
+        return hash((self.request, self.differentiated))  # a user's own fit need not be hashable
 
     def __call__(self, scores: np.ndarray, labels: np.ndarray, traced_rate: np.ndarray | None = None) -> np.ndarray:
         """The loss followed by the flat gradient, in the scores' dtype."""
-        rate = self.rates if traced_rate is None else traced_rate
-        result = loss_by_name(scores, labels, self.objective, rate, self.family, rescue=self.rescue)
-        return np.append(result.loss, result.grad).astype(scores.dtype)
+        request = self.request.at(traced_rate)
+        result = loss_by_name(
+            scores, labels, request.objective, request.rates or None, self.family, rescue=request.rescue
+        )
+        if self.differentiated:
+            require_in_range(result.grad, float(np.finfo(scores.dtype).max), scores.dtype)
+        with np.errstate(over="ignore", under="ignore"):
+            return np.append(result.loss, result.grad).astype(scores.dtype)
 
 
-def _loss(scores: Array, labels: Any, objective: str, rate: Any, family: Family, *, rescue: bool = False) -> Array:
+def _loss(request: Request, scores: Array, labels: Any, rate: Any, family: Family) -> Array:
     """Checks whatever is known by now. Values that are at hand are copied, so that a later change cannot reach them."""
     check_family(family)
-    scores, rates, traced_rate = _at_least_float32(scores), None, []
+    scores, traced_rate = _at_least_float32(scores), []
     if _is_traced(rate):
         traced_rate = [jax.lax.stop_gradient(jnp.asarray(rate))]
-        as_rates(RATE_NAMES[objective], np.full(traced_rate[0].shape, 0.5))  # its shape
-    elif objective in RATE_NAMES:  # kept from JAX, which without x64 would round them
-        rates = tuple(as_rates(RATE_NAMES[objective], np.asarray(rate) if isinstance(rate, Array) else rate).tolist())
+        request.at(np.full(traced_rate[0].shape, 0.5))  # checks its shape
+    else:  # kept from JAX, which without x64 would round it
+        request = request.at(np.asarray(rate) if isinstance(rate, Array) else rate)
     if _is_traced(labels):
         labels = jax.lax.stop_gradient(jnp.asarray(labels))
     else:
@@ -149,13 +155,14 @@ def _loss(scores: Array, labels: Any, objective: str, rate: Any, family: Family,
     check_column("scores", scores.shape)
     check_column("labels", labels.shape)
     check_lengths(len(scores), len(labels))
-    return _differentiable(_Core(objective, rates, family, rescue), scores, labels, *traced_rate)
+    return _differentiable(_Core(request, family), scores, labels, *traced_rate)
 
 
 def _at_least_float32(scores: Any) -> Array:
     """The upstream gradient then scales in float32, before the cast back to 16 bits can lose the small entries."""
     scores = jnp.asarray(scores)
-    return scores.astype(jnp.promote_types(scores.dtype, jnp.float32))
+    with jax.numpy_dtype_promotion("standard"):
+        return scores.astype(jnp.promote_types(scores.dtype, jnp.float32))
 
 
 def _is_traced(value: Any) -> bool:
@@ -169,7 +176,7 @@ def _differentiable(core: _Core, scores: Array, *others: Array) -> Array:
 
 @_differentiable.defjvp
 def _first_derivative(core: _Core, primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
-    loss, grad = _loss_and_grad(core, *primals)
+    loss, grad = _loss_and_grad(core._replace(differentiated=True), *primals)
     return loss, jnp.sum(grad * tangents[0])
 
 
@@ -191,15 +198,14 @@ def _called_back(core: _Core, *arrays: Array) -> Array:
     """`core` as a step of a compiled program.
 
     A callback runs in a thread of JAX's, where a `with jax.enable_x64()` of the caller's does not hold, and 64-bit
-    numbers would be cut to 32. So all arrays cross as their bytes.
+    numbers would be cut to 32. So all arrays cross as their bytes, in pieces.
     """
     layouts = [(array.dtype, array.shape) for array in arrays]
     dtype, size = arrays[0].dtype, 1 + arrays[0].size
 
-    def on_host(*raw: Array) -> np.ndarray:
-        values = (
-            np.asarray(data).ravel().view(kind).reshape(shape) for data, (kind, shape) in zip(raw, layouts, strict=True)
-        )
+    def on_host(*raw: list[Array]) -> np.ndarray:
+        joined = (np.concatenate([np.asarray(piece) for piece in pieces]) for pieces in raw)
+        values = (data.view(kind).reshape(shape) for data, (kind, shape) in zip(joined, layouts, strict=True))
         try:
             found = core(*values)
         except Exception as error:  # raised from here, it would leave the other devices waiting, and then abort
@@ -207,8 +213,21 @@ def _called_back(core: _Core, *arrays: Array) -> Array:
             found = np.full(size, np.nan, dtype)
         return found.view(np.uint8).reshape(size, dtype.itemsize)
 
-    raw = [x.astype(np.uint8) if x.dtype == bool else jax.lax.bitcast_convert_type(x, np.uint8) for x in arrays]
+    raw = [_pieces(_on_every_device(array)) for array in arrays]
     wanted = jax.ShapeDtypeStruct((size, dtype.itemsize), np.uint8)
     found = jax.pure_callback(on_host, wanted, *raw, vmap_method="sequential")
     # `shard_map` takes a callback's answer to be the same on every device. Adding these zeros says what it varies with.
-    return jax.lax.bitcast_convert_type(found + sum(0 * data.ravel()[:1].sum(dtype=np.uint8) for data in raw), dtype)
+    return jax.lax.bitcast_convert_type(found + sum(0 * pieces[0].sum(dtype=np.uint8) for pieces in raw), dtype)
+
+
+def _on_every_device(array: Array) -> Array:
+    """On a mesh with explicit axes, which older versions of JAX lack, a sharded array cannot be cut up."""
+    sharding = jax.typeof(array).sharding if hasattr(jax.sharding, "reshard") else None
+    if sharding is None or not any(sharding.spec):
+        return array
+    return jax.sharding.reshard(array, jax.sharding.NamedSharding(sharding.mesh, jax.sharding.PartitionSpec()))
+
+
+def _pieces(array: Array) -> list[Array]:
+    data = (array.astype(np.uint8) if array.dtype == bool else jax.lax.bitcast_convert_type(array, np.uint8)).ravel()
+    return [data[start : start + _PIECE] for start in range(0, max(data.size, 1), _PIECE)]

@@ -1,5 +1,6 @@
 """rollref.jax. It needs the `jax` extra."""
 
+import os
 from contextlib import nullcontext
 
 import numpy as np
@@ -71,7 +72,7 @@ def test_a_second_derivative_raises(second):
     [
         (lambda s, y: aoc(s, np.zeros(55)), r"no positive sample.*stratified_batches.*concatenate"),
         (lambda s, y: aoc(s, y[1:]), "one label per score"),
-        (lambda s, y: aoc(jnp.c_[s, s], y), "column alone"),
+        (lambda s, y: aoc(jnp.c_[s, s], y), "their difference"),
         (lambda s, y: rollref.jax.roll_loss(s, y, fpr=5), "fpr must lie"),
         (lambda s, y: rollref.jax.roll_loss(s, y, tpr=s.reshape(5, 11)), "tpr must be one rate"),
         (lambda s, y: rollref.jax.roll_loss(s, y, family="kde"), "family must be"),
@@ -111,6 +112,30 @@ def test_an_eager_vmap_compiles_once(caplog):
     with jax.log_compiles():
         jax.vmap(jax.grad(aoc))(scores)
     assert "Compiling" not in caplog.text
+
+
+def test_bfloat16_under_strict_promotion():
+    scores = jnp.asarray(SCORES, "bfloat16")
+    with jax.numpy_dtype_promotion("strict"):
+        value, grad = jax.jit(jax.value_and_grad(aoc))(scores, jnp.asarray(LABELS))
+    assert (float(value), grad.dtype) == (np.float32(loss(np.asarray(scores, float), LABELS).loss), "bfloat16")
+
+
+def test_a_gradient_past_float32_is_refused_and_its_loss_is_not(caplog):
+    scores, labels = normal(900, 100)
+    piled = np.float32(np.r_[1, 2e-38 + 1e-43 * scores[1:]])  # probabilities that have nearly underflowed
+    assert 0.1 < aoc(piled, labels) < 0.4
+    with pytest.raises(ValueError, match="overflows float32; pass logits"):
+        jax.grad(aoc)(piled, labels)
+    assert np.isnan(jax.jit(jax.grad(aoc))(piled, labels)).all()
+    assert "overflows float32" in caplog.text
+
+
+@pytest.mark.exhaustive
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs to choose its cores")
+def test_a_million_scores_under_jit_on_one_core():
+    run = python("tests/programs/one_core.py", JAX_PLATFORMS="cpu")
+    assert run.returncode == 0, run.stderr
 
 
 @pytest.mark.exhaustive

@@ -11,6 +11,7 @@ from rollref import KDE, conformance
 
 torch = pytest.importorskip("torch")
 import rollref.torch  # noqa: E402
+from rollref.torch import _operator  # noqa: E402
 
 SCORES, LABELS = normal(40, 15)
 WANT = loss(SCORES, LABELS)
@@ -137,19 +138,19 @@ def test_the_module_checks_its_rates_at_once():
             rollref.torch.ROLLLoss(**rates)
 
 
-def test_the_sampler_follows_the_seed_and_moves_on():
-    sampler = rollref.torch.StratifiedBatchSampler(torch.tensor(LABELS), 16)
-    loader = torch.utils.data.DataLoader(range(LABELS.size), batch_sampler=sampler, collate_fn=list)
-    passes = []
-    for seed in 0, 0, 1:
-        torch.manual_seed(seed)
-        passes.append([list(loader), list(loader)])
-    assert passes[0] == passes[1] != passes[2]
-    first, second = passes[0]
-    assert first != second
-    assert len(first) == len(loader) == 4
-    assert sorted(row for batch in first for row in batch) == list(range(LABELS.size))
-    assert {type(row) for row in next(iter(sampler))} == {int}
+def test_two_logits_are_advised_their_difference():
+    with pytest.raises(ValueError, match=r"scores\[:, 1\] - scores\[:, 0\]"):
+        rollref.torch.ROLLLoss()(leaf(np.c_[SCORES, SCORES]), LABELS)
+
+
+def test_the_threshold_takes_bfloat16():
+    scores = torch.tensor(SCORES).bfloat16()
+    assert rollref.threshold_for_fpr(scores, LABELS, 0.1) == scores[:40].max().item()  # 0.9^40 < 0.05 < P(one or none)
+
+
+@pytest.mark.skipif(not hasattr(torch.Tag, "cudagraph_unsafe"), reason="this PyTorch has no such tag")
+def test_the_operator_is_kept_out_of_cuda_graphs():
+    assert torch.Tag.cudagraph_unsafe in torch.ops.rollref.loss_and_grad.default.tags
 
 
 def made_by_fx(function, *example):
@@ -176,6 +177,23 @@ def test_a_traced_loss_answers_for_another_batch(tracer):
     want = rollref.roll_loss(np.sin(SCORES), LABELS[::-1], fpr=0.05, family=family)
     assert value.item() == want.loss
     assert_array_equal(scores.grad, want.grad)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("tracer", ["fullgraph", "make_fx"])
+@pytest.mark.parametrize(
+    "family",
+    [KDE("silverman", 1.5, False, 1, "adaptive", "bisection"), KDE(0.25), KDE((0.25, 0.5)), *FAMILIES.values()],
+    ids=str,
+)
+def test_tracing_keeps_every_setting(tracer, family, monkeypatch):
+    torch.compiler.reset()
+    seen, compute = [], _operator._compute
+    monkeypatch.setattr(_operator, "_compute", lambda *given: seen.append(given[1]) or compute(*given))
+    traced = TRACERS[tracer](rollref.torch.ROLLLoss(family=family), torch.tensor(SCORES), torch.tensor(LABELS))
+    traced(scores := leaf(), torch.tensor(LABELS)).backward()
+    assert_array_equal(scores.grad, loss(SCORES, LABELS, family=family).grad)
+    assert seen[-1] == family and seen[-1] is not family
 
 
 @pytest.mark.filterwarnings("ignore")

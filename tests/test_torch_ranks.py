@@ -2,14 +2,16 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from samples import ROOT
+from samples import ROOT, assert_near, python
 
 pytest.importorskip("torch")
 pytestmark = [pytest.mark.exhaustive, pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback")]
@@ -21,13 +23,13 @@ def on_two_ranks(program, arguments, **environment):
     ranks = [
         subprocess.Popen(
             [sys.executable, ROOT / "tests/programs" / program, *arguments(rank)],
-            env=environment | {"RANK": rank, "LOCAL_RANK": rank},
+            env=environment | {"RANK": rank, "LOCAL_RANK": rank, "PYTHONPATH": str(ROOT)},
             stdout=subprocess.PIPE,
         )
         for rank in "01"
     ]
     try:
-        return [json.loads(rank.communicate(timeout=180)[0].splitlines()[-1]) for rank in ranks]
+        return [json.loads(rank.communicate(timeout=300)[0].splitlines()[-1]) for rank in ranks]
     finally:
         for rank in ranks:
             rank.kill()
@@ -37,26 +39,59 @@ def assert_shared_out(found, samples, positives):
     for epoch in 0, 1:
         shares = [rank["passes"][epoch] for rank in found]
         assert [len(share) for share in shares] == [rank["length"] for rank in found] == [len(shares[0])] * 2
-        assert sorted(row for share in shares for batch in share for row in batch) == list(range(samples))
+        rows = [row for share in shares for batch in share for row in batch]
+        assert set(rows) == set(range(samples))
+        assert len(rows) < samples + 2 * len(shares[0])  # at most one reused in a batch
+        assert len({len(batch) for share in shares for batch in share}) == 1
         assert all(min(batch) < positives <= max(batch) for share in shares for batch in share)
     assert found[0]["passes"][0] != found[0]["passes"][1]
 
 
-def test_ddp_has_one_processs_gradient(tmp_path):
-    found = on_two_ranks("two_ranks.py", lambda rank: [rank, tmp_path / "store"])
-    for rank in found:
+@pytest.fixture(scope="module")
+def ddp(tmp_path_factory):
+    store = tmp_path_factory.mktemp("ranks") / "store"
+    return on_two_ranks("two_ranks.py", lambda rank: [rank, store])
+
+
+def test_ddp_has_one_processs_gradient(ddp):
+    for rank in ddp:
         assert np.abs(rank["alone"]).min() > 1e-6
         assert_allclose([rank["no positive"], rank["empty"]], [rank["alone"]] * 2, rtol=1e-10)
+        assert_allclose(rank["named group"], rank["alone"][0], rtol=1e-10)
         assert rank["error"].startswith("on rank 1")
-    assert found[0]["validation"] == found[0]["alone"][0][0]
-    assert_shared_out(found, 90, 12)
+        assert "exhausted" in rank["join"]
 
 
-@pytest.mark.parametrize("trainer", ["lightning", "accelerate"])
-def test_under_a_trainer(trainer):
-    pytest.importorskip(trainer)
+def test_ranks_that_share_no_batch_are_not_pooled(ddp):
+    assert ddp[0]["own rows"] != ddp[1]["own rows"]
+    assert [rank["own group"] for rank in ddp] == [rank["own rows"] for rank in ddp]
+    assert ddp[0]["not gathered"] == ddp[0]["own rows"]
+    assert ddp[0]["validation"] == ddp[0]["alone"][0][0]
+    assert all("not in the loss's group" in rank["other group"] for rank in ddp)
+
+
+def test_the_sampler_is_told_who_shares_and_resumes(ddp):
+    assert all("num_replicas=1" in message for rank in ddp for message in rank["refusals"])
+    assert ddp[0]["unshared"] == ddp[1]["unshared"]  # as tensor-parallel ranks need, though their seeds differ
+    assert_shared_out(ddp, 90, 12)
+
+
+@pytest.mark.parametrize("trainer", ["lightning", "accelerate", "dispatch", "transformers"])
+def test_a_trainer_that_is_stopped_and_resumed(trainer, tmp_path):
+    for needed in "accelerate" if trainer == "dispatch" else trainer, "torchdata":
+        if not find_spec(needed):
+            pytest.skip(f"needs {needed}")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    found = on_two_ranks("trainers.py", lambda _: [trainer], MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
-    assert_shared_out(found, 500, 10)
-    assert found[0]["losses"] == found[1]["losses"]
+    found = on_two_ranks("trainers.py", lambda _: [trainer, tmp_path], MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
+    assert_shared_out(found, 500, 20)
+    for rank in found:
+        assert np.abs(rank["wanted"]).max() > 1e-3
+        assert_near(rank["first"], rank["wanted"], rel=1e-6)
+
+
+@pytest.mark.skipif(not find_spec("transformers"), reason="needs transformers")
+def test_the_trainers_example_runs():
+    run = python("-m", "examples.transformers_trainer")
+    assert run.returncode == 0, run.stderr
+    assert float(re.search(r"'train_loss': '?([\d.]+)", run.stdout)[1]) < 0.5  # chance is 0.95

@@ -105,3 +105,15 @@ def test_the_threshold_keeps_its_promise():
 def test_too_few_negatives_are_refused_with_the_number_needed():
     with pytest.raises(ValueError, match="needs 59 held-out negatives, but there are 58"):  # 0.95^59 < 0.05 < 0.95^58
         threshold_for_fpr(*normal(58, 10), 0.05)
+
+
+@pytest.mark.parametrize(
+    ("fpr", "confidence", "message"),
+    [
+        (0.05, 0.9999999, "confidence 0.9999999 needs 315 held"),
+        (1e-300, 0.95, "needs more than the limit of 100,000,000 h"),
+    ],
+)
+def test_the_refusal_prints_readable_numbers(fpr, confidence, message):  # ln(1e-7) / ln(0.95) is 314.2
+    with pytest.raises(ValueError, match=message):
+        threshold_for_fpr(*normal(58, 10), fpr, confidence=confidence)

@@ -5,7 +5,6 @@ While `torch.compile` reads this code, it cannot follow the core's checks. The o
 
 from __future__ import annotations
 
-import ast
 from functools import lru_cache
 from typing import Any
 
@@ -13,14 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._batch import as_column, as_rates
-from .._families.beta import Beta
-from .._families.gaussian import Gaussian
-from .._families.kde import KDE
+from .._batch import as_column
+from .._families import BUILT_IN
 from .._families.protocol import Family
-from .._request import RATE_NAMES
-
-_KINDS = {"kde": KDE, "gaussian": Gaussian, "beta": Beta}
+from .._request import RATE_NAMES, Request
 
 
 def labels_tensor(labels: Any) -> Tensor:
@@ -29,12 +24,12 @@ def labels_tensor(labels: Any) -> Tensor:
     return torch.tensor(np.array(as_column("labels", labels), dtype=float))
 
 
-def rate_tensor(objective: str, rate: Any) -> Tensor | None:
+def rate_tensor(request: Request, rate: Any) -> Tensor | None:
     """A tensor keeps its dtype, by which the core knows what its user wrote. Python's floats are not rounded."""
-    if objective not in RATE_NAMES or isinstance(rate, Tensor):
+    if request.objective not in RATE_NAMES or isinstance(rate, Tensor):
         return rate
-    if not torch.compiler.is_compiling():
-        return torch.tensor(as_rates(RATE_NAMES[objective], rate))
+    if request.rates or not torch.compiler.is_compiling():
+        return torch.tensor(request.at(rate).rates, dtype=torch.float64)
     several = isinstance(rate, (list, tuple))  # PyTorch 2.4's compiler cannot read a union of types
     if isinstance(rate[0] if several else rate, float):
         return torch.tensor(rate, dtype=torch.float64)
@@ -42,24 +37,33 @@ def rate_tensor(objective: str, rate: Any) -> Tensor | None:
 
 
 def described(family: Any) -> tuple[str, list[float]] | None:
-    """A family's discrete settings and its numbers, or None if it holds a function."""
-    if type(family) is Gaussian:
-        return f"'gaussian', {family.ddof}", []
-    if type(family) is Beta:
-        return f"'beta', {family.logits}", []
-    if type(family) is not KDE or callable(family.bandwidth):
+    """Every setting of a built-in family, by name. None if it is a user's own, or holds a function.
+
+    The words are the family's name, and then `name=text` for each setting that is text, or its bare name for each
+    number that it holds. Numbers go apart, since the compiler cannot format one that varies between calls.
+    """
+    if not isinstance(family, Family) or type(family) is not BUILT_IN.get(family.name):
         return None
-    bandwidth: Any = family.bandwidth
-    rule, given = (bandwidth, ()) if isinstance(bandwidth, str) else ("", bandwidth)
-    settings = f"'kde', '{rule}', {family.normalize}, {family.ddof}, '{family.gradient}', '{family.solver}'"
-    return settings, [family.widen, *([given] if isinstance(given, float) else given)]
+    words, numbers = [family.name], []
+    for name in family.__match_args__:  # type: ignore[attr-defined]  # a dataclass's fields
+        value = getattr(family, name)
+        if callable(value):
+            return None
+        if isinstance(value, str):
+            words.append(f"{name}={value}")
+        else:
+            for number in value if isinstance(value, tuple) else (value,):
+                words.append(name)
+                numbers.append(float(number))
+    return " ".join(words), numbers
 
 
 @lru_cache(maxsize=64)
-def family_from(settings: str, *numbers: float) -> Family:
+def family_from(description: str, *numbers: float) -> Family:
     """The inverse of `described`."""
-    kind, *options = ast.literal_eval(settings)
-    if kind == "kde":
-        (rule, *options), (widen, *given) = options, numbers
-        options = [rule or (given[0] if len(given) == 1 else given), widen, *options]
-    return _KINDS[kind](*options)
+    kind, *words = description.split()
+    unused, found = iter(numbers), dict[str, list[Any]]()
+    for word in words:
+        name, _, text = word.partition("=")
+        found.setdefault(name, []).append(text or next(unused))
+    return BUILT_IN[kind](**{name: values[0] if len(values) == 1 else values for name, values in found.items()})

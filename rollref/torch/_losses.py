@@ -6,10 +6,10 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from .._batch import as_rates
+from .._batch import check_choice
 from .._families.kde import KDE
 from .._families.protocol import Family
-from .._request import RATE_NAMES, objective_of
+from .._request import AOC, EXACT_AOC, RATE_NAMES, Request, request_at
 from ._arguments import labels_tensor
 from ._operator import differentiable_loss
 from ._ranks import rank_and_count, whole_batch
@@ -20,8 +20,11 @@ _DEFAULT = KDE()
 class ROLLLoss(torch.nn.Module):
     """The loss to train with, as `rollref.roll_loss`: 1 - TPR at `fpr`, the FPR at `tpr`, or with neither the AOC.
 
-    While a batch is no better than chance, the gradient is a wide AOC loss's. In a process group, scores that
-    carry a gradient are gathered from all ranks, which must all call it. `family` may be reassigned at any time.
+    While a batch is no better than chance, the gradient is a wide AOC loss's. `family` may be reassigned at any time.
+
+    group: the data-parallel process group, by default the world. Scores that carry a gradient are gathered from all of
+        its ranks, which must all call the loss.
+    gather: if False, nothing is ever gathered, and each rank's scores are a batch of their own.
 
     >>> import torch, rollref.torch
     >>> criterion = rollref.torch.ROLLLoss(fpr=0.5, family=rollref.KDE(1.0))
@@ -29,21 +32,30 @@ class ROLLLoss(torch.nn.Module):
     0.5
     """
 
-    def __init__(self, *, fpr: ArrayLike | None = None, tpr: ArrayLike | None = None, family: Family = _DEFAULT):
+    def __init__(
+        self,
+        *,
+        fpr: ArrayLike | None = None,
+        tpr: ArrayLike | None = None,
+        family: Family = _DEFAULT,
+        group: torch.distributed.ProcessGroup | None = None,
+        gather: bool = True,
+    ):
         super().__init__()
-        self._objective, rate = objective_of(fpr, tpr)
-        rates = [] if rate is None else as_rates(RATE_NAMES[self._objective], rate).tolist()
-        self._rate = rates[0] if len(rates) == 1 else rates or None  # in Python's floats, which `half()` leaves alone
-        self.family = family
+        check_choice("gather", gather, (True, False))
+        self._request = request_at(fpr, tpr, rescue=True)  # in Python's floats, which `half()` does not round
+        self.family, self.group, self.gather = family, group, gather
 
     def forward(self, scores: Tensor, labels: ArrayLike) -> Tensor:
-        if isinstance(scores, Tensor) and scores.requires_grad and torch.is_grad_enabled() and rank_and_count()[1] > 1:
-            scores, labels = whole_batch(scores, labels_tensor(labels))
-        return differentiable_loss(scores, labels, self._rate, self._objective, self.family, rescue=True)
+        training = isinstance(scores, Tensor) and scores.requires_grad and torch.is_grad_enabled()
+        if self.gather and training and rank_and_count(self.group)[1] > 1:
+            scores, labels = whole_batch(scores, labels_tensor(labels), self.group)
+        return differentiable_loss(self._request, scores, labels, None, self.family)
 
     def extra_repr(self) -> str:
-        rate = "" if self._rate is None else f"{RATE_NAMES[self._objective]}={self._rate}, "
-        return f"{rate}family={self.family}"
+        objective, rates, _ = self._request
+        rate = f"{RATE_NAMES[objective]}={rates[0] if len(rates) == 1 else list(rates)}, " if rates else ""
+        return f"{rate}family={self.family}{'' if self.gather else ', gather=False'}"
 
 
 def aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = _DEFAULT) -> Tensor:
@@ -54,7 +66,7 @@ def aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = _DEFAULT) ->
     >>> round(rollref.torch.aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)
     0.495
     """
-    return differentiable_loss(scores, labels, None, "aoc", family, rescue=False)
+    return differentiable_loss(AOC, scores, labels, None, family)
 
 
 def tpr_at_fpr_loss(scores: Tensor, labels: ArrayLike, fpr: ArrayLike, *, family: Family = _DEFAULT) -> Tensor:
@@ -65,7 +77,7 @@ def tpr_at_fpr_loss(scores: Tensor, labels: ArrayLike, fpr: ArrayLike, *, family
     >>> round(rollref.torch.tpr_at_fpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return differentiable_loss(scores, labels, fpr, "tpr_at_fpr", family, rescue=False)
+    return differentiable_loss(Request("tpr_at_fpr"), scores, labels, fpr, family)
 
 
 def fpr_at_tpr_loss(scores: Tensor, labels: ArrayLike, tpr: ArrayLike, *, family: Family = _DEFAULT) -> Tensor:
@@ -76,7 +88,7 @@ def fpr_at_tpr_loss(scores: Tensor, labels: ArrayLike, tpr: ArrayLike, *, family
     >>> round(rollref.torch.fpr_at_tpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return differentiable_loss(scores, labels, tpr, "fpr_at_tpr", family, rescue=False)
+    return differentiable_loss(Request("fpr_at_tpr"), scores, labels, tpr, family)
 
 
 def exact_aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = _DEFAULT) -> Tensor:
@@ -87,4 +99,4 @@ def exact_aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = _DEFAU
     >>> round(rollref.torch.exact_aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return differentiable_loss(scores, labels, None, "exact_aoc", family, rescue=False)
+    return differentiable_loss(EXACT_AOC, scores, labels, None, family)

@@ -2,89 +2,88 @@
 
 from __future__ import annotations
 
-import inspect
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import _get_current_dispatch_mode
 
+from .._batch import require_in_range
 from .._by_name import loss_by_name
 from .._families.protocol import Family, check_family
+from .._request import Request
 from ._arguments import described, family_from, labels_tensor, rate_tensor
 
 _NO_SECOND_DERIVATIVE = "rollref's losses have no second derivative, so a Hessian or a gradient penalty cannot use them"
-_OPERATOR_INPUTS = 7  # one more than `_compute` has, since a family takes two
-_ENTRIES_MAY_OVERFLOW = 1e-30  # a bandwidth; entries are about 1/h at most, and float32 ends at 3e38
 
 
-def differentiable_loss(
-    scores: Tensor, labels: Any, rate: Any, objective: str, family: Family, *, rescue: bool
-) -> Tensor:
-    """Through the operator only under a tracer, since the way there and back is a tenth of a small batch's step."""
+def differentiable_loss(request: Request, scores: Tensor, labels: Any, rate: Any, family: Family) -> Tensor:
+    """Through the operator only under a tracer, since the way there and back is a tenth of a small batch's step.
+
+    `rate` is for a request that has none yet. It may be a tensor, whose value is not known until the loss runs.
+    """
     if not isinstance(scores, Tensor):
         raise ValueError(f"scores must be a tensor; got {type(scores).__name__}, for which use rollref's own losses")
-    if not _is_traced(scores):
-        return _Loss.apply(scores, labels, rate, objective, rescue, family)[0]
+    if not _may_be_traced(scores):
+        return _Loss.apply(scores, labels, rate, partial(_compute, request, family))[0]
     settings = described(family)
     if settings is None:
-        return _outside_the_graph(scores, labels, rate, objective, rescue, family)
-    return _in_the_graph(scores, labels_tensor(labels), rate_tensor(objective, rate), objective, rescue, *settings)
+        return _outside_the_graph(request, scores, labels, rate, family)
+    tensors = scores, labels_tensor(labels), rate_tensor(request, rate)
+    return _in_the_graph(*tensors, request.objective, request.rescue, *settings)
 
 
-def _is_traced(scores: Tensor) -> bool:
+def _may_be_traced(scores: Tensor) -> bool:
     return (
         torch.compiler.is_compiling()
-        or _get_current_dispatch_mode() is not None
-        or torch.overrides.has_torch_function_unary(scores)
+        or torch.overrides.has_torch_function((scores,))
         or type(scores) not in (Tensor, torch.nn.Parameter)
     )
 
 
 @torch.compiler.allow_in_graph
-def _in_the_graph(*arguments: Any) -> Tensor:
+def _in_the_graph(scores: Tensor, labels: Tensor, rate: Tensor | None, *settings: Any) -> Tensor:
     """The compiler's front end cannot read `_Loss`, but its back end can trace through it."""
-    return _Loss.apply(*arguments)[0]
+    return _Loss.apply(scores, labels, rate, lambda *tensors: torch.ops.rollref.loss_and_grad(*tensors, *settings))[0]
 
 
 @torch.compiler.disable
-def _outside_the_graph(*arguments: Any) -> Tensor:
+def _outside_the_graph(request: Request, scores: Tensor, labels: Any, rate: Any, family: Family) -> Tensor:
     """For a family that holds a function. `torch.compile` can break its graph here, and no other tracer can."""
-    check_family(arguments[-1])
-    if _get_current_dispatch_mode() is not None:
+    from torch.fx.experimental.proxy_tensor import get_innermost_proxy_mode  # slow to import
+
+    check_family(family)
+    if get_innermost_proxy_mode() is not None:
         raise RuntimeError("a traced graph cannot hold a Custom family or a callable bandwidth; keep the loss outside")
-    return _Loss.apply(*arguments)[0]
+    return _Loss.apply(scores, labels, rate, partial(_compute, request, family))[0]
 
 
-def _compute(
-    scores: Tensor, labels: Any, rate: Any, objective: str, rescue: bool, family: Family
-) -> tuple[Tensor, Tensor]:
+def _compute(request: Request, family: Family, scores: Tensor, labels: Any, rate: Any) -> tuple[Tensor, Tensor]:
     """The loss, and its gradient, which stays on the CPU in float64 until the upstream gradient scales it."""
-    result = loss_by_name(_on_host(scores), _on_host(labels), objective, rate, family, rescue=rescue)
-    if scores.requires_grad and result.bandwidths and min(result.bandwidths) < _ENTRIES_MAY_OVERFLOW:
-        _require_in_range(result.grad, _loss_dtype(scores))
-    loss = torch.scalar_tensor(result.loss, dtype=_loss_dtype(scores), device=scores.device)
-    return loss, torch.from_numpy(result.grad)
-
-
-def _require_in_range(grad: Any, dtype: torch.dtype) -> None:
-    if abs(grad).max() > torch.finfo(dtype).max:
-        raise ValueError(
-            f"the scores lie so close together that their gradient overflows {dtype}; pass logits, not probabilities"
-        )
+    request, dtype = request.at(rate), _loss_dtype(scores)
+    result = loss_by_name(
+        _on_host(scores), _on_host(labels), request.objective, request.rates or None, family, rescue=request.rescue
+    )
+    if scores.requires_grad:
+        require_in_range(result.grad, torch.finfo(dtype).max, dtype)
+    return torch.scalar_tensor(result.loss, dtype=dtype, device=scores.device), torch.from_numpy(result.grad)
 
 
 torch.library.define(
     "rollref::loss_and_grad",
     "(Tensor scores, Tensor labels, Tensor? rate, str objective, bool rescue, str family, float[] numbers)"
     " -> (Tensor, Tensor)",
+    # The work is on the host, so a CUDA graph would replay the answer to the batch that it captured.
+    tags=[torch.Tag.cudagraph_unsafe] if hasattr(torch.Tag, "cudagraph_unsafe") else [],
 )
 
 
 @torch.library.impl("rollref::loss_and_grad", "default")
-def _run(scores: Tensor, labels: Tensor, rate: Tensor | None, objective: str, rescue: bool, *family: Any) -> Any:
-    settings, numbers = family
-    return _compute(scores, labels, rate, objective, rescue, family_from(settings, *numbers))
+def _run(
+    scores: Tensor, labels: Tensor, rate: Tensor | None, objective: str, rescue: bool, family: str, numbers: list[float]
+) -> tuple[Tensor, Tensor]:
+    return _compute(Request(objective, rescue=rescue), family_from(family, *numbers), scores, labels, rate)
 
 
 @torch.library.register_fake("rollref::loss_and_grad")
@@ -109,9 +108,8 @@ class _Loss(torch.autograd.Function):
     """`torch.func` needs this form of the derivative, and a graph that holds the bare operator the one below it."""
 
     @staticmethod
-    def forward(*inputs: Any) -> tuple[Tensor, Tensor]:
-        for_operator = len(inputs) == _OPERATOR_INPUTS
-        return torch.ops.rollref.loss_and_grad.default(*inputs) if for_operator else _compute(*inputs)
+    def forward(scores: Tensor, labels: Any, rate: Any, compute: Callable[..., Any]) -> tuple[Tensor, Tensor]:
+        return compute(scores, labels, rate)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
@@ -121,7 +119,7 @@ class _Loss(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor | None, _: None) -> tuple[Any, ...]:
-        others = (None,) * (_OPERATOR_INPUTS - 1)  # autograd ignores one None too many
+        others = [None for _ in ctx.needs_input_grad[1:]]
         if upstream is None:
             return None, *others
         scores, grad = ctx.saved_tensors
@@ -148,8 +146,6 @@ class _Loss(torch.autograd.Function):
 
 
 torch.library.register_autograd("rollref::loss_and_grad", _Loss.backward, setup_context=_Loss.setup_context)
-# `apply` asks for this on every call, and working it out each time would be a tenth of a small batch's cost.
-_Loss.forward.__signature__ = inspect.signature(_Loss.forward)  # type: ignore[attr-defined]
 
 
 class _Final(torch.autograd.Function):

@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
-from torch import Tensor
 from torch.utils.data import Sampler
 
 from .._batch import as_labels, whole_number
-from .._training import batch_count, dealt
-from ._ranks import rank_and_count, shared_seed
+from .._training import batch_count, dealt, of_one_length
+from ._ranks import rank_and_count
+
+_WHO_SHARES = (
+    "in a process group, StratifiedBatchSampler cannot know who shares the batches out. Under DDP or Lightning, pass "
+    "the data-parallel size and rank, as num_replicas=torch.distributed.get_world_size(), "
+    "rank=torch.distributed.get_rank(). Under Accelerate or transformers' Trainer, which share them out themselves, "
+    "pass num_replicas=1"
+)
 
 
 class StratifiedBatchSampler(Sampler[list[int]]):
     """For `DataLoader(batch_sampler=...)`: batches of at most `batch_size`, each with both classes.
 
-    Every pass is shuffled anew, by PyTorch's seed, and has every sample. A class with fewer samples than there are
-    batches is reused. In a process group the ranks share a pass in equal numbers of steps, and must all start it.
+    A pass has every sample, and reuses a class that has fewer samples than there are batches. Its order depends on the
+    seed and the epoch alone, and the epoch advances when a pass ends.
+
+    seed: by default PyTorch's in a single process, and 0 in a group.
+    num_replicas, rank: the data-parallel size and rank, as for `DistributedSampler`. A process group needs them, or
+        `num_replicas=1` if a framework shares the batches out. There, all batches have one length.
 
     >>> import rollref.torch
     >>> labels = [1, 1, 0, 0, 0, 0, 0, 0]
@@ -27,36 +38,83 @@ class StratifiedBatchSampler(Sampler[list[int]]):
     [1, 1]
     """
 
-    def __init__(self, labels: ArrayLike, batch_size: int):
-        self._positive = as_labels(labels.detach().cpu().double() if isinstance(labels, Tensor) else labels)
+    def __init__(
+        self,
+        labels: ArrayLike,
+        batch_size: int,
+        *,
+        seed: int | None = None,
+        num_replicas: int | None = None,
+        rank: int | None = None,
+    ):
+        self._positive = as_labels(labels)
         # Private, since Accelerate drops any batch that is shorter than a sampler's `batch_size`.
-        self._batch_size = whole_number("batch_size", batch_size, least=2)
+        self._fewest = batch_count(self._positive, whole_number("batch_size", batch_size, least=2))
+        self._given_seed = None if seed is None else whole_number("seed", seed, least=0)
+        self._replicas = None if num_replicas is None else whole_number("num_replicas", num_replicas, least=1)
+        self._rank = None if rank is None else whole_number("rank", rank, least=0)
+        self._epoch, self._yielded, self._resuming = 0, 0, False
+        if self._rank is not None and self._rank >= (self._replicas or 1):
+            raise ValueError(f"rank must be below num_replicas; got {rank} and {num_replicas}")
+        len(self)  # refuses at once, if the process group exists by now
+
+    @property
+    def sampler(self) -> StratifiedBatchSampler:
+        """Where Lightning and Accelerate look for `set_epoch`."""
+        return self
+
+    def set_epoch(self, epoch: int) -> None:
+        """The next pass is that epoch's. A state of the same epoch that was just loaded still resumes."""
+        if not (self._resuming and epoch == self._epoch):
+            self._epoch, self._yielded, self._resuming = whole_number("epoch", epoch, least=0), 0, False
+
+    def state_dict(self) -> dict[str, int]:
+        """It counts the batches handed out, so with workers, which fetch ahead, save a `StatefulDataLoader`'s."""
+        return {"seed": self._seed(), "epoch": self._epoch, "yielded": self._yielded, "length": len(self)}
+
+    def load_state_dict(self, state: dict[str, int]) -> None:
+        """The next pass goes on from where that state's had come to."""
+        if state["yielded"] and state["length"] != len(self):
+            raise ValueError(
+                f"the state is from the middle of a pass of {state['length']} batches, but this sampler has "
+                f"{len(self)}; keep labels, batch_size and num_replicas as they were, or start anew with set_epoch"
+            )
+        self._given_seed, self._epoch, self._yielded = state["seed"], state["epoch"], state["yielded"]
+        self._resuming = True
 
     def __len__(self) -> int:
-        return len(self._own_batches())
+        if self._replicas is None and rank_and_count()[1] > 1:
+            raise ValueError(_WHO_SHARES)
+        return -(-self._fewest // (self._replicas or 1))
 
     def __iter__(self) -> Iterator[list[int]]:
-        batches = dealt(self._positive, self._count(), np.random.default_rng(shared_seed()))
-        for at in self._own_batches():
-            yield batches[at].tolist()
+        if not self._resuming:  # a pass whose last batch was taken has ended, even if nobody asked for another
+            self.set_epoch(self._epoch + (self._yielded == len(self)))
+        epoch, replicas, self._resuming = self._epoch, self._replicas or 1, False
+        batches = dealt(self._positive, len(self) * replicas, np.random.default_rng([self._seed(), epoch]))
+        own = (of_one_length(batches) if self._in_a_group() else batches)[self._own_rank() :: replicas]
+        for at in range(self._yielded, len(own)):
+            self._yielded = at + 1
+            yield own[at].tolist()
+        self.set_epoch(epoch + 1)
 
-    def _count(self) -> int:
-        """The batches of all ranks together."""
-        ranks = rank_and_count()[1]
-        return -(-batch_count(self._positive, self._batch_size) // ranks) * ranks
+    def _in_a_group(self) -> bool:
+        """Asked at each use, since Lightning starts its group after a script has made its loaders."""
+        return (self._replicas or 1) > 1 or rank_and_count()[1] > 1
 
-    def _own_batches(self) -> range:
-        rank, ranks = rank_and_count()
-        return range(self._count()) if ranks == 1 or self._shared_out_by_caller() else range(rank, self._count(), ranks)
+    def _own_rank(self) -> int:
+        if self._rank is not None or (self._replicas or 1) == 1:
+            return self._rank or 0
+        rank, count = rank_and_count()
+        if count != self._replicas:
+            raise ValueError(f"num_replicas is {self._replicas} and the world's size is {count}, so give rank too")
+        return rank
 
-    def _shared_out_by_caller(self) -> bool:
-        """Accelerate wraps a batch sampler and keeps each rank's share of what it yields, without telling it.
+    def _seed(self) -> int:
+        if self._given_seed is not None:
+            return self._given_seed
+        return 0 if self._in_a_group() else self._pytorchs_seed
 
-        If we took a share too, most samples would be lost in silence. Only the call stack shows the wrapper.
-        """
-        frame = inspect.currentframe()
-        while frame := frame and frame.f_back:
-            caller = getattr(frame.f_locals.get("self"), "__dict__", {})
-            if caller.get("batch_sampler") is self and caller.get("num_processes", 1) > 1:
-                return True
-        return False
+    @cached_property
+    def _pytorchs_seed(self) -> int:
+        return torch.initial_seed()

@@ -1,13 +1,15 @@
 """Run by test_jax.py, since the number of devices is fixed when JAX starts."""
 
+from contextlib import nullcontext
 from functools import partial
 
 import jax
 import numpy as np
-from jax.sharding import Mesh
+from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 from numpy.testing import assert_allclose
 
+import rollref
 from rollref.jax import aoc_loss, roll_loss
 
 try:
@@ -44,5 +46,27 @@ assert np.isnan(jax.jit(each)(w, x, y)).tolist() == [False, True]
 alone = jax.pmap(lambda x, y: jax.lax.pmean(jax.grad(loss)(w, x, y), "d"), "d")
 assert np.isnan(alone(x.reshape(2, 40, 3), y.reshape(2, 40))).all()
 y = np.arange(80) % 4 == 0
-wanted = sum(jax.grad(loss)(w, x[rows], y[rows]) for rows in (slice(40), slice(40, None)))
+wanted = sum(jax.grad(lambda w, rows=rows: aoc_loss(x[rows] @ w, y[rows]))(w) for rows in (slice(40), slice(40, None)))
 close(jax.jit(jax.grad(lambda w: each(w, x, y).sum()))(w), wanted)
+
+# A callback can wait for ever on an operand of 100 KiB or more.
+for n in 25_600, 10**6:
+    labels = np.arange(n) % 10 == 0
+    scores = np.float32(rng.normal(size=n) + labels)
+    step = jax.pmap(jax.grad(partial(roll_loss, fpr=0.05, axis_name="d")), "d")
+    found = step(scores.reshape(2, -1), labels.reshape(2, -1))
+    close(np.ravel(found), 2 * rollref.roll_loss(scores, labels, fpr=0.05).grad, atol=1e-30)
+
+# The default mesh, whose axes are explicit in recent versions.
+mesh = jax.make_mesh((2,), ("d",))
+sharded = jax.device_put((x, y), NamedSharding(mesh, P("d")))
+wanted = np.hstack(jax.value_and_grad(loss)(w, x, y, fpr=0.1))
+for context in nullcontext(), jax.set_mesh(mesh) if hasattr(jax, "set_mesh") else mesh:
+    with context:
+        close(jax.jit(partial(loss, fpr=0.1))(w, *sharded), wanted[0])
+        for compiled in jax.jit, lambda function: function:
+            slopes = compiled(jax.grad(partial(roll_loss, fpr=0.1)))(sharded[0] @ w, sharded[1])
+            close(np.asarray(slopes) @ x, wanted[1:])
+with context:
+    replicated = jax.device_put(w, NamedSharding(mesh, P()))
+    close(np.hstack(jax.jit(jax.value_and_grad(partial(loss, fpr=0.1)))(replicated, *sharded)), wanted)
