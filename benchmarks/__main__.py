@@ -126,10 +126,10 @@ def tools() -> None:
             row(what, value)
 
 
-def training_steps() -> None:
+def training_steps(device: str = "cpu") -> None:
     from . import training_step  # which loads PyTorch, and must stay out of the other contenders' processes
 
-    found = [in_a_new_process(training_step.step_ratios, n) for n in training_step.SIZES]
+    found = [in_a_new_process(training_step.step_ratios, n, device) for n in training_step.SIZES]
     print("\n| A step's time over cross-entropy's |", *(f"n = {n:,} |" for n in training_step.SIZES))
     print("|---|--:|--:|")
     for name in found[0][1]:
@@ -202,18 +202,18 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", choices=SIZES, help="only the peers, at these sizes")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="also save a plot of the times")
     parser.add_argument("--against", type=Path, metavar="DIR", help="only compare with the rollref in this checkout")
-    parser.add_argument("--step", action="store_true", help="only a whole training step, with rollref.torch")
+    parser.add_argument("--step", nargs="?", const="cpu", choices=("cpu", "cuda"), help="only a training step")
     args = parser.parse_args()
     if args.against and not (args.against / "rollref/__init__.py").is_file():
         parser.error(f"{args.against} is no checkout of rollref")
     # Workers inherit one core, since XLA has no setting that holds it to one thread.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", JAX_PLATFORMS="cpu")
-    if hasattr(os, "sched_setaffinity"):
+    if hasattr(os, "sched_setaffinity") and args.step != "cuda":
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     if args.against:
         return against_a_checkout(args.against, args.seeds)
     if args.step:
-        return training_steps()
+        return training_steps(args.step)
     sizes = args.sizes or SIZES
     seconds = against_peers(sizes, args.seeds)
     if args.plot:

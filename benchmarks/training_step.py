@@ -10,58 +10,69 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 SIZES = 256, 4096
-TURNS, _STEPS_A_TURN = 60, 10
+TURNS, _STEPS_A_TURN = 30, 10
 
 
-def losses() -> dict[str, Callable[..., torch.Tensor]]:
+def losses(device: str) -> dict[str, Callable[..., torch.Tensor]]:
     """Cross-entropy first."""
     import rollref.torch  # not before a worker has chosen its checkout
+    from examples.torch_backend import kde_roll
 
-    return {
+    rates, isj = torch.arange(1, 100, device=device) / 100, rollref.KDE("isj")
+
+    def port(scores: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        return kde_roll(scores.ravel(), labels.ravel() == 1, "aoc", rates, isj)["loss"]
+
+    found = {
         "cross-entropy": binary_cross_entropy_with_logits,
         "`ROLLLoss()`": rollref.torch.ROLLLoss(),
         "`ROLLLoss(fpr=0.05)`": rollref.torch.ROLLLoss(fpr=0.05),
         "`ROLLLoss()` with a given bandwidth": rollref.torch.ROLLLoss(family=rollref.KDE(0.1)),
+        "The PyTorch example's AOC, with ISJ": port,
     }
+    if device == "cuda":
+        found["The same, compiled into a CUDA graph"] = torch.compile(port, fullgraph=True, mode="reduce-overhead")
+    return found
 
 
-def stepper(loss: Callable[..., torch.Tensor], n: int) -> Callable[[], None]:
+def stepper(loss: Callable[..., torch.Tensor], n: int, device: str = "cpu") -> Callable[[], None]:
     """Steps of Adam on a 32-128-128-1 network in float32, over overlapping classes, a tenth of them positive."""
     torch.manual_seed(0)
     widths = (32, 128), (128, 128)
     hidden = [layer for pair in widths for layer in (torch.nn.Linear(*pair), torch.nn.ReLU())]
-    network = torch.nn.Sequential(*hidden, torch.nn.Linear(128, 1))
+    network = torch.nn.Sequential(*hidden, torch.nn.Linear(128, 1)).to(device)
     optimiser = torch.optim.Adam(network.parameters(), lr=1e-5)  # so low that the classes still overlap at the end
     labels = (torch.randperm(n) < n // 10).float()[:, None]
-    features = torch.randn(n, 32) + 0.25 * labels
+    features, labels = (torch.randn(n, 32) + 0.25 * labels).to(device), labels.to(device)
 
     def step() -> None:
         optimiser.zero_grad()
         loss(network(features), labels).backward()
         optimiser.step()
+        if device == "cuda":
+            torch.cuda.synchronize()
 
     return step
 
 
-def step_ratios(n: int) -> tuple[float, dict[str, float]]:
+def step_ratios(n: int, device: str) -> tuple[float, dict[str, float]]:
     """Cross-entropy's seconds a step, and each other loss's step over it. They take turns, on one thread."""
     torch.set_num_threads(1)
-    steps = {name: stepper(loss, n) for name, loss in losses().items()}
+    steps = {name: stepper(loss, n, device) for name, loss in losses(device).items()}
     turns = [{name: _seconds(step) for name, step in steps.items()} for _ in range(TURNS + 1)][1:]  # one warms up
     base, *others = steps
     return median(turn[base] for turn in turns), {name: median(t[name] / t[base] for t in turns) for name in others}
 
 
 def default_step_seconds(n: int) -> float:
-    """Of whichever checkout this process has, with `aoc_loss` if that has no `ROLLLoss`."""
+    """Of whichever checkout this process has."""
     return _seconds(_default_step(n))
 
 
 @cache
 def _default_step(n: int) -> Callable[[], None]:
     torch.set_num_threads(1)
-    module = import_module("rollref.torch")
-    return stepper(module.ROLLLoss() if hasattr(module, "ROLLLoss") else module.aoc_loss, n)
+    return stepper(import_module("rollref.torch").ROLLLoss(), n)
 
 
 def _seconds(step: Callable[[], None]) -> float:

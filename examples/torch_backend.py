@@ -1,5 +1,11 @@
-"""KDE-ROLL in PyTorch's own operations. Try `rollref check examples.torch_backend:staged_backend`."""
+"""KDE-ROLL that stays on the device. Try `rollref check examples.torch_backend:staged_backend`.
 
+Every shape is fixed, and nothing branches on a tensor's value, so `kde_roll` compiles into one graph. A class is a mask
+over the whole batch. `members` has a row for each class, and so has whatever is computed from it.
+"""
+
+import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,54 +15,143 @@ from torch.nn.functional import logsigmoid
 from rollref import KDE
 from rollref.conformance import Case, from_torch
 
-from .host_bandwidths import frozen_bandwidths, supported_kde
+BINS = 1024
+DOUBLINGS = 37  # from ISJ's least bracket, 1e-11, to the last one below 1
+BRENT_STEPS = 20  # about ten reach float32's precision
+HALVINGS = {torch.float32: 40, torch.float64: 64}  # the significand's bits, and some for the bracket's length
 
 
-def surplus(t: Tensor, scores: Tensor, h: Tensor, rates: Tensor) -> Tensor:
-    """Falls through zero where sf(t) = rate. Comparing the two tails in logs works in gaps, where sf is flat."""
-    z = (t[:, None] - scores) / h
-    above = z < 0
-    missing = (len(scores) * rates - above.sum(1))[:, None]
-    tails = logsigmoid(torch.where(above, z, -z))
-    gained = torch.cat([tails.masked_fill(above, -torch.inf), (-missing).clamp(min=0).log()], 1)
-    lost = torch.cat([tails.masked_fill(~above, -torch.inf), missing.clamp(min=0).log()], 1)
-    return gained.logsumexp(1) - lost.logsumexp(1)
+def kde_roll(scores: Tensor, positive: Tensor, objective: str, rates: Tensor, family: KDE) -> dict[str, Tensor]:
+    """The loss and its earlier stages. For "aoc", `rates` are 0.01 to 0.99."""
+    members, held = torch.stack([~positive, positive]), int(objective == "fpr_at_tpr")
+    h = family.widen * bandwidths(scores if family.gradient == "adaptive" else scores.detach(), members, family)
+    t = thresholds(scores, members[held], h[held], rates)
+    z = (t[:, None] - scores) / h[1 - held]
+    errors = logsigmoid(-z if held else z).exp()  # sigmoid's own backward is y (1 - y), which is 0 once y rounds to 1
+    total = errors.where(members[1 - held], 0).sum() / members[1 - held].sum()
+    return {"loss": total / (100 if objective == "aoc" else len(rates)), "thresholds": t, "bandwidths": h}
 
 
-def thresholds(scores: Tensor, h: Tensor, rates: Tensor) -> Tensor:
-    with torch.no_grad():
-        low, high = scores.min() - h * rates.logit(), scores.max() - h * rates.logit()
-        for _ in range(40 if scores.dtype == torch.float32 else 64):
-            t = (low + high) / 2
-            below_root = surplus(t, scores, h, rates) > 0
-            low, high = torch.where(below_root, t, low), torch.where(below_root, high, t)
-    # Implicit differentiation: a Newton step of length zero, whose gradient is -(d surplus)/(d surplus/dt).
-    value = surplus(t.requires_grad_(), scores, h, rates)
-    (slope,) = torch.autograd.grad(value.sum(), t, retain_graph=True)
-    return t.detach() - (value - value.detach()) / slope
+def thresholds(scores: Tensor, member: Tensor, h: Tensor, rates: Tensor) -> Tensor:
+    """Bisect with no gradient. Then attach dt/ds = share + (share . z) dh/ds, by adding terms whose value is 0."""
+    s, width = scores.detach(), h.detach()
+    low, high = (end - width * rates.logit() for end in ends(s, member))
+    counts = member.sum() * rates
+    for _ in range(HALVINGS[s.dtype]):
+        t = (low + high) / 2
+        rise = too_low((t[:, None] - s) / width, member, counts)
+        low, high = t.where(rise, low), high.where(rise, t)
+    z = (t[:, None] - s) / width
+    shares = (logsigmoid(z) + logsigmoid(-z)).where(member, -math.inf).softmax(1)  # the kernels underflow in a gap
+    return t + (shares * ((scores - s) + z * (h - width))).sum(1)
 
 
-def silverman(own: Tensor, batch: Tensor, family: KDE) -> Tensor:
-    scale = batch.std(correction=family.ddof) if family.normalize and batch.min() < batch.max() else batch.new_ones(())
-    h = 1.06 * own.std(correction=0) * len(own) ** -0.2 if own.min() < own.max() else scale
-    h = family.widen * torch.maximum(h, 1e-4 * scale)
-    return h if family.gradient == "adaptive" else h.detach()
+def too_low(z: Tensor, member: Tensor, counts: Tensor) -> Tensor:
+    """Whether more than `counts` lie above. Whole scores go apart from tails, whose logarithms differ even in a gap."""
+    above, below, tails = member & (z < 0), member & (z >= 0), logsigmoid(-z.abs())
+    surplus = above.sum(1) - counts
+    gained = tails.where(below, -math.inf).logsumexp(1).logaddexp(surplus.clamp(min=0).log())
+    lost = tails.where(above, -math.inf).logsumexp(1).logaddexp((-surplus).clamp(min=0).log())
+    return gained > lost
 
 
-def stages(scores: Tensor, case: Case) -> dict[str, Any]:
-    given, scores = frozen_bandwidths(case), scores.to(torch.promote_types(scores.dtype, torch.float32))
-    s0, s1 = scores[case.labels == 0], scores[case.labels == 1]
-    h0, h1 = scores.new_tensor(given) if given else (silverman(s, scores, supported_kde(case)) for s in (s0, s1))
+def ends(scores: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
+    return scores.where(members, math.inf).amin(-1), scores.where(members, -math.inf).amax(-1)
+
+
+def std(scores: Tensor, members: Tensor, ddof: int) -> tuple[Tensor, Tensor]:
+    """The standard deviation, or 1 if the scores are all equal; and whether they are not."""
+    (low, high), n = ends(scores.detach(), members), members.sum(-1)
+    lifted = (scores - low[..., None]).where(members, 0)
+    squares = (lifted - (lifted.sum(-1) / n)[..., None]).where(members, 0).square().sum(-1)
+    return (squares / (n - ddof).clamp(min=1)).where(low < high, 1).sqrt(), low < high
+
+
+def bandwidths(scores: Tensor, members: Tensor, family: KDE) -> Tensor:
+    """(h0, h1) before `widen`: given, or by a rule with its fallbacks and the cap."""
+    if not isinstance(family.bandwidth, str):
+        pair: Any = family.bandwidth if isinstance(family.bandwidth, tuple) else (family.bandwidth,) * 2
+        return torch.stack([scores.new_full((), h) for h in pair])
+    scale = std(scores, members.any(0), family.ddof)[0] if family.normalize else scores.new_ones(())
+    spread, varies = std(scores, members, 0)
+    h = 1.06 * spread * members.sum(1).to(scores.dtype) ** -0.2
+    if family.bandwidth == "isj":
+        by_isj, found = isj(scores, members, scale)
+        h = by_isj.where(found, h)
+    return h.where(varies, scale).maximum(1e-4 * scale)
+
+
+def isj(scores: Tensor, members: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
+    """As `rollref.equations.isj`: each class's h, and whether it has one."""
+    low, high = (end[:, None] for end in ends(scores, members))
+    lifted, span = (scores - low).where(members, 0), high - low
+    step = (span + 2 * (span / 2).maximum(6 * scale)) / (BINS - 1)
+    place = (lifted - span / 2) / step + 0.5  # counted from the grid's middle, where float32 has the most digits
+    left, onward, mass = place.floor().long() + BINS // 2 - 1, place - place.floor(), members.to(scores.dtype)
+    bins = scores.new_zeros(2, BINS).scatter_add(1, left, mass * (1 - onward)).scatter_add(1, left + 1, mass * onward)
+    mirrored = torch.cat([bins, bins.flip(1)], 1) / mass.sum(1, keepdim=True)  # whose FFT has the size of the DCT-II
+    log_power = torch.view_as_real(torch.fft.rfft(mirrored))[:, None, 1:BINS].square().sum(-1).log()
+    distinct = 1 + (lifted.sort().values.diff() > 0).sum(1, keepdim=True).to(scores.dtype)
+    frequency = (math.pi * torch.arange(1, BINS, dtype=scores.dtype, device=scores.device)) ** 2
+
+    def residual(first: Tensor) -> Tensor:
+        """t - xi(t), for each class's row of times. In logarithms, since frequency^7 overflows float32."""
+        t = first
+        for order in 6, 5, 4, 3, 2, 1:
+            log_f = ((order + 1) * frequency.log() + log_power - frequency * t[..., None]).logsumexp(-1) - math.log(2)
+            t = ((LOG_NUMERATORS[order] - distinct.log() - log_f) * (2 / (3 + 2 * order))).exp()
+        return first - t
+
+    tops = (1e-11 + 1e-5 * (distinct.clamp(50, 1050) - 50)) * 2 ** torch.arange(DOUBLINGS, device=scores.device)
+    top = tops.where(residual(tops) > 0, 1).amin(1, keepdim=True)
+    return (brent(residual, top).sqrt() * span)[:, 0], top[:, 0] < 1
+
+
+# Each stage of xi is (numerator / (N f))^(2 / (3 + 2 order)). The last is xi itself.
+LOG_NUMERATORS = {
+    order: math.log(2 * (1 + 2 ** (-order - 0.5)) / 3 * math.prod(range(1, 2 * order, 2)) / math.sqrt(2 * math.pi))
+    for order in range(2, 7)
+} | {1: -math.log(2 * math.sqrt(math.pi))}
+
+
+def brent(function: Callable[[Tensor], Tensor], top: Tensor) -> Tensor:
+    """Brent's root on [0, top]. Bisection would be shorter, but on ties it can reach another root than KDEpy's.
+
+    A point is a pair of t and the function there. The root lies between `best` and `other`; `last` came before `best`.
+    """
+    best, last = (torch.stack([t, function(t)]) for t in (top, 0 * top))
+    other, step, older_step = last, top, top
+    for _ in range(BRENT_STEPS):
+        swap = other[1].abs() < best[1].abs()
+        last, best, other = best.where(swap, last), other.where(swap, best), best.where(swap, other)
+        half, tolerance = (other[0] - best[0]) / 2, torch.finfo(top.dtype).eps * best[0]
+        secant, chord = ((point[0] - best[0]) / (point[1] - best[1]) for point in (last, other))
+        bend = (last[1] * (chord - secant) / (other[1] - last[1])).where(last[0] != other[0], 0)
+        trial = -best[1] * (secant - bend)  # a third point makes the secant an inverse parabola
+        trusted = (best[1].abs() < last[1].abs()) & (2 * trial.abs() < older_step.abs().minimum(3 * half.abs()))
+        older_step, step = step.where(trusted, half), trial.where(trusted, half)
+        t = best[0] + step.where((best[1] != 0) & (step.abs() > tolerance), 0)
+        last, best = best, torch.stack([t, function(t)])
+        crossed = (best[1] > 0) == (other[1] > 0)
+        moved = best[0] - last[0]
+        other, step, older_step = (
+            last.where(crossed, other),
+            moved.where(crossed, step),
+            moved.where(crossed, older_step),
+        )
+    return best[0]
+
+
+def stages(scores: Tensor, case: Case) -> dict[str, Tensor]:
+    """For the conformance kit."""
+    family = case.family
+    if not isinstance(family, KDE) or family.bandwidth_rule not in ("given", "silverman", "isj"):
+        raise NotImplementedError("only KDE, with given, Silverman or ISJ bandwidths")
+    if (family.bandwidth, family.gradient) == ("isj", "adaptive"):
+        raise NotImplementedError("no gradient through ISJ")
+    scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
     rates = scores.new_tensor(case.rate or [r / 100 for r in range(1, 100)]).ravel()
-    if case.objective == "fpr_at_tpr":
-        t = thresholds(s1, h1, rates)
-        z = (s0 - t[:, None]) / h0
-    else:
-        t = thresholds(s0, h0, rates)
-        z = (t[:, None] - s1) / h1
-    # sigmoid's own backward is y (1 - y), which is 0 once y rounds to 1.
-    value = logsigmoid(z).exp().mean(1).sum() / (len(rates) if case.rate else 100)
-    return {"loss": value, "thresholds": t, "bandwidths": (h0, h1)}
+    return kde_roll(scores, torch.as_tensor(case.labels == 1, device=scores.device), case.objective, rates, family)
 
 
 staged_backend = from_torch(stages)

@@ -14,7 +14,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ._deployment import threshold_for_fpr as threshold_for_fpr
     from ._families.beta import Beta as Beta
     from ._families.custom import Custom as Custom
     from ._families.gaussian import Gaussian as Gaussian
@@ -23,11 +22,12 @@ if TYPE_CHECKING:
     from ._objectives import exact_aoc as exact_aoc
     from ._objectives import exact_aoc_loss as exact_aoc_loss
     from ._objectives import fpr_at_tpr_loss as fpr_at_tpr_loss
-    from ._objectives import roll_loss as roll_loss
     from ._objectives import tpr_at_fpr_loss as tpr_at_fpr_loss
     from ._request import Result as Result
-    from ._training import StepSchedule as StepSchedule
-    from ._training import stratified_batches as stratified_batches
+    from ._training.batches import stratified_batches as stratified_batches
+    from ._training.deployment import threshold_for_fpr as threshold_for_fpr
+    from ._training.rescue import roll_loss as roll_loss
+    from ._training.schedule import StepSchedule as StepSchedule
 
 __version__ = "0.5.0"
 
@@ -38,12 +38,11 @@ _HOMES = {
     "Beta": "_families.beta",
     "Custom": "_families.custom",
     "Result": "_request",
-    "threshold_for_fpr": "_deployment",
-    **dict.fromkeys(
-        ("aoc_loss", "fpr_at_tpr_loss", "tpr_at_fpr_loss", "exact_aoc", "exact_aoc_loss", "roll_loss"),
-        "_objectives",
-    ),
-    **dict.fromkeys(("StepSchedule", "stratified_batches"), "_training"),
+    **dict.fromkeys(("aoc_loss", "fpr_at_tpr_loss", "tpr_at_fpr_loss", "exact_aoc", "exact_aoc_loss"), "_objectives"),
+    "roll_loss": "_training.rescue",
+    "StepSchedule": "_training.schedule",
+    "stratified_batches": "_training.batches",
+    "threshold_for_fpr": "_training.deployment",
 }
 
 if not TYPE_CHECKING:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,10 @@ from numpy.typing import ArrayLike
 from ._batch import Batch, as_batch
 from ._families.kde import KDE
 from ._families.protocol import Family, check_family, weighted_sweep
-from ._numerics.moments import moments
 from ._numerics.underflow import allows_underflow
-from ._request import AOC, EXACT_AOC, Request, Result, request_at
+from ._request import AOC, EXACT_AOC, Request, Result
 
 _DEFAULT = KDE()
-_RESCUE_BANDWIDTH = 0.5  # of the batch's standard deviation, which grows as the classes part, so kernels always reach
 
 
 @allows_underflow
@@ -63,35 +60,6 @@ def fpr_at_tpr_loss(scores: ArrayLike, labels: ArrayLike, tpr: ArrayLike, *, fam
     0.02275
     """
     return evaluate(Request("fpr_at_tpr").at(tpr), as_batch(scores, labels), family)
-
-
-@allows_underflow
-def roll_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    *,
-    fpr: ArrayLike | None = None,
-    tpr: ArrayLike | None = None,
-    family: Family = _DEFAULT,
-) -> Result:
-    """The loss to train with: `tpr_at_fpr_loss` at `fpr`, `fpr_at_tpr_loss` at `tpr`, or with neither `aoc_loss`.
-
-    One rule is ours. While the batch is no better than chance, which means TPR <= FPR on average over the rates, `grad`
-    is the AOC loss's under a KDE whose bandwidth is half the batch's standard deviation, and `rescued` is True. A model
-    that ranks backwards has its thresholds in a far tail of the measured class, where the thesis's gradient vanishes.
-    Every other field of the `Result` is the loss's own.
-
-    >>> import rollref
-    >>> result = rollref.roll_loss([20, 21, 0, 1], [0, 0, 1, 1], fpr=0.01)
-    >>> result.rescued, result.grad.round(4)
-    (True, array([ 0.0043,  0.0038, -0.0038, -0.0043]))
-    """
-    request, batch = request_at(fpr, tpr), as_batch(scores, labels)
-    result = evaluate(request, batch, family)
-    if result.tpr.sum() > result.fpr.sum():
-        return result
-    std = moments(batch.scores, batch.low, batch.high).std or 1.0  # as in normalising, when all scores are equal
-    return replace(result, grad=evaluate(AOC, batch, KDE(_RESCUE_BANDWIDTH * std)).grad, rescued=True)
 
 
 @allows_underflow

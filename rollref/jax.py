@@ -20,11 +20,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._batch import as_column, as_labels, check_column, check_lengths, require_in_range
-from ._by_name import loss_by_name
+from ._batch import as_batch, as_column, as_labels, check_column, check_lengths, require_in_range
 from ._families.kde import KDE
 from ._families.protocol import Family, check_family
 from ._request import AOC, EXACT_AOC, Request, objective_of
+from ._training.rescue import loss_for
 
 try:
     import jax
@@ -129,10 +129,7 @@ class _Core(NamedTuple):
 
     def __call__(self, scores: np.ndarray, labels: np.ndarray, traced_rate: np.ndarray | None = None) -> np.ndarray:
         """The loss followed by the flat gradient, in the scores' dtype."""
-        request = self.request.at(traced_rate)
-        result = loss_by_name(
-            scores, labels, request.objective, request.rates or None, self.family, rescue=request.rescue
-        )
+        result = loss_for(self.request.at(traced_rate), as_batch(scores, labels), self.family)
         if self.differentiated:
             require_in_range(result.grad, float(np.finfo(scores.dtype).max), scores.dtype)
         with np.errstate(over="ignore", under="ignore"):

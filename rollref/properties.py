@@ -15,13 +15,13 @@ from numpy.typing import ArrayLike
 
 import rollref
 
-from ._batch import Floats, as_labels, by_class
-from ._by_name import loss_by_name
+from ._batch import Floats, as_batch, as_labels, by_class
 from ._families.protocol import Family, with_settings
 from ._numerics.differences import directional_derivative
 from ._numerics.underflow import allows_underflow
+from ._objectives import evaluate
 from ._promises import imbalance, wrong_signs
-from ._request import objective_of
+from ._request import request_at
 
 __all__ = [
     "Finding",
@@ -298,7 +298,7 @@ def _finding(
 
 
 def _loss(scores: ArrayLike, labels: ArrayLike, family: Family, fpr: Any, tpr: Any) -> rollref.Result:
-    return loss_by_name(scores, labels, *objective_of(fpr, tpr), family)
+    return evaluate(request_at(fpr, tpr), as_batch(scores, labels), family)
 
 
 def _cancelled(scores: ArrayLike, labels: ArrayLike, family: Family, fpr: Any, tpr: Any) -> float:

@@ -26,7 +26,7 @@ def site(tmp_path):
 def test_the_training_examples_need_only_the_wheel(site, tmp_path, framework):
     pytest.importorskip(framework)
     blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / "docs/training.md").read_text())
-    (code,) = (block for block in blocks if framework in block)
+    (code,) = (block for block in blocks if framework in block and "threshold_for_fpr" in block)
     only_the_wheel = f"import sys; sys.path = [path for path in sys.path if path != {str(ROOT)!r}]\n"
     run = python("-c", only_the_wheel + code, cwd=tmp_path, PYTHONPATH=str(site))
     assert run.returncode == 0, run.stderr

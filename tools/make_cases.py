@@ -20,6 +20,7 @@ from tqdm import tqdm
 
 from rollref import KDE, Beta, Gaussian, exact
 from rollref._output import write_whole
+from rollref.conformance._cases.case import SEVERAL_ROOTS
 from rollref.conformance._cases.suite import STORED
 
 ROOT = Path(__file__).parents[1]
@@ -80,8 +81,24 @@ def batches() -> dict[str, tuple[str, Any, Any, tuple[float, float]]]:
     }
 
 
+def tied_batches() -> dict[str, tuple[str, Any, Any, None]]:
+    """A class of close clusters on a lattice. ISJ has one root for the clusters' width, and one for the whole class's.
+
+    Those are 20 or more times apart in h. The seeds are ones for which Brent's method reaches the first or the last
+    even if xi is 0.3% off at every step, and for the first, bisection reaches the other.
+    """
+    found: dict[str, tuple[str, Any, Any, None]] = {}
+    for name, seed, steps in ("first-root", 0, 4), ("last-root", 2, 8):
+        normal = np.random.RandomState(seed).normal
+        smooth, tied = normal(size=32), np.round(steps * normal(1.5, size=96)) / steps
+        tied += np.round(4 * normal(size=96)) / 512
+        found[f"{name}-positives"] = SEVERAL_ROOTS, smooth, tied, None
+        found[f"{name}-negatives"] = SEVERAL_ROOTS, -tied, -smooth, None
+    return found
+
+
 def plan() -> Iterator[dict[str, Any]]:
-    known = batches()
+    known, tied = batches(), tied_batches()
     x, y = known["overlap"][1:3]
     # For the other families alone.
     extra = {
@@ -98,7 +115,7 @@ def plan() -> Iterator[dict[str, Any]]:
         prefix: str, names: str, family: KDE | Gaussian | Beta, objectives: Any, *tags: str
     ) -> Iterator[dict[str, Any]]:
         for name in names.split():
-            tag, negatives, positives, _ = (known | extra)[name]
+            tag, negatives, positives, _ = (known | extra | tied)[name]
             labels = np.repeat([0, 1], [len(negatives), len(positives)])
             order = np.random.RandomState(zlib.crc32(name.encode())).permutation(labels.size)
             for objective, rate in objectives:
@@ -134,6 +151,7 @@ def plan() -> Iterator[dict[str, Any]]:
     yield from entries("beta", "probabilities coarse-probabilities", Beta(), three)
     yield from entries("beta", "logits saturated-logits two-each", Beta(logits=True), three)
     yield from entries("beta", "concentrated-logits distant-logits yeast3-logits", Beta(logits=True), three[1:])
+    yield from entries("kde-isj", " ".join(tied), KDE("isj"), OBJECTIVES[::3], "bandwidth-rule")
 
 
 def rule_bandwidths(scores: np.ndarray, labels: np.ndarray, family: KDE) -> list[float]:
@@ -171,7 +189,7 @@ def main() -> None:
     planned = list(plan())
     with ProcessPoolExecutor() as pool:
         lines = [json.dumps(entry) for entry in tqdm(pool.map(with_answer, planned), total=len(planned))]
-    head = json.dumps({"format": "rollref-cases", "version": 1, "credit": CREDIT})[:-1]
+    head = json.dumps({"format": "rollref-cases", "version": 3, "credit": CREDIT})[:-1]
     write_whole(STORED, (head + ', "cases": [\n' + ",\n".join(lines) + "\n]}\n").encode())
 
 

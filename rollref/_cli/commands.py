@@ -14,13 +14,13 @@ import numpy as np
 
 import rollref
 
-from .._batch import by_class
-from .._by_name import loss_by_name
+from .._batch import as_batch, by_class
 from .._families.auto import misfit
 from .._families.protocol import Family
 from .._numerics.own_roc import own_auc, own_shares
 from .._output import FIGURE_MARKS, is_standard_output, require_replaceable, save_figure
-from .._request import Request, objective_of
+from .._request import EXACT_AOC, request_at
+from .._training.rescue import loss_for
 from .progress import logged, progress
 from .score_files import ScoreFile, read_scores
 
@@ -31,10 +31,10 @@ _TITLES = {"aoc": "AOC", "exact_aoc": "exact AOC", "tpr_at_fpr": "1 - TPR at FPR
 
 def loss(args: Namespace) -> int:
     family, (scores, labels, columns) = _family(args), _batch(args)
-    objective, rates = ("exact_aoc", None) if args.exact_aoc else objective_of(args.fpr, args.tpr)
-    title = _TITLES[objective].format(", ".join(map(str, args.fpr or args.tpr or ())))
+    request = EXACT_AOC if args.exact_aoc else request_at(args.fpr, args.tpr)
+    title = _TITLES[request.objective].format(", ".join(map(str, request.rates)))
     with progress("computing"):
-        result = loss_by_name(scores, labels, objective, rates, family)
+        result = loss_for(request, as_batch(scores, labels), family)
         classes = [np.sort(part) for part in by_class(scores, labels)]
         metric, fitted, own = _fitted_and_own(args, scores, labels, family, result, classes)
     if args.json:
@@ -50,7 +50,7 @@ def loss(args: Namespace) -> int:
         print(f"{metric}: {fitted:.6g} fitted, {own:.6g} of the scores themselves")
         chosen = "" if args.positive is None else f", where {args.positive!r} is positive"
         print(f"columns: {columns.score!r} and {columns.label!r}{chosen}")
-    if misfit(Request(objective).at(rates), classes[0], classes[1], result) > 1:
+    if misfit(request, classes[0], classes[1], result) > 1:
         print(
             f"note: the fitted {metric} and the scores' own are far apart, so the loss describes these scores poorly. "
             "The default family and bandwidth keep them close; 'rollref plot' shows the fit.",

@@ -21,7 +21,7 @@ from .._numerics.moments import Moments, exact_origin
 RULES = ("auto", "isj", "silverman", "kdepy", "isj-logistic")
 Rule = str | Callable[[Floats], float]
 
-NARROWEST = 1e-4  # h in normalised units, at the cap v = 10,000
+CAPPED_H = 1e-4  # h in normalised units, at the cap v = 10,000
 _KDEPY_PAD = 6.0  # in normalised units, whatever the class's spread: this is why KDEpy's ISJ depends on scale
 _LEAST_PAD = 1e-304  # below this, the grid's step would underflow
 LOGISTIC_FACTOR = (3 / math.pi**3.5) ** 0.2  # AMISE-optimal logistic scale over Gaussian bandwidth
@@ -52,7 +52,7 @@ def choose(rule: Rule, scores: Floats, own: Moments, scale: float) -> Choice:
         choice = Choice(_silverman(own), rule)
     else:
         choice = _sheather_jones(rule, scores, scale) or Choice(_silverman(own), "silverman", fallback=True)
-    return choice._replace(h=NARROWEST * scale, capped=True) if choice.h < NARROWEST * scale else choice
+    return choice._replace(h=CAPPED_H * scale, capped=True) if choice.h < CAPPED_H * scale else choice
 
 
 def log_gradient(choice: Choice, scores: Floats, own: Moments) -> tuple[Floats, float]:

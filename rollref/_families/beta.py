@@ -45,6 +45,12 @@ class Beta(Family):
 
     name = "beta"
     has_own_scale = True
+    plain_forms = (
+        "beta_params (eq:beta-params)",
+        "beta_threshold (appendix:beta-roll)",
+        "beta_gradient (eq:roll-gradient)",
+    )
+    slack = 10  # the incomplete beta loses about a digit more than a sigmoid or the normal CDF does
 
     def __post_init__(self) -> None:
         check_choice("logits", self.logits, (True, False))

@@ -32,6 +32,11 @@ class Gaussian(Family):
 
     name = "gaussian"
     scale_equivariant = True
+    plain_forms = (
+        "gaussian_fit (appendix:gauss-grad)",
+        "gaussian_threshold (appendix:gauss-grad)",
+        "gaussian_gradient (eq:roll-gradient)",
+    )
 
     def __post_init__(self) -> None:
         check_choice("ddof", self.ddof, (0, 1))

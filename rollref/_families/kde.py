@@ -52,6 +52,11 @@ class KDE(Family):
 
     name = "kde"
     has_bandwidths = True
+    plain_forms = (
+        "bandwidths (sec:kde-bandwidth)",
+        "kde_threshold (sec:roll-kde-forward)",
+        "kde_gradient (eq:kde-grad-combined)",
+    )
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "bandwidth", _checked_bandwidth(self.bandwidth))

@@ -135,6 +135,10 @@ class Family(ABC):
     name: ClassVar[str]  # in files and on the command line
     has_own_scale: ClassVar[bool] = False  # whether the scores mean something as they are, so that no shift is harmless
     has_bandwidths: ClassVar[bool] = False  # whether fitting means choosing (h0, h1), and not parameters
+    # For the conformance kit: the plain functions for the fit, the thresholds and the gradient, each with its label;
+    # and the factor on its floors, for a family that ports cannot compute as accurately as a sigmoid.
+    plain_forms: ClassVar[tuple[str, ...]] = ()
+    slack: ClassVar[float] = 1
 
     @property
     def bandwidth_rule(self) -> str | None:

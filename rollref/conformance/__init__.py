@@ -9,9 +9,10 @@ explains the failures. `_run` takes a backend through all three.
 """
 
 from ._cases.case import Case
-from ._checks import assert_case, assert_matches, check, check_results
+from ._checks import assert_case, check, check_results
 from ._files import cases, export
 from ._frameworks import from_jax, from_torch
+from ._own_batch import assert_matches
 from ._report import Report
 
 __all__ = [

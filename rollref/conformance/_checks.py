@@ -8,30 +8,15 @@ from dataclasses import replace
 from typing import Any
 from unittest import SkipTest
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from .._batch import as_rates
-from .._by_name import loss_by_name
-from .._families.kde import KDE
-from .._families.protocol import Family
 from .._numerics.underflow import allows_underflow
-from .._request import request_named
-from ._cases.case import ISJ_RULES, Case, require_thesis_rule
+from ._cases.case import Case, require_thesis_rule
 from ._cases.suite import Declared, compiled, suite
-from ._files import AnyPath
-from ._judging.answer import as_array
+from ._files import OPTIONS, AnyPath
 from ._judging.asking import Backend
-from ._judging.stages import BANDWIDTHS
 from ._report import Report
 from ._results import Results
 from ._run import run
 
-_DEFAULT = KDE("isj")
-_ISJ_HINT = (
-    "\n\nISJ counts distinct scores, and normalising in float32 can merge some. To rule that out, compare again with "
-    "family=KDE(bandwidth=(h0, h1)), giving your own bandwidths."
-)
 _STATE_HINT = (
     "\n\nOne case cannot show a mistake of state, such as a stale cache, which would look like any stage's. "
     "conformance.check tests for those."
@@ -100,23 +85,16 @@ def check_results(
     >>> import json, pathlib
     >>> from rollref import conformance
     >>> results = [{"id": "kde/one-each/aoc", "loss": 0.5, "grad": [0, 0]}]
-    >>> document = {"format": "rollref-results", "version": 3, "results": results}
+    >>> document = {"format": "rollref-results", "version": 4, "results": results}
     >>> _ = pathlib.Path("r.json").write_text(json.dumps(document))
     >>> conformance.check_results("r.json", only="kde/one-each/aoc").failed
     ['kde/one-each/aoc']
     """
     results = Results(path)
-    given = {
-        "families": families,
-        "objectives": objectives,
-        "several_rates": several_rates,
-        "seed": seed,
-        "max_scores": max_scores,
-        "generated": generated,
-    }
+    given = dict(zip(OPTIONS, (families, objectives, several_rates, seed, max_scores, generated), strict=True))
     options: dict[str, Any] = results.options | {name: value for name, value in given.items() if value is not None}
     asked = suite(dtype or results.dtype, **options)
-    chosen = asked.cases(only)
+    chosen = list(filter(results.owes, asked.cases(only)))
     unlimited = asked._replace(max_scores=None, generated=True)
     results.check_ids({case.id for case in [*chosen, *unlimited.unanswered()]}, chosen)
     report = run(results, chosen, asked.dtype, profile, asked, _patterns(expected_failures))
@@ -141,59 +119,7 @@ def assert_case(backend: Backend, case: Case, dtype: Any = None, *, profile: str
         raise AssertionError(f"{report}{_STATE_HINT}")
 
 
-@allows_underflow
-def assert_matches(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    loss: Any,
-    grad: ArrayLike,
-    *,
-    objective: str = "aoc",
-    rate: Any = None,
-    family: Family = _DEFAULT,
-    thresholds: ArrayLike | None = None,
-    bandwidths: ArrayLike | None = None,
-    parameters: ArrayLike | None = None,
-    dtype: Any = None,
-    profile: str = "strict",
-) -> None:
-    """Compare a loss and gradient with rollref's, on your own batch. `dtype` defaults to the gradient's.
-
-    With `thresholds`, and `bandwidths` or `parameters`, each stage is judged given the ones before it.
-    A batch that cannot discriminate at that precision raises AssertionError too, and says so.
-
-    >>> from rollref import KDE, conformance
-    >>> point = {"objective": "tpr_at_fpr", "rate": 0.5, "family": KDE(1.0)}
-    >>> conformance.assert_matches([-1, 1, 0], [0, 0, 1], 0.5, [0.125, 0.125, -0.25], **point)
-    """
-    __tracebackhide__ = True
-    request_named(objective, rate)
-    require_thesis_rule(family)
-    values, marks, slopes = (x if np.ma.isMaskedArray(x) else as_array(x) for x in (scores, labels, grad))
-    case, shape = _own_case(values, marks, objective, None if rate is None else as_rates("rate", rate), family)
-    answer = {
-        "loss": loss,
-        "grad": np.ravel(slopes) if np.shape(slopes) == shape else slopes,
-        "thresholds": thresholds,
-        "bandwidths": bandwidths,
-        "parameters": parameters,
-    }
-    report = run(lambda _: answer, [case], dtype or getattr(grad, "dtype", np.asarray(slopes).dtype), profile)
-    if report.ok:
-        return
-    may_be_isj = family.bandwidth_rule in ISJ_RULES and any(BANDWIDTHS in heading for heading in report.smallest)
-    raise AssertionError(f"{report}{_ISJ_HINT if may_be_isj and not report.diagnoses else ''}")
-
-
 def _patterns(given: Sequence[str] | None) -> list[re.Pattern[str]]:
     return [
         compiled("each of expected_failures", each) for each in ([given] if isinstance(given, str) else given or ())
     ]
-
-
-def _own_case(scores: Any, labels: Any, objective: str, rate: Any, family: Family) -> tuple[Case, tuple[int, ...]]:
-    """A user's batch as a flat case, and the scores' own shape. The fits, which are large, are not kept."""
-    result = loss_by_name(scores, labels, objective, rate, family)
-    flat = np.asarray(scores, dtype=float).ravel(), np.asarray(labels).ravel()
-    expected = {"loss": result.loss, "grad": result.grad.ravel()}
-    return Case("your batch", (), *flat, objective, rate, family, expected), result.grad.shape

@@ -15,9 +15,9 @@ from ._cases.case import PINNED, Case
 from ._cases.entries import case_entry, case_from, family_entry, family_from
 from ._cases.suite import STORED, Declared, Suite, suite
 
-VERSIONS = {"cases": 2, "results": 3}
+VERSIONS = {"cases": 3, "results": 4}
 AnyPath = str | PathLike[str]
-_OPTIONS = "families", "objectives", "several_rates", "seed", "max_scores", "generated"  # those of a file's "suite"
+OPTIONS = "families", "objectives", "several_rates", "seed", "max_scores", "generated"  # those of a file's "suite"
 _CASES_MARK = b'"rollref-cases"'
 _MOST_FAMILIES = 32  # in a file; each takes about a second to build its cases
 # Of a results file. The default cases' answers take about 50 MB, with 2 million values and 10,000 keys and lists.
@@ -42,7 +42,7 @@ def cases(
     >>> {case.family for case in conformance.cases(families=[Gaussian(ddof=1)], max_scores=64)}
     {Gaussian(ddof=1)}
     >>> len(conformance.cases(generated=False))  # the stored ones alone
-    221
+    229
     """
     asked = suite(dtype, families, objectives, several_rates, seed, max_scores, generated)
     if path is None:
@@ -96,7 +96,7 @@ def export(
 
 def _suite_entry(asked: Suite) -> dict[str, Any]:
     """What a results file must repeat, so that its cases can be made again. The two limits appear only if set."""
-    entry = {name: getattr(asked, name) for name in _OPTIONS}
+    entry = {name: getattr(asked, name) for name in OPTIONS}
     if asked.families:
         _check_family_count(asked.families)
         entry["families"] = [family if isinstance(family, str) else family_entry(family) for family in asked.families]
@@ -110,7 +110,7 @@ def _suite_entry(asked: Suite) -> dict[str, Any]:
 def declaration(path: AnyPath, document: dict[str, Any]) -> dict[str, Any]:
     """The options that a file's "suite" records."""
     try:
-        found = {name: value for name, value in document.get("suite", {}).items() if name in _OPTIONS}
+        found = {name: value for name, value in document.get("suite", {}).items() if name in OPTIONS}
         if found.get("families"):
             _check_family_count(found["families"])
             found["families"] = [entry if entry == PINNED else family_from(entry) for entry in found["families"]]

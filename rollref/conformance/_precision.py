@@ -59,7 +59,7 @@ _PRECISIONS = {
     "bfloat16": _SINGLE._replace(dtype="bfloat16", rounding=2**-8),
 }
 PROFILES: dict[str, dict[str, Any]] = {
-    "strict": {},
+    "strict": {name: Precision._field_defaults[name] for name in ("stop", "widest_budget")},
     # The thesis's code stops there, which widens the budgets: at half a percent it could pass hardly any case.
     "bisection-1e-4": {"stop": 1e-4, "widest_budget": 0.05},
 }

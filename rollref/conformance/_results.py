@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from ._cases.case import Case
+from ._cases.case import SEVERAL_ROOTS, Case
 from ._files import AnyPath, declaration, read_entries
 from ._judging.answer import KEYS, check_keys, misspelling_of
 
 _ENTRY_KEYS = "id", *KEYS, "skip", "error"
 _STRICT_FROM = 3  # earlier versions allowed keys of the user's own, and must still open
+_SEVERAL_ROOTS_FROM = 4
 _IDS_SHOWN = 3
 
 
@@ -18,10 +19,11 @@ class Results:
         document, entries = read_entries(path, "results")
         self._path, self._entries = path, {entry["id"]: entry for entry in entries}
         self.dtype, self.options = document.get("dtype", "float32"), declaration(path, document)
+        self._version = document["version"]
         # Version 1 had the stored cases alone. But a program of that time writes "version": 1 over whatever we export.
-        if document["version"] == 1 and not any("/seed" in case_id for case_id in self._entries):
+        if self._version == 1 and not any("/seed" in case_id for case_id in self._entries):
             self.options["generated"] = False
-        if document["version"] >= _STRICT_FROM:
+        if self._version >= _STRICT_FROM:
             self._refuse_unknown_keys()
             both = [case_id for case_id, entry in self._entries.items() if entry.get("skip") and _answers(entry)]
             self._refuse(both, 'has results with both an answer and a "skip"; leave one out')
@@ -35,6 +37,10 @@ class Results:
             for key in unknown
             if (meant := misspelling_of(key, KEYS))
         ]
+
+    def owes(self, case: Case) -> bool:
+        """A file is judged on its own version's cases, and on any later one that it answers."""
+        return self._version >= _SEVERAL_ROOTS_FROM or SEVERAL_ROOTS not in case.tags or case.id in self._entries
 
     def check_ids(self, known: set[str], asked: list[Case]) -> None:
         """Refuse a file that does not answer just these cases. It may answer any other known one too."""

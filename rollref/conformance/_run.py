@@ -17,7 +17,7 @@ from ._explaining.coverage import needs, untested
 from ._explaining.diagnosis import diagnose
 from ._explaining.failure import Failure
 from ._explaining.placement import place, settle
-from ._judging.asking import Backend, Examiner, Outcome
+from ._judging.asking import Backend, Examiner, Outcome, forgiven
 from ._judging.reference import reference
 from ._judging.stages import IN_ORDER, STATE
 from ._judging.state import Dependence, StateProbes, ask_again
@@ -29,6 +29,10 @@ LOG = logging.getLogger("rollref.conformance")
 _LOG_EVERY = 5.0  # seconds
 _ASKED_AGAIN = 8  # failures; a memory that matters shows in most of them
 _STRAGGLERS = 0.1  # of the failures; about so many can be inferred into a wrong stage
+_FORGAVE = (
+    "This profile forgave {} cases that fail under 'strict'. It lets thresholds miss their rates by 1e-4, whatever the "
+    "cause, which can move a gradient by several percent. Use it only to match the thesis's own code."
+)
 
 
 def run(
@@ -64,7 +68,8 @@ def run(
     elif failed:
         with np.errstate(all="ignore"):  # wild answers overflow, and then explain nothing
             report = _explained(report, failed, outcomes)
-    return replace(report, warnings=examiner.warnings)
+    lenience = [_FORGAVE.format(sum(map(forgiven, outcomes)))] if limits.stop else []
+    return replace(report, warnings=sorted(examiner.warnings) + lenience)
 
 
 def _ask_all(examiner: Examiner, cases: list[Case]) -> list[Outcome]:

@@ -4,6 +4,8 @@ This is that rule as KDEpy 1.1.12 sets it up, solved to full precision. It does 
 """
 
 import math
+from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 from scipy.fft import dct
@@ -37,7 +39,30 @@ def isj_logistic(s: Floats) -> float | None:
 
 
 def isj_root(s: Floats, pad: float) -> float | None:
-    """The t that solves t = xi(t), on a grid that reaches `pad` past each end of the scores. None if there is none."""
+    """The t that solves t = xi(t), on a grid that reaches `pad` past each end of the scores. None if there is none.
+
+    Ties can give several roots. KDEpy's is the one that Brent's method reaches from this bracket, which can be the
+    smallest or the largest, and need not be the one that bisection reaches.
+    """
+    xi, top = _xi(s, pad), 1e-11 + 1e-5 * (min(max(np.unique(s).size, 50), 1050) - 50)
+    with np.errstate(all="ignore"):  # a roughness that underflows makes xi infinite, or NaN
+        while not top > xi(top):
+            top *= 2
+            if top >= 1:
+                return None
+        return brentq(lambda t: t - xi(t), 0, top, xtol=1e-25)
+
+
+def isj_candidates(s: Floats) -> list[float]:
+    """Ours: the h of every root that a solver could take, which is where t - xi(t) rises through 0. `isj` is one."""
+    xi = _xi(s, pad=max(np.ptp(s) / 2, _LEAST_PAD))
+    with np.errstate(all="ignore"):
+        signs = [(t, t > xi(t)) for t in np.geomspace(1e-11, 1, 150)]  # steps of 9% in h
+        rises = [(low, high) for (low, was), (high, now) in pairwise(signs) if now and not was]
+        return [math.sqrt(brentq(lambda t: t - xi(t), *ends, xtol=1e-25)) * float(np.ptp(s)) for ends in rises]
+
+
+def _xi(s: Floats, pad: float) -> Callable[[float], float]:
     distinct = np.unique(s).size
     power = dct(_linear_bins(s, pad)) ** 2  # of 2 sum_j mass_j cos(pi k (j + 1/2) / 1024)
     frequency = (np.pi * np.arange(GRID_POINTS)) ** 2
@@ -52,14 +77,7 @@ def isj_root(s: Floats, pad: float) -> float | None:
             t = (2 * constant / (distinct * roughness(order + 1, t))) ** (2 / (3 + 2 * order))
         return (2 * distinct * math.sqrt(math.pi) * roughness(2, t)) ** -0.4
 
-    # Ties can give several roots. This bracket and Brent's method pick KDEpy's.
-    top = 1e-11 + 1e-5 * (min(max(distinct, 50), 1050) - 50)
-    with np.errstate(all="ignore"):  # a roughness that underflows makes xi infinite, or NaN
-        while not top > xi(top):
-            top *= 2
-            if top >= 1:
-                return None
-        return brentq(lambda t: t - xi(t), 0, top, xtol=1e-25)
+    return xi
 
 
 def _linear_bins(s: Floats, pad: float) -> Floats:

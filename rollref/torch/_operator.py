@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._batch import require_in_range
-from .._by_name import loss_by_name
+from .._batch import as_batch, require_in_range
 from .._families.protocol import Family, check_family
 from .._request import Request
+from .._training.rescue import loss_for
 from ._arguments import described, family_from, labels_tensor, rate_tensor
 
 _NO_SECOND_DERIVATIVE = "rollref's losses have no second derivative, so a Hessian or a gradient penalty cannot use them"
@@ -61,10 +61,8 @@ def _outside_the_graph(request: Request, scores: Tensor, labels: Any, rate: Any,
 
 def _compute(request: Request, family: Family, scores: Tensor, labels: Any, rate: Any) -> tuple[Tensor, Tensor]:
     """The loss, and its gradient, which stays on the CPU in float64 until the upstream gradient scales it."""
-    request, dtype = request.at(rate), _loss_dtype(scores)
-    result = loss_by_name(
-        _on_host(scores), _on_host(labels), request.objective, request.rates or None, family, rescue=request.rescue
-    )
+    result = loss_for(request.at(rate), as_batch(_on_host(scores), _on_host(labels)), family)
+    dtype = _loss_dtype(scores)
     if scores.requires_grad:
         require_in_range(result.grad, torch.finfo(dtype).max, dtype)
     return torch.scalar_tensor(result.loss, dtype=dtype, device=scores.device), torch.from_numpy(result.grad)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from torch.utils.data import Sampler
 
 from .._batch import as_labels, whole_number
-from .._training import batch_count, dealt, of_one_length
+from .._training.batches import batch_count, dealt, of_one_length
 from ._ranks import rank_and_count
 
 _WHO_SHARES = (

@@ -160,7 +160,7 @@ def test_ctrl_c_ends_it_quietly(cli, monkeypatch):
     def interrupted(*arguments, **options):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(rollref, "aoc_loss", interrupted)
+    monkeypatch.setattr("rollref._cli.commands.loss_for", interrupted)
     try:
         assert cli("loss", "--example") == (130, "", "")
     except KeyboardInterrupt:
@@ -218,7 +218,7 @@ def test_a_ctrl_c_that_is_swallowed_comes_again(cli, monkeypatch, request):
 
     went_on = []
     monkeypatch.setattr("rollref._cli.interrupts._AGAIN_AFTER", 0.01)
-    monkeypatch.setattr(rollref, "aoc_loss", compiling)
+    monkeypatch.setattr("rollref._cli.commands.loss_for", compiling)
     assert (cli("loss", "--example"), went_on) == ((130, "", ""), [])
 
 

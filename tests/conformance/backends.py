@@ -8,7 +8,7 @@ from samples import loss
 from rollref import conformance
 from rollref.conformance._cases.suite import STORED
 
-CASES = {case.id: case for case in conformance.cases(STORED)}
+CASES = {case.id: case for case in conformance.cases(STORED) if "several-roots" not in case.tags}  # those of version 1
 
 
 def digest(cases):

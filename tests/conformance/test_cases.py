@@ -71,7 +71,8 @@ def test_generated_cases_keep_what_older_backends_rely_on(generated):
 @pytest.mark.exhaustive
 def test_the_stored_cases_are_what_the_generator_makes():
     planned = list(make_cases.plan())
-    assert [(entry["id"], entry["scores"]) for entry in planned] == [(c.id, c.scores.tolist()) for c in CASES.values()]
+    stored = conformance.cases(generated=False)
+    assert [(entry["id"], entry["scores"]) for entry in planned] == [(c.id, c.scores.tolist()) for c in stored]
     for entry in [entry for entry in planned if entry["rate"] and len(entry["scores"]) < 30][::7]:
         assert_allclose(
             make_cases.with_answer(entry)["expected"]["grad"], CASES[entry["id"]].expected["grad"], rtol=1e-8
@@ -79,7 +80,7 @@ def test_the_stored_cases_are_what_the_generator_makes():
 
 
 def test_rollref_and_the_kits_reference_match_the_stored_values():
-    for case in CASES.values():
+    for case in conformance.cases(generated=False):
         rel = 1e-6 if "isj" in case.id or "kdepy" in case.id else 1e-11
         for value, grad in ours(case)[:2], reference(case).exact:
             assert_allclose(value, case.expected["loss"], rtol=rel, err_msg=case.id)
@@ -138,4 +139,8 @@ def test_max_scores_leaves_out_the_larger_batches_and_says_so(generated):
 
 
 def test_the_stored_cases_alone():
-    assert digest(conformance.cases(generated=False)) == digest(CASES.values())
+    assert digest(conformance.cases(generated=False)[:221]) == digest(CASES.values())
+
+
+def test_version_3_keeps_its_inputs():
+    assert digest(conformance.cases(generated=False)[221:]) == "041434ef0e7e14e5"

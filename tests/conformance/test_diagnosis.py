@@ -63,9 +63,11 @@ def test_float32_judged_as_float64(with_thresholds):
 
 @pytest.mark.exhaustive
 def test_the_loose_profile_accepts_early_stopping_and_no_more():
-    assert conformance.check(
-        FAULTS["listed: bisection stopped early"].backend((*HIDDEN, "thresholds")), profile="bisection-1e-4", only=SOME
-    ).ok
+    backend = FAULTS["listed: rates missed"].backend((*HIDDEN, "thresholds"))
+    loose, strict = (conformance.check(backend, profile=name, only=SOME) for name in ("bisection-1e-4", "strict"))
+    assert loose.ok
+    assert f"forgave {len(strict.failed)} cases" in str(loose)
+    assert "forgave" not in str(strict)
     assert not conformance.check(FAULTS["listed: divisor 99"].backend(), profile="bisection-1e-4", only=SOME).ok
 
 

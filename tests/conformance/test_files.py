@@ -42,7 +42,7 @@ def test_a_program_that_writes_version_1_over_a_new_export_is_judged_on_all_of_i
 def results(cli, tmp_path):
     """A version 1 file of right answers, and a way to check it."""
     path = tmp_path / "results.json"
-    entries = [{"id": case["id"], **case["expected"]} for case in json.loads(STORED.read_text())["cases"]]
+    entries = [{"id": case["id"], **case["expected"]} for case in json.loads(STORED.read_text())["cases"][:221]]
     document = {"format": "rollref-results", "version": 1, "dtype": "float64", "results": entries}
 
     def check(*options):
@@ -69,7 +69,7 @@ def test_results_files_set_the_exit_status(results):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda d: d.update(version=4), "version 4, newer"),
+        (lambda d: d.update(version=5), "version 5, newer"),
         (lambda d: d.update(version=2, suite={"max_scores": 8}, results=[]), "lacks cases"),
         (lambda d: d.update(suite={"families": [{"name": "t"}]}), "one of kde, gaussian, beta; got 't'"),
         (
@@ -112,6 +112,20 @@ def test_a_file_that_is_not_json_is_named(cli):
 def test_a_results_file_of_version_1_still_opens():
     report = conformance.check_results(ROOT / "tests/data/results-v1.json", only="^kde/two-each")
     assert (report.dtype, len(report.passed), len(report.skipped)) == ("float32", 2, 2)
+
+
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
+def test_an_earlier_file_is_judged_on_its_own_cases_and_told_what_it_lacks(results, version):
+    document, check = results
+    document |= {"version": version, "suite": {"generated": False}}
+    status, out, err = check("--json", "--only", "^kde-isj/")
+    if version == 4:
+        assert (status, "lacks cases" in err, "first-root" in err) == (2, True, True)
+    else:
+        assert (status, len(json.loads(out)["passed"])) == (0, 8)
+        assert "ISJ with several roots" in json.loads(out)["untested"]
+        document["results"].append({"id": "kde-isj/last-root-positives/aoc", "error": "a later case"})
+        assert check("--only", "^kde-isj/")[0] == 1
 
 
 def test_the_command_runs_a_python_backend(cli):

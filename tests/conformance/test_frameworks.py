@@ -44,6 +44,32 @@ def test_the_examples_in_each_precision(framework, dtype):
     assert (report.failed, len(report.passed)) == ([], 3)
 
 
+ON_DEVICE = [KDE((0.25, 0.5)), KDE("silverman", gradient="adaptive"), KDE("isj")]
+
+
+@pytest.mark.parametrize("family", ON_DEVICE, ids=lambda family: family.bandwidth_rule)
+def test_the_pytorch_example_never_reads_a_value(family):
+    module, torch = example("torch"), pytest.importorskip("torch")
+    scores, rates = torch.empty(50, device="meta", requires_grad=True), torch.empty(3, device="meta")
+    module.kde_roll(scores, scores > 0, "fpr_at_tpr", rates, family)["loss"].backward()
+    assert (scores.grad.shape, scores.grad.device.type) == ((50,), "meta")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.filterwarnings("ignore")  # the compiler's own
+@pytest.mark.parametrize("family", ON_DEVICE, ids=lambda family: family.bandwidth_rule)
+def test_and_is_one_graph_for_every_batch_of_a_size(family):
+    module, torch = example("torch"), pytest.importorskip("torch")
+    torch.compiler.reset()
+    compiled = torch.compile(module.kde_roll, backend="aot_eager", fullgraph=True)
+    for n0, again in (200, False), (56, True):
+        values, labels = normal(n0, 256 - n0)
+        scores = torch.tensor(values, dtype=torch.float32, requires_grad=True)
+        with torch._dynamo.config.patch(error_on_recompile=again):
+            compiled(scores, torch.tensor(labels == 1), "tpr_at_fpr", torch.tensor([0.25]), family)["loss"].backward()
+        assert_near(scores.grad, loss(scores.detach(), labels, "tpr_at_fpr", 0.25, family=family).grad, rel=1e-3)
+
+
 @EITHER
 @pytest.mark.parametrize("gradient", ["frozen", "adaptive"])
 def test_the_examples_take_an_all_equal_batch(framework, gradient):
@@ -62,7 +88,10 @@ def test_what_goes_wrong_only_deep_in_a_gap_fails(family):
     solve, torch = example("torch").thresholds, pytest.importorskip("torch")
 
     def failures(**steps):
-        steps["thresholds"] = lambda p, *given: solve(*map(torch.tensor, given)).detach().numpy()
+        def solved(port, scores, h, rates):
+            return solve(*map(torch.tensor, (scores, scores == scores, h, rates))).numpy()
+
+        steps["thresholds"] = solved
         return conformance.check(Fault(steps).backend(HIDDEN), families=[family], seed=3, only=r"seed3-24[6-8]").failed
 
     assert failures() == []
@@ -161,7 +190,8 @@ def test_the_benchmarks_peers_compute_the_same_loss(framework, rel):
 def test_autodiff_through_real_bisection_is_named(monkeypatch):
     torch = pytest.importorskip("torch")
 
-    def naive(scores, h, rates):
+    def naive(scores, member, h, rates):
+        scores = scores[member]
         low, high = scores.min() - 20 * h + 0 * rates, scores.max() + 20 * h + 0 * rates
         for _ in range(40):
             t = (low + high) / 2

@@ -206,9 +206,10 @@ def test_assert_matches():
     with pytest.raises(AssertionError, match=r"(?s)stage: gradient.*seen.*wanted"):
         compare(result.loss, result.grad * (1 + scores / 100))
     other = loss(scores, labels, "fpr_at_tpr", [0.8, 0.9], family=KDE(np.multiply(result.bandwidths, [1.1, 1])))
-    with pytest.raises(AssertionError, match=r"(?s)stage: bandwidths.*ISJ counts"):
+    with pytest.raises(AssertionError, match=r"(?s)stage: bandwidths.*seen/wanted\s+\(1.1, 1\)") as failure:
         compare(other.loss, other.grad)
-    with pytest.raises(AssertionError, match="the negatives' bandwidth h0: seen"):
+    assert "merges" not in str(failure.value)
+    with pytest.raises(AssertionError, match=r"the negatives' bandwidth h0: seen.*seen/wanted 1\.1\n"):
         compare(other.loss, other.grad, bandwidths=other.bandwidths)
     with pytest.raises(AssertionError, match="1/std factor left out"):
         compare(result.loss, result.grad * scores.std())

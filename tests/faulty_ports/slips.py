@@ -294,9 +294,9 @@ fault("reflection's sign lost", "factor -1", stages=after(lambda p, loss, g: (lo
 fault("bracket of 3 bandwidths", "bracket", bracket=margin(3))
 fault("bracket of 10 bandwidths", "bracket", bracket=margin(10))
 fault("bracket of 10 units", "bracket", bracket=lambda p, s, h, r: margin(10)(p, s, 1, r))
-fault("16 halvings", "stopped early", thresholds=halvings(16))
+fault("16 halvings", "rates missed", thresholds=halvings(16))
 fault("three Newton steps", thresholds=newton)
-fault("threshold from a table", "stopped early", thresholds=tabulated)
+fault("threshold from a table", "rates missed", thresholds=tabulated)
 fault("empirical quantile", thresholds=lambda p, s, h, r: np.quantile(s, 1 - r).astype(p.dtype))
 # Slips of form
 fault("threshold detached", "no gradient for the class that sets", join=lambda p, g: on_held(p, g, np.zeros_like))
@@ -356,7 +356,7 @@ listed(
     "1/std factor left out",
     stages=after(lambda p, loss, g: (loss, g * p.scale(p.scores) if hasattr(p.family, "widen") else g)),
 )
-listed("bisection stopped early", thresholds=halvings(stop=1e-4), bracket=margin(20))
+listed("rates missed", thresholds=halvings(stop=1e-4), bracket=margin(20))
 listed("autodiff through bisection", shares=to_ends)
 listed(
     "Gaussian kernel",

@@ -8,13 +8,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..._by_name import loss_by_name
+from ..._batch import as_batch
 from ..._families.kde import KDE
 from ..._families.protocol import Family
+from ..._objectives import evaluate
+from ..._request import Request
 
 T = TypeVar("T")
 Rate = float | tuple[float, ...] | None
 PINNED = "pinned"  # KDE with whatever pair of bandwidths the case gives: a tag, and a family that can be declared
+SEVERAL_ROOTS = "several-roots"  # the tag of the cases that version 3 added, in which ISJ has a choice of roots
 ISJ_RULES = ("isj", "isj-logistic", "kdepy")
 _CHEAP = 700  # scores
 _FLOAT16_GRADIENT = 1e4  # float16 ends at 65,504, so a larger entry could overflow once an upstream gradient scales it
@@ -83,7 +86,7 @@ def answered(case: Case) -> Case | None:
     if case.expected:
         return case
     try:
-        result = loss_by_name(case.scores, case.labels, case.objective, case.rate, case.family)
+        result = evaluate(Request(case.objective).at(case.rate), as_batch(case.scores, case.labels), case.family)
     except ValueError:
         if case.family.has_bandwidths and np.isfinite(case.scores).all():
             raise  # KDE takes any batch, so a user's own rule is at fault

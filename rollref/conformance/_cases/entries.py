@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from ..._families import BUILT_IN
 from ..._families.protocol import Family
-from .._family_table import FAMILIES, known
 from .case import Case
 
 
 def family_entry(family: Family) -> dict[str, Any]:
-    if not known(family).kind or family.bandwidth_rule == "callable":
+    if family.name not in BUILT_IN or family.bandwidth_rule == "callable":
         raise ValueError(f"{family!r} holds a Python function, which a file cannot; use conformance.check")
     return {"name": family.name, **vars(family)}
 
@@ -18,12 +18,11 @@ def family_entry(family: Family) -> dict[str, Any]:
 def family_from(entry: dict[str, Any]) -> Family:
     settings = dict(entry)
     name = settings.pop("name", None)
-    if name not in FAMILIES:
-        raise ValueError(f'a family\'s "name" must be one of {", ".join(FAMILIES)}; got {name!r}')
+    if name not in BUILT_IN:
+        raise ValueError(f'a family\'s "name" must be one of {", ".join(BUILT_IN)}; got {name!r}')
     if name == "kde":  # a file that leaves the rule out means the thesis's
         settings.setdefault("bandwidth", "isj")
-    kind: Any = FAMILIES[name].kind
-    return kind(**settings)
+    return BUILT_IN[name](**settings)
 
 
 def case_entry(case: Case) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from ..._batch import check_choice, whole_number
 from ..._families.protocol import Family
 from ..._request import OBJECTIVES
 from .._precision import precision, rounded
-from .case import PINNED, Case, answered, case_id, family_tags, require_thesis_rule
+from .case import ISJ_RULES, PINNED, SEVERAL_ROOTS, Case, answered, case_id, family_tags, require_thesis_rule
 from .entries import case_from
 from .factors import TIERS, Tier, recipes
 from .recipes import Recipe, build
@@ -85,6 +85,8 @@ class Suite(NamedTuple):
         asked: dict[str, Case] = {}
         for case in stored:
             if tier.pinned and PINNED not in case.tags:
+                continue
+            if SEVERAL_ROOTS in case.tags and tier.family.bandwidth_rule not in ISJ_RULES:
                 continue
             family = case.family if tier.pinned else tier.family
             objective = case.objective if case.objective in self.objectives else self.objectives[0]

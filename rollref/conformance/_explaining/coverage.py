@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._request import OBJECTIVES
-from .._cases.case import Case
+from .._cases.case import SEVERAL_ROOTS, Case
 from .._judging.reference import Reference
 
 _BY_CHANCE = 0.01  # failures share a feature that says nothing less often than this
@@ -28,6 +28,7 @@ def _features(case: Case) -> dict[str, bool]:
     return {
         "given bandwidths": rule == "given",
         **{f"the rule {name}": rule == name for name in ("silverman", "isj", "kdepy", "isj-logistic")},
+        "ISJ with several roots": SEVERAL_ROOTS in case.tags,
         "widen": getattr(family, "widen", 1) != 1,
         "normalize=False": "bandwidth-rule" in case.tags and not getattr(family, "normalize", True),
         **{f"ddof={ddof}": rule != "given" and getattr(family, "ddof", None) == ddof for ddof in (0, 1)},

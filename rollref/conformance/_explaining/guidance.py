@@ -1,7 +1,6 @@
 """Tell a port's author where to look: the thesis's label for a stage, and the plain function to compare with."""
 
 from .._cases.case import Case
-from .._family_table import known
 from .._judging.stages import BANDWIDTHS, GRADIENT, LOSS, THRESHOLDS, before
 from .failure import Failure
 from .recovery import can_recover, recover
@@ -69,5 +68,5 @@ def _place_in_the_thesis(stage: str, case: Case) -> str:
         return f"{case.objective} ({_LOSSES[case.objective]})"
     if stage == GRADIENT and case.family.adapts_bandwidths:
         return _ADAPTIVE_GRADIENT
-    places = known(case.family).places
+    places = case.family.plain_forms
     return places[(BANDWIDTHS, THRESHOLDS, GRADIENT).index(stage)] if places else ""

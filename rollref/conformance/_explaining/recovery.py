@@ -70,8 +70,9 @@ def _other_bandwidths(comparison: Comparison) -> Recovery | None:
         return np.arcsinh(_misfits(answer, model.with_bandwidths(bandwidths(log_factors))))  # tames a wild start
 
     fitted = least_squares(misfits, np.zeros(2), xtol=1e-12, ftol=1e-3, gtol=None, max_nfev=_SEARCH_STEPS)
-    theirs, ours = ("({:.6g}, {:.6g})".format(*pair) for pair in (bandwidths(fitted.x), model.bandwidths))
-    return Recovery(BANDWIDTHS, _size(fitted.fun), f"the whole answer is right for the bandwidths {theirs}, not {ours}")
+    pairs = bandwidths(fitted.x), model.bandwidths, bandwidths(fitted.x) / model.bandwidths
+    words = "the whole answer is right for the bandwidths {}, not {}: seen/wanted {}"
+    return Recovery(BANDWIDTHS, _size(fitted.fun), words.format(*(f"({h0:.6g}, {h1:.6g})" for h0, h1 in pairs)))
 
 
 def _other_thresholds(comparison: Comparison) -> Recovery | None:

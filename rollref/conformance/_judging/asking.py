@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._cases.case import Case, copied
-from .._precision import Precision
+from .._precision import PROFILES, Precision
 from .answer import as_mapping, read_answer
 from .comparison import Comparison
 from .reference import reference
@@ -44,11 +44,7 @@ class Examiner:
             raise ValueError(f"backend must be a function of a case; got {backend!r}")
         self._backend, self._limits = backend, limits
         self._last_gradient: dict[int, Any] = {}  # by size, as returned. Holding it keeps its memory from a new array.
-        self._warnings: set[str] = set()
-
-    @property
-    def warnings(self) -> list[str]:
-        return sorted(self._warnings)
+        self.warnings: set[str] = set()
 
     def ask(self, case: Case) -> Outcome:
         """No exception of the backend's stops the run, not even `sys.exit`, which would leave it looking green."""
@@ -58,13 +54,13 @@ class Examiner:
         except (Exception, SystemExit) as error:
             return Outcome(case, _verdict_on(error, case))
         if not (np.array_equal(given.scores, case.scores) and np.array_equal(given.labels, case.labels)):
-            self._warnings.add(_WRITES_INPUT)
+            self.warnings.add(_WRITES_INPUT)
         try:
             values = as_mapping(returned)
         except ValueError as error:
             return Outcome(case, Verdict(FAILED, str(error)))
         if _same_memory(values["grad"], self._last_gradient.get(case.scores.size)):
-            self._warnings.add(_REUSES_OUTPUT)
+            self.warnings.add(_REUSES_OUTPUT)
         self._last_gradient[case.scores.size] = values["grad"]
 
         model = reference(case)
@@ -75,6 +71,15 @@ class Examiner:
                 return Outcome(case, _allowing_running_sums(comparison), comparison)
             except ValueError as error:  # a custom fit that cannot follow the tolerances
                 return Outcome(case, Verdict(UNDECIDED, f"cannot discriminate: {error}"))
+
+
+def forgiven(outcome: Outcome) -> bool:
+    """Whether a case that did not fail under its profile would under the strict one."""
+    if outcome.comparison is None or outcome.verdict.status == FAILED:
+        return False
+    strict = outcome.comparison.limits._replace(**PROFILES["strict"])
+    with np.errstate(all="ignore"):
+        return _allowing_running_sums(outcome.comparison._replace(limits=strict)).status == FAILED
 
 
 def _allowing_running_sums(comparison: Comparison) -> Verdict:

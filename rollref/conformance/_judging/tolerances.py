@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from ..._batch import Floats
-from .._family_table import BANDWIDTH, SHAPES, known
 from .comparison import Comparison
 from .reference import Reference
 from .rounding import ULPS
@@ -24,20 +23,19 @@ class Tolerances:
         self._comparison = comparison
         self._model, self._answer, self._limits, self._rounding = comparison
         self._family = self._model.case.family
-        self._slack, self._fitted = known(self._family).slack, known(self._family).fitted
 
     def for_fit(self, wanted: Floats) -> Floats:
         """For each class's bandwidth or parameters, in the shape of `wanted`."""
         rounding, limits = self._rounding, self._limits
         widths = np.array([fit.width for fit in self._model.fits])
-        if self._fitted == BANDWIDTH:
+        if self._family.has_bandwidths:
             share, unit = SAFETY * rounding.bandwidth_errors, wanted
-        elif self._fitted == SHAPES:  # which come from differences between probabilities, of about a width
+        elif self._family.has_own_scale:  # shapes come from differences between probabilities, of about a width
             share, unit = SAFETY * (rounding.std_errors + ULPS * limits.eps / widths), wanted
         else:  # a mean is measured in standard deviations
             share, unit = SAFETY * rounding.std_errors, widths[:, None]
         # A fit that is off by less than the gradient's floor moves the gradient by about as little.
-        share = self._slack * (share + limits.grad_floor)
+        share = self._family.slack * (share + limits.grad_floor)
         return share[:, None] * unit + limits.rounding * np.abs(wanted) + limits.quantum
 
     def for_rates(self, thresholds: Floats) -> Floats:
@@ -48,17 +46,17 @@ class Tolerances:
         for other in self._with_rounded_bandwidths:
             allowed += SAFETY * np.abs(other.rates_at(thresholds) - model.rates_at(thresholds))
         if not self._family.has_bandwidths:  # the fit's own parameters are rounded
-            allowed += self._slack * self._rounding.std_errors[model.fixed]
+            allowed += self._family.slack * self._rounding.std_errors[model.fixed]
         return allowed
 
     def for_loss(self, wanted: float) -> float:
         limits = self._limits
-        floor = self._slack * limits.loss_floor + limits.quantum + limits.rounding * wanted
+        floor = self._family.slack * limits.loss_floor + limits.quantum + limits.rounding * wanted
         return float(SAFETY * self._changes[0] + floor)
 
     def for_gradient(self, wanted: Floats) -> float:
         """For every entry, before any cast to 16 bits."""
-        largest, share = float(np.abs(wanted).max()), self._slack * self._limits.grad_floor
+        largest, share = float(np.abs(wanted).max()), self._family.slack * self._limits.grad_floor
         if not self._family.freezes_bandwidths:  # the gradient then holds each score's distance from its class's mean
             share += SAFETY * self._rounding.std_errors.max()
         if self._family.adapts_bandwidths:  # it can cancel to nothing, between its frozen term and either bandwidth's

@@ -61,7 +61,8 @@ def wrong_fit(comparison: Comparison) -> str:
     name = list(fits[k].parameters)[column]
     what = f"the {('negatives', 'positives')[k]}' {name}"
     if comparison.model.case.family.has_bandwidths:
-        what += f" h{k}"
+        wrong = _mismatch(f"{what} h{k}", seen[k, 0], wanted[k, 0], allowed[k, 0])
+        return wrong and f"{wrong}, seen/wanted {seen[k, 0] / wanted[k, 0]:.6g}"
     return _mismatch(what, seen[k, column], wanted[k, column], allowed[k, column])
 
 

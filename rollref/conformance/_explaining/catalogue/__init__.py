@@ -1,7 +1,6 @@
 """The known mistakes, by stage. They add a name and a remedy to a stage that is already known.
 
-Programs may test for these names, so none may change. Do not add more: the next port makes a new mistake anyway, and
-the stages place it without a name.
+Programs may test for these names. Add few: the next port makes a new mistake anyway, and the stages place it unnamed.
 """
 
 from collections.abc import Collection

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from ...._batch import Floats
-from ...._families.bandwidth import kdepy_silverman
+from ...._families.bandwidth import CAPPED_H, kdepy_silverman
 from ...._families.gaussian import Gaussian
 from ...._families.kde import KDE
 from ...._families.protocol import with_settings
+from ....equations.sheather_jones import isj_candidates
 from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference, reference
 from ..._judging.stages import BANDWIDTHS, LOSS, THRESHOLDS
@@ -100,6 +101,24 @@ def _epsilon(variant: tuple[str, float], comparison: Comparison) -> Reference | 
         return None
     normalised = replace(model.case, scores=model.case.scores / theirs, family=replace(family, normalize=False))
     return model.with_bandwidths(theirs * reference(normalised).bandwidths)
+
+
+@mistake(
+    "another ISJ root",
+    "On ties ISJ has several roots. Take the one that Brent's method reaches, as in rollref.equations.isj.",
+    BANDWIDTHS,
+)
+def _another_root(comparison: Comparison) -> Reference | None:
+    """Under whichever pair of roots comes nearest to the answer."""
+    model, family = comparison.model, comparison.model.case.family
+    if not isinstance(family, KDE) or family.bandwidth not in ("isj", "kdepy"):
+        return None
+    unit, choices = (comparison.rounding.batch.sample_std(family.ddof) if family.normalize else 0) or 1.0, []
+    for scores, fit in zip(model.classes, model.fits, strict=True):
+        roots = [] if fit.fallback else isj_candidates(scores / unit)
+        choices.append([family.widen * unit * max(h, CAPPED_H) for h in roots] if len(roots) > 1 else [fit.bandwidth])
+    others = [model.with_bandwidths(pair) for pair in product(*choices)]
+    return min(others, key=lambda other: np.abs(other.exact[1] - comparison.answer.grad).max()) if others[1:] else None
 
 
 @mistake("widen ignored", "`widen` multiplies both bandwidths, after the cap.", BANDWIDTHS)

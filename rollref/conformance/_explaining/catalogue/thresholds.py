@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from ...._batch import Floats
-from ..._family_table import known
 from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference
 from ..._judging.stages import LOSS, THRESHOLDS
@@ -89,16 +88,17 @@ def _narrow_bracket(margin: float, comparison: Comparison) -> Comparison:
 
 
 @mistake(
-    "bisection stopped early",
-    "The thresholds miss their rates by up to 1e-4. Bisect to full precision, or use the profile 'bisection-1e-4'.",
+    "rates missed",
+    "The thresholds miss their rates by up to 1e-4, as when a bisection stops early or the CDF comes from a table. "
+    "Solve on the exact CDF, to full precision. The profile 'bisection-1e-4' is only to match the thesis's own code.",
     THRESHOLDS,
     odds=15,  # thresholds that are coarse for any reason mostly miss by less than 1e-4; only the rest can tell
     fits_by_chance=True,
 )
-def _stopped_early(comparison: Comparison) -> Comparison | None:
+def _rates_missed(comparison: Comparison) -> Comparison | None:
     """The rate is missed by up to 1e-4, yet loss and gradient are exactly right for the threshold that was used."""
     model, limits, thresholds = comparison.model, comparison.limits, comparison.answer.thresholds
-    if limits.stop or not known(model.case.family).bisects:
+    if limits.stop:
         return None
     if thresholds is None and model.rates.size == 1 and 0 < comparison.answer.loss < 1:
         thresholds = model.thresholds_for_loss(comparison.answer.loss)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincc
 
-from ._batch import MAX_SCORES, as_batch, as_rates
+from .._batch import MAX_SCORES, as_batch, as_rates
 
 
 def threshold_for_fpr(scores: ArrayLike, labels: ArrayLike, fpr: float, *, confidence: float = 0.95) -> float:

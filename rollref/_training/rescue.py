@@ -1,0 +1,51 @@
+"""The loss to train with: the thesis's, with a gradient of ours for a batch that is no better than chance."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from numpy.typing import ArrayLike
+
+from .._batch import Batch, as_batch
+from .._families.kde import KDE
+from .._families.protocol import Family
+from .._numerics.moments import moments
+from .._numerics.underflow import allows_underflow
+from .._objectives import evaluate
+from .._request import AOC, Request, Result, request_at
+
+_DEFAULT = KDE()
+_RESCUE_BANDWIDTH = 0.5  # of the batch's standard deviation, which grows as the classes part, so kernels always reach
+
+
+def roll_loss(
+    scores: ArrayLike,
+    labels: ArrayLike,
+    *,
+    fpr: ArrayLike | None = None,
+    tpr: ArrayLike | None = None,
+    family: Family = _DEFAULT,
+) -> Result:
+    """The loss to train with: `tpr_at_fpr_loss` at `fpr`, `fpr_at_tpr_loss` at `tpr`, or with neither `aoc_loss`.
+
+    One rule is ours. While the batch is no better than chance, which means TPR <= FPR on average over the rates, `grad`
+    is the AOC loss's under a KDE whose bandwidth is half the batch's standard deviation, and `rescued` is True. A model
+    that ranks backwards has its thresholds in a far tail of the measured class, where the thesis's gradient vanishes.
+    Every other field of the `Result` is the loss's own.
+
+    >>> import rollref
+    >>> result = rollref.roll_loss([20, 21, 0, 1], [0, 0, 1, 1], fpr=0.01)
+    >>> result.rescued, result.grad.round(4)
+    (True, array([ 0.0043,  0.0038, -0.0038, -0.0043]))
+    """
+    return loss_for(request_at(fpr, tpr, rescue=True), as_batch(scores, labels), family)
+
+
+@allows_underflow
+def loss_for(request: Request, batch: Batch, family: Family) -> Result:
+    """The thesis's answer, rescued if the request says so and the batch needs it."""
+    result = evaluate(request, batch, family)
+    if not request.rescue or result.tpr.sum() > result.fpr.sum():
+        return result
+    std = moments(batch.scores, batch.low, batch.high).std or 1.0  # as in normalising, when all scores are equal
+    return replace(result, grad=evaluate(AOC, batch, KDE(_RESCUE_BANDWIDTH * std)).grad, rescued=True)
