@@ -34,7 +34,8 @@ def roll_aoc_roc() -> Figure:
     figure = Figure((0.62 * TEXT_WIDTH, 0.62 * TEXT_WIDTH), layout="constrained")
     ax = plots.roc_aoc(*scores(300, 300, 1.2), family=SMOOTH, ax=figure.subplots())
     ax.text(0.64, 0.66, "AUC", ha="center")
-    ax.text(0.2, 0.88, "AOC", ha="center", bbox={"facecolor": "white", "edgecolor": "none", "pad": 1.5})
+    backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+    ax.text(0.1, 0.84, "AOC", ha="center", va="center", rotation=90, bbox=backing)  # upright, it would cover a segment
     return figure
 
 

@@ -63,6 +63,11 @@ class Batch(NamedTuple):
         return self.differences(lambda moved: moved.point(fpr, given(*unit * moved.scores.std())).loss)
 
 
+def loss_named(scores: ArrayLike, labels: ArrayLike, objective: str, rate: Any, family: Any) -> rollref.Result:
+    """The public loss of that name."""
+    return getattr(rollref, f"{objective}_loss")(scores, labels, *([] if rate is None else [rate]), family=family)
+
+
 def _finite(result: rollref.Result) -> rollref.Result:
     """NaN makes every comparison false, which confirms any claim that nothing is wrong."""
     require(np.isfinite([result.loss, *result.grad, *result.thresholds]), "the loss and its gradient are finite")

@@ -213,7 +213,7 @@ def quadrature_bound(scores: ArrayLike, labels: ArrayLike, *, family: Family = _
     >>> round(properties.quadrature_bound([0, 1, 0, 1], [0, 0, 1, 1]).value, 6)
     0.005
     """
-    rule = rollref.aoc_loss(scores, labels, family=family)
+    rule = _loss(scores, labels, family, None, None)
     exact = rollref.exact_aoc(scores, labels, family=family.holding(rule.fits))
     error = exact - rule.loss
     evidence = f"the exact AOC is {exact:.6g} and the 99-point rule gives {rule.loss:.6g}: a difference of {error:.3g}"

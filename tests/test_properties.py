@@ -36,13 +36,13 @@ def test_no_false_alarm_on_awkward_scores(name, alter):
 
 
 def test_each_check_can_fail(cli, monkeypatch):
-    real = rollref.aoc_loss
+    real = properties.evaluate
 
     def broken(*arguments, **options):
         result = real(*arguments, **options)
         return dataclasses.replace(result, loss=result.loss + 0.02, grad=result.grad + 1e-4)
 
-    monkeypatch.setattr(rollref, "aoc_loss", broken)
+    monkeypatch.setattr(properties, "evaluate", broken)
     status, out, _ = cli("verify", "--example", "--bandwidth", "silverman")
     assert (status, out.count("FAILS")) == (1, 4)
 
@@ -56,13 +56,13 @@ def test_a_gradient_that_cancels_to_nothing_is_balanced():
 @pytest.mark.parametrize("family", [KDE("silverman"), KDE(), Gaussian(), Beta(logits=True)], ids=str)
 @pytest.mark.parametrize("spoilt", [slice(None), 3])
 def test_nan_fails_every_check_promised_or_not(monkeypatch, family, spoilt):
-    real = rollref.aoc_loss
+    real = properties.evaluate
 
     def broken(*arguments, **options):
         (result := real(*arguments, **options)).grad[spoilt] = np.nan
         return result
 
-    monkeypatch.setattr(rollref, "aoc_loss", broken)
+    monkeypatch.setattr(properties, "evaluate", broken)
     batch = normal(8, 6)
     findings = [*properties.verify(*batch, family=family), properties.gradient_is_derivative(*batch, family=family)]
     assert [finding.ok for finding in findings] == [False] * 5

@@ -11,9 +11,8 @@ import numpy as np
 
 import rollref
 from rollref import equations
-from rollref._by_name import loss_by_name
 
-from ..batches import ADAPTIVE, BETA, GAUSSIAN, SILVERMAN, W, batch, given, normal_quantiles
+from ..batches import ADAPTIVE, BETA, GAUSSIAN, SILVERMAN, W, batch, given, loss_named, normal_quantiles
 from ..judging import SOLVED, SUMMED, agree
 from ..ledger import HOLDS, SAMPLES, Claim, record, statement_of
 from .bandwidth_freeze import EPSILON, second_example, slopes
@@ -246,7 +245,7 @@ def assembled(objective: str, rate: list[float] | None) -> str:
     kdes = SILVERMAN, ADAPTIVE, given(0.1, 0.2), rollref.KDE("silverman", widen=3), rollref.KDE(0.1, widen=3)
     families = *kdes, GAUSSIAN, rollref.Gaussian(ddof=1), BETA, rollref.Beta(logits=True)
     for family in families:
-        result = loss_by_name(*PROBABILITIES, objective, rate, family)
+        result = loss_named(*PROBABILITIES, objective, rate, family)
         loss, grad, thresholds = equations.loss_and_grad(*PROBABILITIES, objective, rate, family=family)
         agree([loss, *thresholds], [result.loss, *result.thresholds], rel=SUMMED)
         agree(grad, result.grad, rel=SUMMED, floor=SOLVED * np.abs(result.grad).max())

@@ -10,7 +10,7 @@ from scipy.special import expit, ndtr, ndtri
 
 import rollref
 
-from ..batches import ISJ, Batch, batch, frozen, given, normal_quantiles, random_batches
+from ..batches import ISJ, SILVERMAN, Batch, batch, frozen, given, normal_quantiles, random_batches
 from ..judging import SAMPLING, agree, require
 from ..ledger import CONDITION, EMPIRICAL, EXPERIMENT, HOLDS, SAMPLES, WITNESS, Table, claim
 
@@ -22,34 +22,64 @@ def smoothing_error(h: float) -> float:
     return np.pi**2 * h**2 * STEEPEST / 6
 
 
+def sampling_error(n: int, delta: float) -> float:
+    return np.sqrt(np.log(4 / delta) / (2 * n))
+
+
+def cdf_bound(n: int, delta: float, h: float) -> float:
+    return sampling_error(n, delta) + smoothing_error(h)
+
+
+def aoc_bound(e0: float, e1: float) -> float:
+    return e0 + e1
+
+
+def true_aoc(gap: float) -> float:
+    """Of unit normal classes."""
+    return ndtr(-gap / 2**0.5)
+
+
+def shares_of_bounds(sample: Batch, gap: float, family: rollref.KDE, delta: float) -> np.ndarray:
+    """The errors of both CDFs, of the FPR at a threshold and of the AOC, each over its bound."""
+    result, grid = sample.point(0.1, family), np.linspace(-4, 5, 901)
+    sizes = np.bincount(sample.labels)
+    e0, e1 = (cdf_bound(n, delta, fit.bandwidth) for n, fit in zip(sizes, result.fits, strict=True))
+    errors = [np.abs(fit.cdf(grid) - ndtr(grid - k * gap)).max() for k, fit in enumerate(result.fits)]
+    errors += [ndtr(-result.thresholds[0]) - 0.1, sample.exact(family) - true_aoc(gap)]
+    return np.abs(errors) / [e0, e1, e0, aoc_bound(e0, e1)]
+
+
 @claim(
     "S8",
     HOLDS,
     SAMPLES,
-    note="The scores must be independent draws, so this is no promise about those on which the model was trained.",
+    note="The scores must be independent draws, so this is no promise about those on which the model was trained. "
+    f"It is idle at a low FPR: with 230 negatives and delta = 0.05, e_0 is at least {sampling_error(230, 0.05):.3f}.",
 )
 def s8() -> str:
     """With probability 1 - delta, both fitted CDFs are everywhere within e_k = sqrt(ln(4/delta)/(2 n_k)) + pi^2 h_k^2
     sup|f_k'|/6 of the true ones, whatever chose h. So the true FPR at tau is within e_0 of alpha, and the exact AOC
-    within e_0 + e_1 of the true one."""
-    rng, grid, delta, n, exceeded = np.random.default_rng(0), np.linspace(-4, 5, 901), 0.2, 200, []
-    for widen in (0.01, 1) * 100:
-        sample, family = batch(rng.normal(size=n), rng.normal(1, size=n)), rollref.KDE("isj", widen=widen)
-        result = sample.point(0.1, family)
-        bounds = [np.sqrt(np.log(4 / delta) / (2 * n)) + smoothing_error(fit.bandwidth) for fit in result.fits]
-        errors = [np.abs(fit.cdf(grid) - ndtr(grid - k)).max() for k, fit in enumerate(result.fits)]
-        exceeded.append(np.greater(errors, bounds).any())
-        if not exceeded[-1] and widen == 1:
-            agree(ndtr(-result.thresholds[0]), 0.1, rel=0, floor=bounds[0])
-            agree(sample.exact(family), ndtr(-(0.5**0.5)), rel=0, floor=sum(bounds))
+    within e_0 + e_1 of the true one. The fit is consistent only if h tends to 0."""
+    rng, delta, exceeded = np.random.default_rng(0), 0.2, []
+    for n, widen in [(200, 0.01), (200, 1)] * 100 + [(20_000, 1)] * 3:
+        sample = batch(rng.normal(size=n), rng.normal(1, size=n))
+        shares = shares_of_bounds(sample, 1, rollref.KDE("isj", widen=widen), delta)
+        exceeded.append(shares[:2].max() > 1)
+        require(exceeded[-1] | (shares[2:] <= 1), "the FPR and the AOC keep their bounds where the CDFs do")
     require(0 < np.mean(exceeded) <= delta, "the bound is exceeded now and then, but no more often than delta")
-    # With no sampling noise, the second term stands alone.
-    fit = batch(normal_quantiles(10**5), [0]).point(0.5, given(0.05, 1)).fits[0]
-    attained = np.abs(fit.cdf(grid) - ndtr(grid)).max() / smoothing_error(0.05)
-    require(0.98 < attained < 1, "the smoothing term is nearly attained")
+
+    # Each part of the bound is needed. With no sampling noise and a fixed h, the smoothing term is most of it.
+    n, quantiles = 10**5, normal_quantiles(10**5)
+    smoothed = shares_of_bounds(batch(quantiles, quantiles + 1), 1, given(0.25, 0.25), delta)[0]
+    # With next to no smoothing, and the classes' empirical CDFs as far apart as it allows, so is the AOC's.
+    levels, off = ndtr(quantiles), 0.99 * sampling_error(n, delta)
+    apart = batch(*(ndtri(np.clip(levels + side * off, 1e-9, 1 - 1e-9)) for side in (1, -1)))
+    summed = shares_of_bounds(apart, 0, given(0.002, 0.002), delta)[3]
+    require([0.7 < smoothed < 1, 0.95 < summed < 1], "the smoothing term and the AOC's bound are nearly attained")
     return (
         f"At delta = {delta}, {sum(exceeded)} of {len(exceeded)} normal batches exceeded a bound. On normal quantiles "
-        f"at h = 0.05, the error is {attained:.2f} of the second term."
+        f"at a fixed h of 0.25, the CDF's error is {smoothed:.2f} of its bound. On the worst sample that the bound "
+        f"allows, the AOC's is {summed:.2f} of its own."
     )
 
 
@@ -62,7 +92,7 @@ def pair_aoc(leads: np.ndarray, h0: float, h1: float) -> np.ndarray:
 @claim("S9", HOLDS, SAMPLES)
 def s9() -> str:
     """On any batch, the exact AOC is within 0.0115 of the pairwise sigmoid loss at the temperature sqrt(h0^2 + h1^2),
-    and within 0.0075 of it at 1.03 times that."""
+    and within 0.0075 of it at 1.03 times that. The bound is absolute, so a tiny AOC can be far off in proportion."""
     leads, worst = np.linspace(0, 12, 601), {}
     angles = np.linspace(0, np.pi / 4, 46)  # of (h0, h1) on the unit circle, from one kernel alone to equal ones
     pairs = np.array([pair_aoc(leads, np.cos(angle), np.sin(angle)) for angle in angles])
@@ -81,9 +111,17 @@ def s9() -> str:
         grad = np.r_[slopes.sum(axis=1), -slopes.sum(axis=0)]
         cosines.append(grad @ result.grad / np.linalg.norm(grad) / np.linalg.norm(result.grad))
     require(np.greater(cosines, 0.999), "the gradients point the same way")
+    ratios = []
+    for _ in range(51):
+        sample = batch(rng.normal(size=230), rng.normal(6, size=26))
+        result = rollref.exact_aoc_loss(*sample, family=ISJ)
+        temperature = 1.03 * np.hypot(*(fit.bandwidth for fit in result.fits))
+        ratios.append(expit(np.subtract.outer(*sample.split(sample.scores)) / temperature).mean() / result.loss)
+    require(np.median(ratios) > 2, "far apart, the pairwise loss is several times the AOC")
     return (
         f"Over all leads and ratios of the bandwidths, one pair's terms differ by at most {worst[1.0]:.4f} and "
-        f"{worst[1.03]:.4f}. On four normal batches of 256, the gradients' least cosine is {min(cosines):.4f}."
+        f"{worst[1.03]:.4f}. On four normal batches of 256, the gradients' least cosine is {min(cosines):.4f}. With "
+        f"the classes 6 standard deviations apart, the pairwise loss is a median {np.median(ratios):.1f} times the AOC."
     )
 
 
@@ -108,8 +146,8 @@ def s10() -> str:
     CONDITION,
     WITNESS,
     "It has none where smoothing changes the loss. Plain SGD then raises the weights' squared length by about "
-    "2 eta dL/d log(widen) a step, so its steps in direction shrink as 1/t. Where smoothing changes nothing, "
-    "one can exist.",
+    "2 eta dL/d log(widen) a step, so the effective learning rate, eta over that squared length, falls as 1/t. Where "
+    "smoothing changes nothing, one can exist.",
 )
 def s10__stationary() -> str:
     """Our conjecture: under the frozen gradient, a linear scorer has no stationary point."""
@@ -128,41 +166,58 @@ def s10__stationary() -> str:
     )
 
 
+def gradient_error(sample: Batch, family: rollref.KDE) -> float:
+    """The 99-point gradient's distance from the exact one, over that one's length."""
+    exact = rollref.exact_aoc_loss(*sample, family=family).grad
+    return float(np.linalg.norm(sample.aoc(family).grad - exact) / np.linalg.norm(exact))
+
+
 @claim("S11", EMPIRICAL, EXPERIMENT)
 def s11() -> tuple[str, Table]:
-    """The 99-point gradient strays from the exact AOC's as the classes part."""
-    rng, rows = np.random.default_rng(0), list[list[Any]]()
-    for auc in 0.76, 0.92, 0.98, 0.998:
-        errors = []
-        for _ in range(101):
-            sample = batch(rng.normal(size=230), rng.normal(2**0.5 * ndtri(auc), size=26))
-            exact = rollref.exact_aoc_loss(*sample, family=ISJ).grad
-            errors.append(np.linalg.norm(sample.aoc(ISJ).grad - exact) / np.linalg.norm(exact))
-        rows.append([str(auc), *(f"{error:.0%}" for error in np.quantile(errors, [0.5, 0.9]))])
-    require(np.diff([float(row[1][:-1]) for row in rows]) > 0, "the median error grows with the AUC")
+    """The 99-point gradient strays from the exact AOC's as the classes part, and more under ISJ than under Silverman's
+    wider kernels."""
+    rng, aucs = np.random.default_rng(0), (0.76, 0.92, 0.98, 0.998)
+    samples = [
+        [batch(rng.normal(size=230), rng.normal(2**0.5 * ndtri(auc), size=26)) for _ in range(101)] for auc in aucs
+    ]
+    by_isj, by_silverman = (
+        np.median([[gradient_error(sample, rule) for sample in row] for row in samples], axis=1)
+        for rule in (ISJ, SILVERMAN)
+    )
+    first, pinned = samples[0][0], frozen(samples[0][0].aoc(ISJ))
+    agree(first.aoc(ISJ).grad, first.differences(lambda moved: moved.aoc(pinned).loss), floor=1e-9)
+    require(np.array([by_isj[0], by_silverman[0]]) < 0.02, "the two gradients agree where the classes overlap")
+    require(np.diff(by_isj) > 0, "the median error grows with the AUC")
+    require(by_isj[-1] > 2 * by_silverman[-1], "it grows less under Silverman's rule")
+    rows = [[str(auc), f"{a:.0%}", f"{b:.0%}"] for auc, a, b in zip(aucs, by_isj, by_silverman, strict=True)]
     caption = (
-        "The 99-point gradient's distance from the exact one, over that one's length: 230 negatives, 26 positives."
+        "The 99-point gradient's median distance from the exact one, over that one's length: 230 negatives, 26 "
+        "positives."
     )
     return (
-        f"Its median error is {rows[0][1]} at an AUC of {rows[0][0]}, and {rows[-1][1]} at {rows[-1][0]}.",
-        Table("quadrature-gradient", caption, ["true AUC", "median", "9th decile"], rows),
+        f"Under ISJ its median error is {rows[0][1]} at an AUC of {aucs[0]}, and {rows[-1][1]} at {aucs[-1]}, where "
+        f"under Silverman's rule it is {rows[-1][2]}.",
+        Table("quadrature-gradient", caption, ["true AUC", "ISJ", "Silverman"], rows),
     )
 
 
 @claim("S12", EMPIRICAL, EXPERIMENT)
 def s12() -> tuple[str, Table]:
-    """The threshold of a small batch misses its rate."""
+    """The threshold of a small batch misses its rate, in a direction that depends on the bandwidth rule."""
     rng, rates, rows = np.random.default_rng(0), [0.05, 0.01], list[list[Any]]()
     for n in 7, 14, 52, 205, 820:
-        samples = (batch(rng.normal(size=n), rng.normal(2, size=round(n / 4))) for _ in range(400))
-        rows.append([n, *np.mean([ndtr(-sample.point(rates, ISJ).thresholds) for sample in samples], axis=0)])
-    require(rows[0][2] > 3 * rates[1], "seven negatives miss an FPR of 0.01 several times over")
-    agree(rows[-1][1:], rates, rel=SAMPLING)
+        samples = [batch(rng.normal(size=n), rng.normal(2, size=round(n / 4))) for _ in range(400)]
+        thresholds = [[sample.point(rates, rule).thresholds for rule in (ISJ, SILVERMAN)] for sample in samples]
+        rows.append([n, *ndtr(-np.array(thresholds)).mean(axis=0).ravel()])
+    require(rows[0][2] > 3 * rates[1], "under ISJ, seven negatives miss an FPR of 0.01 several times over")
+    require(rows[2][4] < rates[1] / 2, "under Silverman's rule, 52 negatives fall short of it")
+    agree(rows[-1][1:3], rates, rel=SAMPLING)
     caption = (
         "The mean true FPR at a batch's threshold, for normal classes 2 apart with a fifth of the scores positive."
     )
+    header = ["negatives", *(f"{rule}, asked for {rate}" for rule in ("ISJ", "Silverman") for rate in rates)]
     return (
-        f"At FPR 0.01 the true one averages {rows[0][2]:.2g} with {rows[0][0]} negatives, and {rows[2][2]:.2g} with "
-        f"{rows[2][0]}.",
-        Table("small-batches", caption, ["negatives", *(f"asked for {rate}" for rate in rates)], rows, digits=2),
+        f"At FPR 0.01 with {rows[2][0]} negatives, the true one averages {rows[2][2]:.2g} under ISJ, and "
+        f"{rows[2][4]:.2g} under Silverman's rule.",
+        Table("small-batches", caption, header, rows, digits=2),
     )

@@ -5,9 +5,8 @@ from fractions import Fraction
 import numpy as np
 
 from rollref import conformance
-from rollref._by_name import loss_by_name
 
-from ..batches import ADAPTIVE, SILVERMAN
+from ..batches import ADAPTIVE, SILVERMAN, loss_named
 from ..claims.bandwidth_freeze import PRINTED, second_example
 from ..judging import ROUNDING, SOLVED, agree, require
 from ..ledger import ENCLOSURE, FLINT, HOLDS, Table, claim
@@ -55,7 +54,7 @@ def eq_kde_grad_combined__enclosure() -> str:
         largest = np.abs(true[1:]).max()
         scale = largest if case.family.adapts_bandwidths else 0.0  # an adaptive entry can cancel to 0
         require(radii <= _NARROW * (np.abs(true) + scale), f"the intervals of {case.id} are narrow")
-        live = loss_by_name(*problem)
+        live = loss_named(*problem)
         agree([live.loss, *live.grad], true, rel=ROUNDING, floor=ROUNDING * scale)
         stored = [case.expected["loss"], *case.expected["grad"]]
         agree(stored, true, rel=_STORED, floor=max(_STORED * scale, _TWINS_FLOOR * largest))

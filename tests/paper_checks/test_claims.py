@@ -11,7 +11,7 @@ from samples import ROOT, python
 
 import rollref
 from paper_checks.__main__ import main
-from paper_checks.claims import labels
+from paper_checks.claims import labels, theory
 from paper_checks.ledger import Outcome, Table
 from paper_checks.reporting.latex import latex_table
 from paper_checks.reporting.markdown import markdown_table
@@ -33,8 +33,8 @@ def contradicted(found):
     return {name for name, claim in found.items() if claim["confirmed"] is False}
 
 
-def alter_gradients(monkeypatch, change):
-    for name in "aoc_loss", "tpr_at_fpr_loss", "fpr_at_tpr_loss":
+def alter_gradients(monkeypatch, change, losses=("aoc_loss", "tpr_at_fpr_loss", "fpr_at_tpr_loss")):
+    for name in losses:
 
         def altered(*arguments, real=getattr(rollref, name), **options):  # noqa: B008
             result = real(*arguments, **options)
@@ -203,3 +203,26 @@ def test_text_stays_text():
 def test_a_wrong_setting_contradicts_its_claim(monkeypatch, claims, target, wrong, name):
     monkeypatch.setattr(target, wrong)
     assert contradicted(claims(name)) == {name}
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong"),
+    [
+        ("cdf_bound", lambda n, delta, h: theory.sampling_error(n, delta)),
+        ("aoc_bound", lambda e0, e1: (e0 + e1) / 2),
+        ("true_aoc", lambda gap, real=theory.true_aoc: real(gap) + 0.1 * (gap > 0)),
+        ("true_aoc", lambda gap, real=theory.true_aoc: real(gap) - 0.1 * (gap > 0)),
+    ],
+    ids=["no smoothing term", "the AOC's bound halved", "a true AOC too high", "a true AOC too low"],
+)
+@pytest.mark.exhaustive
+def test_a_wrong_bound_contradicts_consistency(monkeypatch, claims, name, wrong):
+    monkeypatch.setattr(theory, name, wrong)
+    assert contradicted(claims("S8")) == {"S8"}
+
+
+@pytest.mark.parametrize("scaled", [["aoc_loss"], ["exact_aoc_loss"], ["aoc_loss", "exact_aoc_loss"]], ids=str)
+@pytest.mark.exhaustive
+def test_a_scaled_gradient_contradicts_the_quadratures_error(monkeypatch, claims, scaled):
+    alter_gradients(monkeypatch, lambda grad: 0.9 * grad, scaled)
+    assert contradicted(claims("S11")) == {"S11"}
