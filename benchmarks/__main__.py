@@ -27,6 +27,22 @@ NAMES = {
     "rollref": "rollref, float64",
     "entropy": "cross-entropy, PyTorch",
 }
+WORDS = {
+    "rollref": "the default",
+    "adaptive": "the adaptive gradient",
+    "gaussian": "the Gaussian",
+    "beta": "Beta on probabilities",
+    "beta-logits": "Beta on logits",
+    "narrow-1e-3": "a bandwidth of 0.001",
+    "narrow-1e-4": "a bandwidth of 0.0001",
+    "narrow-1e-6": "a bandwidth of 0.000001",
+    "outlier": "One outlier at 1e12",
+    "ties": "Rounded to one decimal",
+    "ratings": "Six ratings",
+    "relu": "A ReLU's outputs",
+    "saturated": "Saturated probabilities",
+    "log-probabilities": "Log-probabilities",
+}
 AWKWARD = ("narrow-1e-3", "narrow-1e-4", "narrow-1e-6")
 Entry = tuple[str, int]  # a contender, and a number of scores
 
@@ -78,18 +94,19 @@ def against_peers(sizes: Sequence[int], seeds: int) -> dict[Entry, float]:
 
 
 def hard_scores(seeds: int) -> None:
-    """The default rule where it leaves ISJ, over the same on ordinary scores. And there, over ISJ itself."""
+    """The default rule where it abandons ISJ, over the same on ordinary scores. And there, over ISJ itself."""
     sizes, columns = (256, 4096, 10**6), []
     for n in sizes:
         ordinary, hard = ("rollref", n), [(name, n) for name in ("outlier", *contenders.TRANSFORMS)]
-        with processes([ordinary, ("isj", n), *hard]) as pools:
+        with processes([ordinary, *hard]) as pools:
             rows = race(pools, seeds)
-        column = {'ordinary, over `"isj"`': ratio(rows, ordinary, ("isj", n))}
-        columns.append(column | {f"{entry[0]}, over ordinary": ratio(rows, entry, ordinary) for entry in hard})
+            over_isj = pools[ordinary].submit(contenders.default_over_isj, n).result()
+        column = {'Ordinary, over `"isj"`': over_isj}
+        columns.append(column | {f"{WORDS[entry[0]]}, over ordinary": ratio(rows, entry, ordinary) for entry in hard})
     print("\n| The default's time on scores that are |", *(f"n = {n:,} |" for n in sizes))
     print("|---|--:|--:|--:|")
     for name in columns[0]:
-        print(f"| {name} |", *(f"{column[name]:.2f} |" for column in columns), flush=True)
+        print(f"| {name} |", *(f"{column[name]:.3g} |" for column in columns), flush=True)
 
 
 def against_itself(seeds: int) -> None:
@@ -101,10 +118,10 @@ def against_itself(seeds: int) -> None:
         with processes([base, *others]) as pools:
             rows = race(pools, seeds)
             for name, n in others:
-                row(f"Time of {name} at {n:,} / default at {base[1]:,}", ratio(rows, (name, n), base))
+                row(f"Time of {WORDS[name]} at {n:,} / the default at {base[1]:,}", ratio(rows, (name, n), base))
             for name, n in sorted(pools.keys() & {("rollref", 10**6), ("narrow-1e-6", 10**6)}, reverse=True):
                 megabytes = pools[name, n].submit(contenders.megabytes, name, n).result()
-                row(f"MB beyond input and output, {name} at {n:,}", megabytes)
+                row(f"MB beyond input and output, {WORDS[name]} at {n:,}", megabytes)
 
 
 def exact_aoc(seeds: int) -> None:
@@ -112,7 +129,8 @@ def exact_aoc(seeds: int) -> None:
         for name in "rollref", "adaptive", "gaussian", "beta-logits":
             base, exact = (name, n), (f"exact {name}", n)
             with processes([base, exact]) as pools:
-                row(f"Time of `exact_aoc_loss` / `aoc_loss`, {name} at {n:,}", ratio(race(pools, seeds), exact, base))
+                what = f"Time of `exact_aoc_loss` / `aoc_loss`, {WORDS[name]} at {n:,}"
+                row(what, ratio(race(pools, seeds), exact, base))
 
 
 def in_a_new_process(function: Callable[..., Any], *arguments: Any) -> Any:

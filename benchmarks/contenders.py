@@ -85,6 +85,22 @@ def seconds_and_faults(name: str, n: int, seed: int) -> tuple[float, float]:
     return median(times), (resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before) / len(times)
 
 
+def default_over_isj(n: int) -> float:
+    """Call by call in one process, since so small a difference is lost between two."""
+
+    def seconds(name: str, scores: Floats, labels: Floats) -> float:
+        start = time.perf_counter()
+        contender(name)(scores, labels)
+        return time.perf_counter() - start
+
+    ratios = []
+    for seed in range(min(2000, 10**8 // n)):
+        order, given = ("rollref", "isj")[:: 1 if seed % 2 else -1], batch("rollref", n, seed)
+        times = {name: seconds(name, *given) for name in (order[1], *order)}  # the first call only warms up
+        ratios.append(times["rollref"] / times["isj"])
+    return float(np.sqrt(median(ratios[::2]) * median(ratios[1::2])))  # whichever comes second has warmer caches
+
+
 def disagreement(name: str, n: int) -> float:
     """The distance from rollref's loss and gradient: a fast peer counts only if it computes the same thing."""
     (loss, grad), (want_loss, want) = (contender(which)(*batch(name, n, 0)) for which in (name, "rollref"))

@@ -23,7 +23,7 @@ def losses(device: str) -> dict[str, Callable[..., torch.Tensor]]:
     def port(scores: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         return kde_roll(scores.ravel(), labels.ravel() == 1, "aoc", rates, isj)["loss"]
 
-    found = {
+    found: dict[str, Callable[..., torch.Tensor]] = {
         "cross-entropy": binary_cross_entropy_with_logits,
         "`ROLLLoss()`": rollref.torch.ROLLLoss(),
         "`ROLLLoss(fpr=0.05)`": rollref.torch.ROLLLoss(fpr=0.05),

@@ -13,16 +13,20 @@ modules are `conformance` (test a backend), `properties` (check the thesis's cla
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from ._families import BUILT_IN as _BUILT_IN
+
 if TYPE_CHECKING:
     from ._families.beta import Beta as Beta
     from ._families.custom import Custom as Custom
     from ._families.gaussian import Gaussian as Gaussian
     from ._families.kde import KDE as KDE
-    from ._objectives import aoc_loss as aoc_loss
-    from ._objectives import exact_aoc as exact_aoc
-    from ._objectives import exact_aoc_loss as exact_aoc_loss
-    from ._objectives import fpr_at_tpr_loss as fpr_at_tpr_loss
-    from ._objectives import tpr_at_fpr_loss as tpr_at_fpr_loss
+    from ._objectives import (
+        aoc_loss as aoc_loss,
+        exact_aoc as exact_aoc,
+        exact_aoc_loss as exact_aoc_loss,
+        fpr_at_tpr_loss as fpr_at_tpr_loss,
+        tpr_at_fpr_loss as tpr_at_fpr_loss,
+    )
     from ._request import Result as Result
     from ._training.batches import stratified_batches as stratified_batches
     from ._training.deployment import threshold_for_fpr as threshold_for_fpr
@@ -33,9 +37,7 @@ __version__ = "0.5.0"
 
 # Names load on first use, so that `rollref --help` does not wait for Numba and SciPy.
 _HOMES = {
-    "KDE": "_families.kde",
-    "Gaussian": "_families.gaussian",
-    "Beta": "_families.beta",
+    **{kind: f"_families.{name}" for name, (kind, settings) in _BUILT_IN.items() if not settings},
     "Custom": "_families.custom",
     "Result": "_request",
     **dict.fromkeys(("aoc_loss", "fpr_at_tpr_loss", "tpr_at_fpr_loss", "exact_aoc", "exact_aoc_loss"), "_objectives"),

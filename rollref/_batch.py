@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._numerics import Floats as Floats
-from ._short_floats import as_written, is_short
+from ._numerics.short_floats import as_written, dtype_name, is_short
 
 MAX_SCORES = 10**8
 MAX_RATES = 10**4
@@ -116,7 +116,7 @@ def as_levels(name: str, rates: ArrayLike) -> Floats:
 
 def _as_written(rate: Any, source: Any) -> Any:
     """`source` is the array or scalar that `rate` was taken from, and has its dtype."""
-    return as_written(rate, source) if type(rate) is float and 0 < rate < 1 and is_short(source) else rate
+    return as_written(rate, dtype_name(source)) if type(rate) is float and 0 < rate < 1 and is_short(source) else rate
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:
@@ -173,7 +173,7 @@ def _real_array(name: str, values: Any, limit: int) -> NDArray[Any]:
         raise ValueError(f"{name} has masked entries; drop those rows from both scores and labels, or fill them")
     try:
         if hasattr(values, "is_cpu"):  # a PyTorch tensor. NumPy lacks bfloat16, and cannot reach a device.
-            values = values.cpu().float() if str(values.dtype) == "torch.bfloat16" else values.cpu()
+            values = values.cpu().float() if dtype_name(values) == "bfloat16" else values.cpu()
         array = np.asarray(values)
         if array.dtype == object and not any(isinstance(item, str | bytes) for item in array.flat):
             array = array.astype(np.float64)

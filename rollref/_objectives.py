@@ -13,11 +13,9 @@ from ._families.protocol import Family, check_family, weighted_sweep
 from ._numerics.underflow import allows_underflow
 from ._request import AOC, EXACT_AOC, Request, Result
 
-_DEFAULT = KDE()
-
 
 @allows_underflow
-def aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT) -> Result:
+def aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE()) -> Result:
     """Area over the ROC curve: (1/100) sum_{r=1..99} F_1(F_0^-1(1 - r/100)) (eq:roll-aoc, eq:roll-aoc-gradient).
 
     scores: finite numbers of shape (n,) or (n, 1), higher for positives.
@@ -33,7 +31,7 @@ def aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT)
 
 
 @allows_underflow
-def tpr_at_fpr_loss(scores: ArrayLike, labels: ArrayLike, fpr: ArrayLike, *, family: Family = _DEFAULT) -> Result:
+def tpr_at_fpr_loss(scores: ArrayLike, labels: ArrayLike, fpr: ArrayLike, *, family: Family = KDE()) -> Result:
     """1 - TPR at a fixed FPR: F_1(F_0^-1(1 - fpr)) (eq:roll-tpr-at-fpr).
 
     fpr: a rate strictly between 0 and 1. Several rates give the mean of their losses.
@@ -47,7 +45,7 @@ def tpr_at_fpr_loss(scores: ArrayLike, labels: ArrayLike, fpr: ArrayLike, *, fam
 
 
 @allows_underflow
-def fpr_at_tpr_loss(scores: ArrayLike, labels: ArrayLike, tpr: ArrayLike, *, family: Family = _DEFAULT) -> Result:
+def fpr_at_tpr_loss(scores: ArrayLike, labels: ArrayLike, tpr: ArrayLike, *, family: Family = KDE()) -> Result:
     """FPR at a fixed TPR: 1 - F_0(F_1^-1(1 - tpr)) (eq:roll-fpr-at-tpr).
 
     The thesis gets this by reflecting the scores. We compute it directly, which spares the rounding in 1 - tpr.
@@ -63,7 +61,7 @@ def fpr_at_tpr_loss(scores: ArrayLike, labels: ArrayLike, tpr: ArrayLike, *, fam
 
 
 @allows_underflow
-def exact_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT) -> float:
+def exact_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE()) -> float:
     """The integral of F_1(F_0^-1(1 - alpha)) over alpha (sec:roll-aoc).
 
     For the same fits it exceeds `aoc_loss` by at most 0.01. The default rule may choose other fits for each of the two.
@@ -77,7 +75,7 @@ def exact_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT
 
 
 @allows_underflow
-def exact_aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT) -> Result:
+def exact_aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE()) -> Result:
     """`exact_aoc` with its gradient, the integral of eq:roll-gradient over the rate. The thesis uses 99 rates instead.
 
     With alpha = 1 - F_0(t), each node t of the integral is a threshold whose weight is step * f_0(t), so that

@@ -57,7 +57,7 @@ def write_whole(path: Path, content: bytes, mark: bytes = b"") -> None:
         return
     require_replaceable(path, mark)
     target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.{threading.get_ident()}.tmp")
+    draft = target.with_name(f".rollref.{os.getpid()}.{threading.get_ident()}.tmp")  # short, whatever the name
     try:
         with draft.open("wb") as file:
             if target.exists():  # before there is anything to read

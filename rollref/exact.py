@@ -15,9 +15,6 @@ import mpmath
 from numpy.typing import ArrayLike
 
 from ._batch import as_batch, whole_number
-from ._families.beta import Beta
-from ._families.gaussian import Gaussian
-from ._families.kde import KDE
 from ._families.protocol import Family
 from ._request import request_named
 
@@ -52,8 +49,8 @@ def loss_and_grad(
     >>> exact.loss_and_grad([-1, 1, 0], [0, 0, 1], "tpr_at_fpr", 0.5, family=KDE(1.0))[:2]
     (0.5, [0.125, 0.125, -0.25])
     """
-    if not isinstance(family, KDE | Gaussian | Beta):
-        raise ValueError(f"the twin knows instances of KDE, Gaussian and Beta; got {family!r}")
+    if not isinstance(family, Family) or family.name not in ("kde", *_PARAMETRIC):
+        raise ValueError(f"the twin knows instances of the built-in families; got {family!r}")
     given = request_named(objective, rate).rates
     batch, digits = as_batch(scores, labels), max(whole_number("digits", digits, least=1), _LEAST_DIGITS)
     rates = list(map(Fraction, given)) or [Fraction(r, 100) for r in range(1, 100)]
@@ -99,15 +96,13 @@ def _differenced(
     return value, grad, [fits[fixed].as_score(t) for t in thresholds], min(widths)
 
 
-def _fitter(
-    mp: Any, family: KDE | Gaussian | Beta, start: list[Real], members: list[list[int]]
-) -> Callable[[list[Real]], list[Any]]:
+def _fitter(mp: Any, family: Any, start: list[Real], members: list[list[int]]) -> Callable[[list[Real]], list[Any]]:
     """The map from the batch's scores to the two fits. Frozen bandwidths are those of `start`."""
 
     def classes(values: list[Real]) -> list[list[Real]]:
         return [[values[i] for i in positions] for positions in members]
 
-    def bandwidths(kde: KDE, values: list[Real]) -> list[Real]:
+    def bandwidths(kde: Any, values: list[Real]) -> list[Real]:
         if kde.bandwidth == "silverman":
             scale = _std(mp, values, kde.ddof) if kde.normalize and min(start) < max(start) else 1
             rule = [
@@ -121,14 +116,12 @@ def _fitter(
         return [kde.widen * mp.mpf(h) for h in pair]
 
     def fit(values: list[Real]) -> list[Any]:
-        if isinstance(family, KDE):
+        if family.has_bandwidths:
             widths = bandwidths(family, values if family.gradient == "adaptive" else start)
             return [_KDE(mp, part, h) for part, h in zip(classes(values), widths, strict=True)]
         if any(min(part) == max(part) for part in classes(values)):
             raise ValueError("scores is constant in one class; use KDE")
-        if isinstance(family, Beta):
-            return [_Beta.fitted(mp, part, family.logits) for part in classes(values)]
-        return [_Gaussian(mp, part, family.ddof) for part in classes(values)]
+        return [_PARAMETRIC[family.name](mp, part, family) for part in classes(values)]
 
     return fit
 
@@ -214,8 +207,8 @@ class _KDE(_Distribution):
 
 
 class _Gaussian(_Distribution):
-    def __init__(self, mp: Any, scores: list[Real], ddof: int):
-        self.mp, self.centre, self.spread = mp, mp.fsum(scores) / len(scores), _std(mp, scores, ddof)
+    def __init__(self, mp: Any, scores: list[Real], family: Any):
+        self.mp, self.centre, self.spread = mp, mp.fsum(scores) / len(scores), _std(mp, scores, family.ddof)
         self.parameters = (self.centre, self.spread)
 
     def cdf(self, t: Real) -> Real:
@@ -235,7 +228,8 @@ class _Beta(_Distribution):
         self.lost_digits = 2 * int(mp.log10(1 + a + b))
 
     @classmethod
-    def fitted(cls, mp: Any, scores: list[Real], logits: bool) -> _Beta:
+    def fitted(cls, mp: Any, scores: list[Real], family: Any) -> _Beta:
+        logits = family.logits
         if not logits and not 0 < min(scores) <= max(scores) < 1:
             raise ValueError("scores must lie strictly between 0 and 1; pass logits with Beta(logits=True)")
         s = [1 / (1 + mp.exp(-y)) for y in scores] if logits else scores
@@ -277,3 +271,6 @@ class _Beta(_Distribution):
             upper, lower = 1 + term / upper, 1 / (1 + term * lower)
             fraction *= upper * lower
         return mp.exp(-a * mp.log1p(mp.exp(-y)) - b * mp.log1p(mp.exp(y)) - self.log_beta) / (a * fraction)
+
+
+_PARAMETRIC: dict[str, Callable[..., _Distribution]] = {"gaussian": _Gaussian, "beta": _Beta.fitted}

@@ -39,7 +39,6 @@ except ModuleNotFoundError as error:
 
 __all__ = ["aoc_loss", "exact_aoc_loss", "fpr_at_tpr_loss", "roll_loss", "tpr_at_fpr_loss"]
 
-_DEFAULT = KDE()
 _PIECE = 2**16  # bytes. A callback copies an operand of 100 KiB on a worker thread, which may be waiting for it.
 _LOG = logging.getLogger("rollref.jax")
 
@@ -50,7 +49,7 @@ def roll_loss(
     *,
     fpr: ArrayLike | None = None,
     tpr: ArrayLike | None = None,
-    family: Family = _DEFAULT,
+    family: Family = KDE(),
     axis_name: Hashable | None = None,
 ) -> Array:
     """The loss to train with, as `rollref.roll_loss`: 1 - TPR at `fpr`, the FPR at `tpr`, or with neither the AOC.
@@ -73,7 +72,7 @@ def roll_loss(
     return jax.lax.pmean(_loss(request, scores, labels, rate, family), axis_name)
 
 
-def aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = _DEFAULT) -> Array:
+def aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = KDE()) -> Array:
     """The area over the ROC curve, as `rollref.aoc_loss`.
 
     >>> import jax, rollref.jax
@@ -84,7 +83,7 @@ def aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = _DEFAULT) -> 
     return _loss(AOC, scores, labels, None, family)
 
 
-def tpr_at_fpr_loss(scores: Array, labels: ArrayLike, fpr: ArrayLike, *, family: Family = _DEFAULT) -> Array:
+def tpr_at_fpr_loss(scores: Array, labels: ArrayLike, fpr: ArrayLike, *, family: Family = KDE()) -> Array:
     """1 - TPR at an FPR or several, as `rollref.tpr_at_fpr_loss`.
 
     >>> import jax, rollref.jax
@@ -95,7 +94,7 @@ def tpr_at_fpr_loss(scores: Array, labels: ArrayLike, fpr: ArrayLike, *, family:
     return _loss(Request("tpr_at_fpr"), scores, labels, fpr, family)
 
 
-def fpr_at_tpr_loss(scores: Array, labels: ArrayLike, tpr: ArrayLike, *, family: Family = _DEFAULT) -> Array:
+def fpr_at_tpr_loss(scores: Array, labels: ArrayLike, tpr: ArrayLike, *, family: Family = KDE()) -> Array:
     """The FPR at a TPR or several, as `rollref.fpr_at_tpr_loss`.
 
     >>> import jax, rollref.jax
@@ -106,7 +105,7 @@ def fpr_at_tpr_loss(scores: Array, labels: ArrayLike, tpr: ArrayLike, *, family:
     return _loss(Request("fpr_at_tpr"), scores, labels, tpr, family)
 
 
-def exact_aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = _DEFAULT) -> Array:
+def exact_aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = KDE()) -> Array:
     """The area over the ROC curve as an integral, as `rollref.exact_aoc_loss`.
 
     >>> import jax, rollref.jax

@@ -13,15 +13,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-import rollref
-
 from ._batch import Floats, as_batch, as_labels, by_class
+from ._families.kde import KDE
 from ._families.protocol import Family, with_settings
 from ._numerics.differences import directional_derivative
+from ._numerics.short_floats import keep_bits
 from ._numerics.underflow import allows_underflow
 from ._objectives import evaluate
-from ._promises import imbalance, wrong_signs
-from ._request import request_at
+from ._request import AOC, EXACT_AOC, Request, Result, request_at
 
 __all__ = [
     "Finding",
@@ -33,7 +32,6 @@ __all__ = [
     "verify",
 ]
 
-_DEFAULT = rollref.KDE()
 _TOLERANCE = 1e-9  # relative; far above rounding, and far below any real departure
 _UNDERFLOW = 1e-280  # a sum below this may have lost terms to underflow, so it is not compared relatively
 _THRESHOLD_ULPS = 50  # how far a returned threshold can be from the one used, with room for a steep density
@@ -85,7 +83,7 @@ class Finding:
 
 
 def verify(
-    scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, fpr: Any = None, tpr: Any = None
+    scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE(), fpr: Any = None, tpr: Any = None
 ) -> list[Finding]:
     """The thesis's four properties: balance, signs, normalisation invariance and the quadrature bound.
 
@@ -100,7 +98,7 @@ def verify(
 
 @allows_underflow
 def gradient_balance(
-    scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, fpr: Any = None, tpr: Any = None
+    scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE(), fpr: Any = None, tpr: Any = None
 ) -> Finding:
     """The class sums of the gradient cancel, and each is as large as the density at tau (prop:gradient-balance).
 
@@ -111,15 +109,14 @@ def gradient_balance(
     >>> properties.gradient_balance([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1], fpr=0.25).holds
     True
     """
-    result = _loss(scores, labels, family, fpr, tpr)
+    result = _loss(request := request_at(fpr, tpr), scores, labels, family)
     left, evidence = imbalance(result.grad.ravel(), as_labels(labels))
-    mass = float(np.abs(result.grad).sum()) + _cancelled(scores, labels, family, fpr, tpr) + _UNDERFLOW
+    mass = float(np.abs(result.grad).sum()) + _cancelled(request, scores, labels, family) + _UNDERFLOW
     holds, translates = left <= _TOLERANCE * mass, family.translates(result.fits)
     # An adaptive gradient can pass through the batch's std, and so through both classes.
     if translates and not family.adapts_bandwidths:
-        measured, tau = result.fits[1 if tpr is None else 0], result.thresholds
-        divisor = 100 if fpr is None and tpr is None else tau.size
-        size = measured.pdf(tau).sum() / divisor
+        measured, tau = result.fits[1 - request.fixed], result.thresholds
+        size = measured.pdf(tau).sum() / request.divisor
         blur = _THRESHOLD_ULPS * np.spacing(np.abs(tau).max()) / measured.width
         if blur < _BLURRED and not abs(by_class(result.grad, labels)[0].sum() - size) <= (_TOLERANCE + 2 * blur) * mass:
             holds, evidence = False, f"{evidence}, but the density at the threshold is {size:.6g}"
@@ -129,7 +126,7 @@ def gradient_balance(
 
 @allows_underflow
 def sign_correctness(
-    scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, fpr: Any = None, tpr: Any = None
+    scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE(), fpr: Any = None, tpr: Any = None
 ) -> Finding:
     """No negative is pushed up, nor positive down (obs:gradient-sign-correctness). The value counts those that are.
 
@@ -137,7 +134,7 @@ def sign_correctness(
     >>> properties.sign_correctness([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1]).value
     0
     """
-    result = _loss(scores, labels, family, fpr, tpr)
+    result = _loss(request_at(fpr, tpr), scores, labels, family)
     count, evidence = wrong_signs(result.grad.ravel(), as_labels(labels))
     exemption = "" if family.freezes_bandwidths else "only KDE's frozen-bandwidth gradient guarantees the signs"
     label = "obs:gradient-sign-correctness"
@@ -146,7 +143,7 @@ def sign_correctness(
 
 @allows_underflow
 def normalization_invariance(
-    scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, fpr: Any = None, tpr: Any = None
+    scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE(), fpr: Any = None, tpr: Any = None
 ) -> Finding:
     """Dividing the scores by their standard deviation changes nothing (prop:normalization-invariance).
 
@@ -159,7 +156,7 @@ def normalization_invariance(
     True
     """
     name, label = "normalisation invariance", "prop:normalization-invariance"
-    given = _loss(scores, labels, family, fpr, tpr)
+    given = _loss(request := request_at(fpr, tpr), scores, labels, family)
     if family.has_own_scale or not family.translates(given.fits):
         evidence, exemption = "its scores are never normalised", "the fit is tied to its own scale"
         return _finding(name, label, None, None, evidence, exemption, given)
@@ -168,12 +165,12 @@ def normalization_invariance(
     for_raw = for_unit = with_settings(family, normalize=False) if family.has_bandwidths else family
     if family.bandwidth_rule == "given" and given.bandwidths:
         for_unit = with_settings(for_raw, bandwidth=np.divide(given.bandwidths, std), widen=1)
-    raw, by_hand = _loss(unit * std, labels, for_raw, fpr, tpr), _loss(unit, labels, for_unit, fpr, tpr)
+    raw, by_hand = _loss(request, unit * std, labels, for_raw), _loss(request, unit, labels, for_unit)
     normalised = [replace(by_hand, grad=by_hand.grad / std)]
     if family.has_bandwidths:
-        normalised.append(_loss(unit * std, labels, with_settings(family, normalize=True), fpr, tpr))
+        normalised.append(_loss(request, unit * std, labels, with_settings(family, normalize=True)))
 
-    largest = np.abs(raw.grad).max() + _cancelled(unit * std, labels, for_raw, fpr, tpr) + _UNDERFLOW / min(std, 1)
+    largest = np.abs(raw.grad).max() + _cancelled(request, unit * std, labels, for_raw) + _UNDERFLOW / min(std, 1)
     loss_changes = [abs(other.loss - raw.loss) / (raw.loss + _UNDERFLOW) for other in normalised]
     grad_changes = [np.abs(other.grad - raw.grad).max() / largest for other in normalised]
     change = float(np.max([loss_changes, grad_changes]))
@@ -191,11 +188,11 @@ def _normalised_by_hand(scores: ArrayLike, *, exact_multiple: bool) -> tuple[Flo
     std = float(size * (values / size).std()) if size else 1.0
     if not exact_multiple:
         return values / std, std
-    std = float(_keep_bits(std, _STD_BITS))
-    return _keep_bits(values / std, 53 - _STD_BITS), std
+    std = float(keep_bits(std, _STD_BITS))
+    return keep_bits(values / std, 53 - _STD_BITS), std
 
 
-def _why_not_equivariant(family: Family, results: list[rollref.Result]) -> str:
+def _why_not_equivariant(family: Family, results: list[Result]) -> str:
     """Why the proposition's hypothesis fails for these fits, or an empty string."""
     if not family.scale_equivariant:
         reason = "the fit is not known to be scale-equivariant"
@@ -206,15 +203,16 @@ def _why_not_equivariant(family: Family, results: list[rollref.Result]) -> str:
     return ""
 
 
-def quadrature_bound(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT) -> Finding:
+@allows_underflow
+def quadrature_bound(scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE()) -> Finding:
     """0 <= exact_aoc - aoc_loss <= 0.01, for the same fits (eq:roll-aoc). The value is that difference.
 
     >>> from rollref import properties
     >>> round(properties.quadrature_bound([0, 1, 0, 1], [0, 0, 1, 1]).value, 6)
     0.005
     """
-    rule = _loss(scores, labels, family, None, None)
-    exact = rollref.exact_aoc(scores, labels, family=family.holding(rule.fits))
+    rule = _loss(AOC, scores, labels, family)
+    exact = evaluate(EXACT_AOC, as_batch(scores, labels), family.holding(rule.fits), gradient=False).loss
     error = exact - rule.loss
     evidence = f"the exact AOC is {exact:.6g} and the 99-point rule gives {rule.loss:.6g}: a difference of {error:.3g}"
     holds = -_TOLERANCE * exact - _UNDERFLOW <= error <= _QUADRATURE_BOUND + _TOLERANCE
@@ -223,7 +221,7 @@ def quadrature_bound(scores: ArrayLike, labels: ArrayLike, *, family: Family = _
 
 @allows_underflow
 def gradient_is_derivative(
-    scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, fpr: Any = None, tpr: Any = None
+    scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE(), fpr: Any = None, tpr: Any = None
 ) -> Finding:
     """The gradient matches central differences of the loss (eq:roll-gradient). A frozen KDE's bandwidths are pinned.
 
@@ -234,7 +232,8 @@ def gradient_is_derivative(
     >>> properties.gradient_is_derivative([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1]).holds
     True
     """
-    name, label, result = "gradient is the derivative", "eq:roll-gradient", _loss(scores, labels, family, fpr, tpr)
+    name, label = "gradient is the derivative", "eq:roll-gradient"
+    result = _loss(request := request_at(fpr, tpr), scores, labels, family)
     values, grad, marks = np.asarray(scores, dtype=float).ravel(), result.grad.ravel(), np.asarray(labels).ravel() == 1
     if family.adapts_bandwidths and any(_on_a_jump(fit, values[marks == k]) for k, fit in enumerate(result.fits)):
         return _finding(name, label, None, None, "a class has ties", "its bandwidth jumps when they part", result)
@@ -244,7 +243,7 @@ def gradient_is_derivative(
         units = units * values * (1 - values)
 
     def loss(moved: np.ndarray) -> float:
-        return _loss(moved, marks, held, fpr, tpr).loss
+        return _loss(request, moved, marks, held).loss
 
     found = np.array(
         [directional_derivative(loss, values, units * d, grad) for d in _directions(grad * units, values, marks)]
@@ -253,19 +252,29 @@ def gradient_is_derivative(
     length = max(
         np.hypot.reduce(grad * units),
         np.abs(measured).max(),
-        _cancelled(scores, labels, family, fpr, tpr) * units.min(),
+        _cancelled(request, scores, labels, family) * units.min(),
     )
     misses = np.abs(predicted - measured)
-    wrong, value = (
-        bool((misses > _DERIVATIVE_TOLERANCE * length + _DOUBTS * doubt).any()),
-        float(misses.max() / (length + _UNDERFLOW)),
-    )
+    wrong = bool((misses > _DERIVATIVE_TOLERANCE * length + _DOUBTS * doubt).any())
+    value = float(misses.max() / (length + _UNDERFLOW))
     if not wrong and not doubt.max() < _UNRESOLVED * length:
-        return _finding(
-            name, label, None, None, "the loss is too flat or too rough here", "differences cannot resolve it", result
-        )
+        evidence, exemption = "the loss is too flat or too rough here", "differences cannot resolve it"
+        return _finding(name, label, None, None, evidence, exemption, result)
     evidence = f"in {misses.size} directions, differences miss the gradient by at most {value:.1e} of its length"
     return _finding(name, label, not wrong, value, evidence, "", result)
+
+
+def wrong_signs(grad: Floats, positive: np.ndarray, noise: float = 0.0) -> tuple[int, str]:
+    """How many negatives are pushed up, and positives down, beyond `noise`; and that in words. The kit uses it."""
+    negatives, positives = grad[~positive], grad[positive]
+    up, down = int((negatives < -noise).sum()), int((positives > noise).sum())
+    return up + down, f"{up} of {negatives.size} negatives and {down} of {positives.size} positives have the wrong sign"
+
+
+def imbalance(grad: Floats, positive: np.ndarray) -> tuple[float, str]:
+    """What is left of the two classes' sums, which should cancel; and that in words. The kit uses it."""
+    negatives, positives = float(grad[~positive].sum()), float(grad[positive].sum())
+    return abs(negatives + positives), f"negatives sum to {negatives:+.6g} and positives to {positives:+.6g}"
 
 
 def _directions(grad: Floats, scores: Floats, positive: np.ndarray) -> Iterator[np.ndarray]:
@@ -288,27 +297,19 @@ def _on_a_jump(fit: Any, scores: np.ndarray) -> bool:
     return counts_ties and np.unique(scores).size < scores.size
 
 
-def _finding(
-    name: str, label: str, holds: Any, value: Any, evidence: str, exemption: str, *results: rollref.Result
-) -> Finding:
+def _finding(name: str, label: str, holds: Any, value: Any, evidence: str, exemption: str, *results: Result) -> Finding:
     """The finding as given, unless one of the results behind it is not finite."""
     if not all(np.isfinite(result.loss) and np.isfinite(result.grad).all() for result in results):
         return Finding(name, label, False, np.nan, "the loss or its gradient is not finite")
     return Finding(name, label, holds if holds is None else bool(holds), value, evidence, exemption)
 
 
-def _loss(scores: ArrayLike, labels: ArrayLike, family: Family, fpr: Any, tpr: Any) -> rollref.Result:
-    return evaluate(request_at(fpr, tpr), as_batch(scores, labels), family)
+def _loss(request: Request, scores: ArrayLike, labels: ArrayLike, family: Family) -> Result:
+    return evaluate(request, as_batch(scores, labels), family)
 
 
-def _cancelled(scores: ArrayLike, labels: ArrayLike, family: Family, fpr: Any, tpr: Any) -> float:
+def _cancelled(request: Request, scores: ArrayLike, labels: ArrayLike, family: Family) -> float:
     """An adaptive gradient can cancel to rounding noise, which must be measured against the frozen term."""
     if not family.adapts_bandwidths:
         return 0.0
-    return float(np.abs(_loss(scores, labels, with_settings(family, gradient="frozen"), fpr, tpr).grad).max())
-
-
-def _keep_bits(values: Any, bits: int) -> np.ndarray:
-    """The nearest numbers that have only so many significant bits."""
-    fraction, exponent = np.frexp(values)
-    return np.ldexp(np.round(fraction * 2.0**bits), exponent - bits)
+    return float(np.abs(_loss(request, scores, labels, with_settings(family, gradient="frozen")).grad).max())

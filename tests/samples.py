@@ -10,7 +10,8 @@ import pytest
 from hypothesis import strategies as st
 
 import rollref
-from rollref import KDE, Beta, Gaussian
+from rollref import KDE, Gaussian
+from rollref._families import BUILT_IN, built_in
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "rollref/data/yeast3_logits.csv"
@@ -21,9 +22,8 @@ FAMILIES = {
     "pinned": KDE((0.3, 0.5)),
     "isj-adaptive": KDE("isj", gradient="adaptive"),
     "silverman-adaptive": KDE("silverman", gradient="adaptive"),
-    "gaussian": Gaussian(),
     "gaussian-ddof1": Gaussian(ddof=1),
-    "beta-logits": Beta(logits=True),
+    **{name: built_in(name) for name in BUILT_IN if name != "kde" and not built_in(name).takes_probabilities},
 }
 SHAPES = {
     "normal": lambda x: x,

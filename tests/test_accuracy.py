@@ -4,8 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from numpy.testing import assert_allclose
 from samples import EXAMPLE, ROOT, SHAPES, assert_near, batches, join, loss, normal, rates, thinned
 from scipy.special import expit

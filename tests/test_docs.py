@@ -10,7 +10,7 @@ import pytest
 from matplotlib import pyplot
 from samples import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCKS = [
     pytest.param(*match.groups(), id=f"{page.stem}-{index}")
     for page in PAGES

@@ -59,7 +59,7 @@ def test_input_is_never_modified(family):
         (S, [-1, 0, 1, 1, 1, 1], "hold -1, 0, 1"),
         (S, [0, np.nan, 0, 1, 1, 1], "nan"),
         (Y, S, "swapped"),
-        (np.c_[S, S], Y, r"shape \(n,\) or \(n, 1\).*positive class's column"),
+        (np.c_[S, S], Y, r"shape \(n,\) or \(n, 1\).*their difference"),
         (1.0, 1, "shape"),
         (S + 1j, Y, "real numbers"),
         (S.astype(str), Y, "real numbers"),

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import assume, example, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, example, given, settings, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import FAMILIES, SHAPES, all_objectives, assert_near, batches, differences, join, loss, objectives, rates
 from scipy import stats

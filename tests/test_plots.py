@@ -13,8 +13,7 @@ from samples import ROOT, join, loss, normal, python
 from scipy.special import expit
 
 import rollref
-from figures import __main__ as figures
-from figures import evidence, thesis
+from figures import __main__ as figures, evidence, thesis
 from figures.style import printed_style
 from rollref import KDE, Beta, Gaussian, plots
 from rollref._output import save_figure

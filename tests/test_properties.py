@@ -40,7 +40,7 @@ def test_each_check_can_fail(cli, monkeypatch):
 
     def broken(*arguments, **options):
         result = real(*arguments, **options)
-        return dataclasses.replace(result, loss=result.loss + 0.02, grad=result.grad + 1e-4)
+        return dataclasses.replace(result, loss=result.loss + 0.02 * result.grad.any(), grad=result.grad + 1e-4)
 
     monkeypatch.setattr(properties, "evaluate", broken)
     status, out, _ = cli("verify", "--example", "--bandwidth", "silverman")
@@ -59,7 +59,8 @@ def test_nan_fails_every_check_promised_or_not(monkeypatch, family, spoilt):
     real = properties.evaluate
 
     def broken(*arguments, **options):
-        (result := real(*arguments, **options)).grad[spoilt] = np.nan
+        if (result := real(*arguments, **options)).grad.size:
+            result.grad[spoilt] = np.nan
         return result
 
     monkeypatch.setattr(properties, "evaluate", broken)

@@ -7,8 +7,7 @@ import numpy as np
 
 import rollref
 
-from . import metrics
-from . import optimum_design as design
+from . import metrics, optimum_design as design
 from .datasets import Samples
 from .models import Adam, Linear
 from .optimum_design import Arm, Setting

@@ -11,8 +11,7 @@ from torch import Tensor, nn
 import rollref
 import rollref.torch
 
-from . import metrics
-from . import protocol_design as design
+from . import metrics, protocol_design as design
 from .datasets import flipped, split
 from .protocol_design import Arm
 from .rivals import RIVALS, Rival, top_count

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .. import __version__
+from .._families import BUILT_IN
 
 
 class _Parser(argparse.ArgumentParser):
@@ -50,7 +51,6 @@ def parser() -> argparse.ArgumentParser:
     check.add_argument("--only", metavar="REGEX", help="judge only the cases whose id or a tag matches")
     check.add_argument(
         "--expected-failure",
-        "--expected-failures",
         action="append",
         dest="expected_failures",
         metavar="REGEX",
@@ -86,7 +86,7 @@ def _add_batch_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--label-column", default="label", metavar="NAME", help="default: label")
     parser.add_argument("--positive", metavar="VALUE", help="the positive label, if labels are words or 1/2")
     parser.add_argument("--decimal-comma", action="store_true", help="read 0,25 as a quarter")
-    parser.add_argument("--family", choices=("kde", "gaussian", "beta", "beta-logits"), default="kde", type=str.lower)
+    parser.add_argument("--family", choices=BUILT_IN, default="kde", type=str.lower)
     parser.add_argument(
         "--bandwidth", metavar="B", help="KDE: auto (default), isj, silverman, kdepy, isj-logistic, H, H0,H1"
     )

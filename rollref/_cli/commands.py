@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-import rollref
-
-from .._batch import as_batch, by_class
+from .._batch import Batch, as_batch, by_class
+from .._families import BUILT_IN, built_in
 from .._families.auto import misfit
-from .._families.protocol import Family
+from .._families.protocol import Family, with_settings
 from .._numerics.own_roc import own_auc, own_shares
+from .._objectives import evaluate
 from .._output import FIGURE_MARKS, is_standard_output, require_replaceable, save_figure
-from .._request import EXACT_AOC, request_at
+from .._request import EXACT_AOC, Request, Result, request_at
 from .._training.rescue import loss_for
 from .progress import logged, progress
 from .score_files import ScoreFile, read_scores
@@ -34,9 +34,10 @@ def loss(args: Namespace) -> int:
     request = EXACT_AOC if args.exact_aoc else request_at(args.fpr, args.tpr)
     title = _TITLES[request.objective].format(", ".join(map(str, request.rates)))
     with progress("computing"):
-        result = loss_for(request, as_batch(scores, labels), family)
-        classes = [np.sort(part) for part in by_class(scores, labels)]
-        metric, fitted, own = _fitted_and_own(args, scores, labels, family, result, classes)
+        result = loss_for(request, batch := as_batch(scores, labels), family)
+        negatives, positives = map(np.sort, by_class(scores, labels))
+        metric, fitted = _fitted_metric(request, batch, family, result)
+        own = _own_metric(request, negatives, positives)
     if args.json:
         found = {"loss": result.loss, "grad": result.grad.ravel().tolist(), "thresholds": result.thresholds.tolist()}
         beside = {"metric": {"name": metric, "fitted": fitted, "own": own}, "columns": columns._asdict()}
@@ -50,7 +51,7 @@ def loss(args: Namespace) -> int:
         print(f"{metric}: {fitted:.6g} fitted, {own:.6g} of the scores themselves")
         chosen = "" if args.positive is None else f", where {args.positive!r} is positive"
         print(f"columns: {columns.score!r} and {columns.label!r}{chosen}")
-    if misfit(request, classes[0], classes[1], result) > 1:
+    if misfit(request, negatives, positives, result) > 1:
         print(
             f"note: the fitted {metric} and the scores' own are far apart, so the loss describes these scores poorly. "
             "The default family and bandwidth keep them close; 'rollref plot' shows the fit.",
@@ -59,19 +60,19 @@ def loss(args: Namespace) -> int:
     return 0
 
 
-def _fitted_and_own(
-    args: Namespace, scores: Any, labels: Any, family: Family, result: "rollref.Result", classes: list[np.ndarray]
-) -> tuple[str, float, float]:
-    """The loss's metric, its fitted value, and the sorted classes' own, which at a jump is the better of the two."""
-    negatives, positives = classes
-    if args.fpr:
-        own = [max(own_shares(negatives, positives, rate, 0)) for rate in args.fpr]
-        return "TPR", float(result.tpr.mean()), float(np.mean(own))
-    if args.tpr:
-        own = [min(own_shares(positives, negatives, rate, 0)) for rate in args.tpr]
-        return "FPR", float(result.fpr.mean()), float(np.mean(own))
-    aoc = result.loss if args.exact_aoc else rollref.exact_aoc(scores, labels, family=family.holding(result.fits))
-    return "AUC", 1 - aoc, own_auc(negatives, positives)
+def _fitted_metric(request: Request, batch: Batch, family: Family, result: Result) -> tuple[str, float]:
+    if request.rates:
+        return ("FPR", float(result.fpr.mean())) if request.fixed else ("TPR", float(result.tpr.mean()))
+    exact = result if request == EXACT_AOC else evaluate(EXACT_AOC, batch, family.holding(result.fits), gradient=False)
+    return "AUC", 1 - exact.loss
+
+
+def _own_metric(request: Request, negatives: np.ndarray, positives: np.ndarray) -> float:
+    """Where the sorted scores' own ROC jumps, they get the better of its two values."""
+    if not request.rates:
+        return own_auc(negatives, positives)
+    better, fixed, measured = (min, positives, negatives) if request.fixed else (max, negatives, positives)
+    return float(np.mean([better(own_shares(fixed, measured, rate, 0)) for rate in request.rates]))
 
 
 def verify(args: Namespace) -> int:
@@ -151,18 +152,17 @@ def _declaration(args: Namespace) -> dict[str, Any]:
 
 def _declared_family(text: str) -> Any:
     """A name, or a call written as in Python with literal arguments."""
-    kinds = {"kde": rollref.KDE, "gaussian": rollref.Gaussian, "beta": rollref.Beta}
-    names: dict[str, Any] = {"kde": rollref.KDE("isj"), "gaussian": rollref.Gaussian(), "beta": rollref.Beta()}
-    names |= {"beta-logits": rollref.Beta(logits=True), "pinned": "pinned"}
-    if text.lower() in names:
-        return names[text.lower()]
+    if text.lower() == "pinned":
+        return "pinned"
+    if text.lower() in BUILT_IN:
+        return with_settings(built_in(text.lower()), bandwidth="isj")  # the kit judges the thesis's rule
     try:
         call: Any = ast.parse(text.strip(), mode="eval").body
-        kind, arguments = kinds[call.func.id.lower()], [ast.literal_eval(node) for node in call.args]
-        return kind(*arguments, **{word.arg: ast.literal_eval(word.value) for word in call.keywords})
-    except (SyntaxError, AttributeError, KeyError, TypeError, ValueError) as error:
+        settings = {word.arg: ast.literal_eval(word.value) for word in call.keywords}
+        return built_in(call.func.id.lower(), *map(ast.literal_eval, call.args), **settings)
+    except (SyntaxError, AttributeError, TypeError, ValueError) as error:
         cause = f" ({error})" if isinstance(error, TypeError | ValueError) and "malformed" not in str(error) else ""
-        forms = f"{', '.join(names)} or a call such as \"KDE('kdepy', ddof=1)\""
+        forms = f"{', '.join(BUILT_IN)}, pinned or a call such as \"KDE('kdepy', ddof=1)\""
         raise ValueError(f"--family must be {forms}; got {text!r}{cause}") from error
 
 
@@ -189,8 +189,8 @@ def _family(args: Namespace) -> Family:
     if args.family != "kde":
         if args.bandwidth is not None or args.gradient:
             raise ValueError(f"--bandwidth and --gradient belong to --family kde, not {args.family}")
-        return rollref.Gaussian() if args.family == "gaussian" else rollref.Beta(logits=args.family == "beta-logits")
+        return built_in(args.family)
     bandwidth: Any = "auto" if args.bandwidth is None else args.bandwidth.lower()
     with suppress(ValueError):  # what is no number is a rule's name, which KDE checks
         bandwidth = tuple(map(float, bandwidth.split(","))) if "," in bandwidth else float(bandwidth)
-    return rollref.KDE(bandwidth=bandwidth, gradient=args.gradient or "frozen")
+    return built_in("kde", bandwidth=bandwidth, gradient=args.gradient or "frozen")

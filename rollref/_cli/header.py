@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 from .columns import Columns, as_number, quoted
 
 HEADER_WITHIN = 50  # lines
+KINDS = (
+    "rollref reads a text table with a header, or an .npz as from np.savez('scores.npz', score=scores, label=labels)"
+)
 _SEPARATORS = ",", ";", "\t", "|", None  # None is any run of spaces
 
 
@@ -49,7 +52,7 @@ def find_header(lines: list[str], columns: Columns) -> Header:
         raise ValueError("the file is empty")
     hint = "if it has no header, add a first line that names each column, such as 'score,label'"
     hint += "; if it is not UTF-8 text, save it as 'CSV UTF-8'"
-    raise ValueError(f"{columns.missing(f'its first row is {quoted(first, 80)}')}; {hint}")
+    raise ValueError(f"{columns.missing(f'its first row is {quoted(first, 80)}')}; {hint}. {KINDS}")
 
 
 def _as_header(number: int, line: str, separator: str | None, columns: Columns) -> Header | None:

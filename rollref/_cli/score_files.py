@@ -21,12 +21,13 @@ from numpy.typing import NDArray
 
 from .._batch import MAX_SCORES
 from .columns import Columns, Labels, same
-from .header import HEADER_WITHIN, find_header
+from .header import HEADER_WITHIN, KINDS, find_header
 from .progress import progress
 from .rows import RowReader
 
 _BLOCK = 2**16  # characters
 _LONGEST_LINE = 10**7
+_OTHER_KINDS = ".npy", ".json", ".jsonl"  # no advice about headers or encodings can help with these
 _MOST_COMPRESSION = 1032  # the most by which gzip can shrink a file
 
 
@@ -52,7 +53,8 @@ def read_scores(
                 found = _read_text(file, path.suffix.lower() == ".gz", columns, labels, decimal_comma)
         labels.check_found()
     except (ValueError, EOFError, MemoryError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
-        raise ValueError(f"{name}: {error}") from error
+        cause = f"this kind of file is not read. {KINDS}" if path.suffix.lower() in _OTHER_KINDS else error
+        raise ValueError(f"{name}: {cause}") from error
     return found
 
 

@@ -19,8 +19,7 @@ from .._numerics.moments import Moments, moments, pooled
 from .._numerics.sorting import Indices, SortedClass, scatter_add, sort_classes, take
 from .._numerics.underflow import allows_underflow
 from .._request import Levels, Request, Result
-from . import auto
-from . import bandwidth as rules
+from . import auto, bandwidth as rules
 from .kde_quadrature import trapezoid_nodes
 from .protocol import Family, Fit, Reading, Sweep, Thresholds, elementwise
 

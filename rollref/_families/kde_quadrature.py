@@ -60,7 +60,7 @@ def _reaches(narrow: Cells, wide: Cells) -> tuple[Floats, Floats, NDArray[np.boo
     """
     own, others = narrow.scores[narrow.edges[:-1]], wide.scores[wide.edges[:-1]]
     horizon = (_UNDERFLOW + max(-math.log(wide.bandwidth), 0)) * wide.bandwidth
-    to_others, to_own = _distance_to_nearest(own, others), _distance_to_nearest(others, own)
+    to_others, to_own = np.abs(nearest(others, own) - own), np.abs(nearest(own, others) - others)
     # In each gap between the narrow cells, and past their two ends, the other class's score that is furthest from them.
     furthest = np.zeros(own.size + 1)
     np.maximum.at(furthest, own.searchsorted(others), np.where(to_own < horizon, to_own, 0))
@@ -69,7 +69,3 @@ def _reaches(narrow: Cells, wide: Cells) -> tuple[Floats, Floats, NDArray[np.boo
     margin = _TAIL + math.log(narrow.scores.size * wide.scores.size) + 2 * WIDTH
     down, up = narrow.bandwidth * (margin + depths)
     return down, up, unreached
-
-
-def _distance_to_nearest(points: Floats, ordered: Floats) -> Floats:
-    return np.abs(nearest(ordered, points) - points)

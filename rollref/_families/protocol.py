@@ -1,6 +1,6 @@
 """The family interface: what the losses and the tools ask of a family, and of its fit to one class.
 
-A new family implements `Family` and `Fit`, and nothing else changes.
+A new family implements `Family` and `Fit`, and joins the list in this package. docs/architecture.md has the steps.
 
 Users are promised only a family's constructor arguments, and a fit's `cdf`, `sf`, `pdf`, `ppf`, `isf` and the fitted
 values that docs/reference.md lists. The other members are for rollref's own modules, and may change in any release.

@@ -11,7 +11,8 @@ import hashlib
 import pickle
 import re
 import sys
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,6 @@ from numba.core.serialize import dumps
 from platformdirs import user_cache_path
 
 from .._output import write_whole
-from .jit import unless_moved
 
 # Read on import, so that it describes the code in memory even if the files are replaced later.
 _SOURCE = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(Path(__file__).parent.glob("*.py"))]
@@ -45,11 +45,11 @@ _SETTINGS_AT_START = _settings()
 class KernelCache(NullCache):
     """What a Numba dispatcher asks before it compiles, and tells afterwards. No fault in here may reach it."""
 
-    def __init__(self, name: str):
-        self._name = name
+    def __init__(self, name: str, unless_moved: Callable[[], AbstractContextManager[None]]):
+        self._name, self._unless_moved = name, unless_moved
 
     def load_overload(self, *arguments: Any, **_: Any) -> Any:
-        with suppress(Exception), unless_moved():
+        with suppress(Exception), self._unless_moved():
             sig, target_context = arguments
             path = self._path(sig, target_context)
             content = path.read_bytes()
@@ -59,7 +59,7 @@ class KernelCache(NullCache):
         return None
 
     def save_overload(self, *arguments: Any, **_: Any) -> None:
-        with suppress(Exception), unless_moved():
+        with suppress(Exception), self._unless_moved():
             sig, cres = arguments
             if not _SOURCE or cres.library.has_dynamic_globals:  # no source to key on, or addresses of this process
                 return

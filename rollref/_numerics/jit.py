@@ -23,7 +23,7 @@ from numba.extending import register_jitable
 F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 _MOVED = ImportError, AttributeError, TypeError  # how a private name's absence or change shows
-_FIRST_LOSS = threading.Lock()  # taken once, and never released
+_WARNED = threading.Lock()  # taken once, and never released
 
 with suppress(*_MOVED):  # less code to compile: no reference counting, and no wrapper for calls from C
     from numba.core.cpu import CPUTargetOptions
@@ -38,12 +38,12 @@ with suppress(*_MOVED):  # a child forked while another thread compiles would wa
 
 
 @contextmanager
-def unless_moved() -> Iterator[None]:
+def _unless_moved() -> Iterator[None]:
     """For the cache's use of Numba's private names. Without the cache every process compiles, so that is said."""
     try:
         yield
     except _MOVED as error:
-        if _FIRST_LOSS.acquire(blocking=False):
+        if _WARNED.acquire(blocking=False):
             message = "rollref cannot keep its compiled code with Numba %s (%s), so each process compiles it again"
             logging.getLogger("rollref").warning(message, numba.__version__, error)
 
@@ -52,11 +52,13 @@ def kernel(function: F) -> F:
     """Compile an entry point from Python, with strict IEEE arithmetic."""
     compiled = numba.njit(function, nogil=True, **_OPTIONS)
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
-        with unless_moved():
+        with _unless_moved():
             from .cache import KernelCache
 
             compiled._cache  # noqa: B018  (setting it would do nothing if Numba no longer had it)
-            compiled._cache = KernelCache(f"{function.__module__.rpartition('.')[2]}.{function.__name__}")
+            compiled._cache = KernelCache(
+                f"{function.__module__.rpartition('.')[2]}.{function.__name__}", _unless_moved
+            )
     return cast(F, compiled)
 
 

@@ -72,4 +72,5 @@ def pooled(first: Moments, second: Moments) -> Moments:
 
 def exact_origin(low: float, high: float) -> float:
     """A common offset that can be taken off scores in [low, high] without rounding (Sterbenz's lemma), or else 0."""
-    return low if 0 < high <= 2 * low or 2 * high <= low < 0 else 0.0
+    all_positive, all_negative = 0 < high <= 2 * low, 2 * high <= low < 0  # and within a factor of two
+    return low if all_positive or all_negative else 0.0

@@ -10,6 +10,8 @@ from functools import lru_cache
 from itertools import count
 from typing import Any
 
+import numpy as np
+
 # The significand's bits, and the exponent of the least step. The names are those of NumPy, PyTorch and JAX alike.
 _FORMATS = {"float32": (24, -149), "float16": (11, -24), "bfloat16": (8, -133)}
 _DENOMINATORS = 10, 100, 1000  # nobody writes a rate as a longer fraction
@@ -17,20 +19,22 @@ _DENOMINATORS = 10, 100, 1000  # nobody writes a rate as a longer fraction
 
 def is_short(source: Any) -> bool:
     """Whether an array or a scalar of any framework has fewer bits than float64."""
-    return _dtype_name(source) in _FORMATS
+    return dtype_name(source) in _FORMATS
 
 
-def as_written(rate: float, source: Any) -> float:
-    """The shortest decimal or fraction, or 1 minus one, that becomes `rate` in the dtype of `source`."""
-    return _as_written(rate, _dtype_name(source))
+def keep_bits(values: Any, bits: int) -> np.ndarray:
+    """The nearest numbers that have only so many significant bits."""
+    fraction, exponent = np.frexp(values)
+    return np.ldexp(np.round(fraction * 2.0**bits), exponent - bits)
 
 
 @lru_cache(maxsize=1024)
-def _as_written(rate: float, dtype: str) -> float:
+def as_written(rate: float, dtype: str) -> float:
+    """The shortest decimal or fraction, or 1 minus one, that becomes `rate` in that dtype."""
     digits, value = _shortest(rate, dtype)
-    complement_digits, complement = (
-        _shortest(1 - rate, dtype) if _rounded(1 - rate, dtype) == 1 - rate < 1 else (digits, 0)
-    )
+    if not (1 - rate < 1 and _rounded(1 - rate, dtype) == 1 - rate):  # it cannot have been written as 1 minus a number
+        return float(value)
+    complement_digits, complement = _shortest(1 - rate, dtype)
     # Rounding 0.0123 to 16 bits can give 1 - 0.99 by chance, but it does not save half of the digits.
     return float(1 - complement if 2 * complement_digits < digits else value)
 
@@ -51,5 +55,5 @@ def _rounded(value: float, dtype: str) -> float:
     return math.ldexp(round(math.ldexp(value, -step)), step)
 
 
-def _dtype_name(source: Any) -> str:
+def dtype_name(source: Any) -> str:
     return str(getattr(source, "dtype", "")).rpartition(".")[2].lower()

@@ -14,7 +14,6 @@ from .._numerics.underflow import allows_underflow
 from .._objectives import evaluate
 from .._request import AOC, Request, Result, request_at
 
-_DEFAULT = KDE()
 _RESCUE_BANDWIDTH = 0.5  # of the batch's standard deviation, which grows as the classes part, so kernels always reach
 
 
@@ -24,7 +23,7 @@ def roll_loss(
     *,
     fpr: ArrayLike | None = None,
     tpr: ArrayLike | None = None,
-    family: Family = _DEFAULT,
+    family: Family = KDE(),
 ) -> Result:
     """The loss to train with: `tpr_at_fpr_loss` at `fpr`, `fpr_at_tpr_loss` at `tpr`, or with neither `aoc_loss`.
 

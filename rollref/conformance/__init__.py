@@ -8,22 +8,11 @@ The kit has three jobs, each in a folder: `_cases` makes the cases, `_judging` j
 explains the failures. `_run` takes a backend through all three.
 """
 
-from ._cases.case import Case
-from ._checks import assert_case, check, check_results
-from ._files import cases, export
-from ._frameworks import from_jax, from_torch
-from ._own_batch import assert_matches
-from ._report import Report
+from ._cases.case import Case as Case
+from ._checks import assert_case as assert_case, check as check, check_results as check_results
+from ._files import cases as cases, export as export
+from ._frameworks import from_jax as from_jax, from_torch as from_torch
+from ._own_batch import assert_matches as assert_matches
+from ._report import Report as Report
 
-__all__ = [
-    "Case",
-    "Report",
-    "assert_case",
-    "assert_matches",
-    "cases",
-    "check",
-    "check_results",
-    "export",
-    "from_jax",
-    "from_torch",
-]
+__all__ = sorted(name for name, value in vars().items() if callable(value))

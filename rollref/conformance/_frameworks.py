@@ -1,7 +1,5 @@
 """Make a backend of a differentiable function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from typing import Any
@@ -37,7 +35,7 @@ def from_torch(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
             (grad,) = _backward(lambda: torch.autograd.grad(loss, scores, torch.full_like(loss, UPSTREAM)))
         if not torch.equal(scores, given):  # `f` wrote into its input, which the kit looks for in the case's copy
             case.scores[:] = as_array(scores)
-        return _answer(loss, grad, shown)
+        return {"loss": loss, "grad": as_array(grad).astype(float) / UPSTREAM} | shown
 
     return backend
 
@@ -62,27 +60,20 @@ def from_jax(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
             scores = jax.device_put(case.scores.astype(jax.numpy.dtype(case.dtype)))
             loss, pull_back, shown = jax.vjp(lambda s: _loss_and_stages(f(s, case)), scores, has_aux=True)
             (grad,) = _backward(lambda: pull_back(np.full(loss.shape, UPSTREAM, loss.dtype)))
-        return _answer(loss, grad, shown)
+        return {"loss": loss, "grad": as_array(grad).astype(float) / UPSTREAM} | shown
 
     return backend
 
 
-def _loss_and_stages(returned: Any) -> tuple[Any, Any]:
-    """The loss, and either the thresholds, None, or a dict of the stages shown."""
+def _loss_and_stages(returned: Any) -> tuple[Any, dict[str, Any]]:
     if isinstance(returned, Mapping):
         check_keys(returned, _FORWARD_KEYS, required=("loss",))
         return returned["loss"], {key: value for key, value in returned.items() if key != "loss"}
     if not isinstance(returned, tuple):
-        return returned, None
+        return returned, {}
     if len(returned) != 2:
         raise ValueError(f"expected a loss, (loss, thresholds) or a mapping, but got a tuple of {len(returned)}")
-    return returned
-
-
-def _answer(loss: Any, scaled_grad: Any, shown: Any) -> Any:
-    """A mapping for a mapping, and else a tuple."""
-    grad = as_array(scaled_grad).astype(float) / UPSTREAM
-    return {"loss": loss, "grad": grad} | shown if isinstance(shown, dict) else (loss, grad, shown)
+    return returned[0], {"thresholds": returned[1]}
 
 
 def _backward(run: Callable[[], Any]) -> Any:

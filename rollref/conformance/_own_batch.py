@@ -20,7 +20,6 @@ from ._judging.stages import BANDWIDTHS
 from ._precision import precision, rounded
 from ._run import run
 
-_DEFAULT = KDE("isj")
 _MERGING = (
     "\n\nISJ counts distinct scores, and normalising in float32 merges {} of these. To rule that out, compare again "
     "with family=KDE(bandwidth=(h0, h1)), giving your own bandwidths."
@@ -36,7 +35,7 @@ def assert_matches(
     *,
     objective: str = "aoc",
     rate: Any = None,
-    family: Family = _DEFAULT,
+    family: Family = KDE("isj"),
     thresholds: ArrayLike | None = None,
     bandwidths: ArrayLike | None = None,
     parameters: ArrayLike | None = None,

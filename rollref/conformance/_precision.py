@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._numerics.short_floats import keep_bits
+
 
 class Precision(NamedTuple):
     """The slack that an answer gets for its type, and for the profile under which it is judged."""
@@ -78,7 +80,6 @@ def precision(dtype: Any, profile: str = "strict") -> Precision:
 def rounded(values: Any, dtype: str) -> np.ndarray:
     """The nearest numbers of that type, as float64."""
     if dtype == "bfloat16":  # which NumPy lacks: float32's range, with 8 bits
-        fraction, exponent = np.frexp(values)
-        return np.ldexp(np.round(fraction * 256), exponent - 8)
+        return keep_bits(values, 8)
     with np.errstate(over="ignore", under="ignore"):
         return np.asarray(values).astype(dtype).astype(float)

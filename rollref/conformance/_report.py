@@ -1,7 +1,5 @@
 """The outcome of a check, and how it reads."""
 
-from __future__ import annotations
-
 import json
 import textwrap
 from collections import Counter

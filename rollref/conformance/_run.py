@@ -15,8 +15,7 @@ from ._cases.suite import Suite
 from ._explaining import guidance
 from ._explaining.coverage import needs, untested
 from ._explaining.diagnosis import diagnose
-from ._explaining.failure import Failure
-from ._explaining.placement import place, settle
+from ._explaining.placement import Failure, place, settle
 from ._judging.asking import Backend, Examiner, Outcome, forgiven
 from ._judging.reference import reference
 from ._judging.stages import IN_ORDER, STATE

@@ -1,6 +1,6 @@
 """Forms of the equations that survive underflow and rounding, where the printed ones do not."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -8,10 +8,20 @@ import numpy as np
 from scipy.special import expit, log_expit, logsumexp, ndtri, softmax
 
 from .._batch import Floats
-from ._shapes import column
+
+Rates = float | Sequence[float] | Sequence[Fraction] | Floats
 
 _MOST_HALVINGS = 120  # a root at 0 has no neighbouring float within reach; by then it is right to 1e-36 of the bracket
 _WHOLE_COUNT = 1e-12  # a rate this close to k/n is k/n, so that 0.05, 1/20 and 1 - 0.95 agree
+
+
+def exact(alpha: Rates) -> list[Fraction]:
+    """One rate or several as fractions, so that 1 - alpha loses nothing."""
+    return [Fraction(rate) for rate in np.ravel(np.asarray(alpha)).tolist()]
+
+
+def column(values: Sequence[Any]) -> Floats:
+    return np.array(values, dtype=float)[:, None]
 
 
 def bisection(too_low: Callable[[Floats], Any], low: Floats, high: Floats) -> Floats:

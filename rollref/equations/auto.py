@@ -18,7 +18,7 @@ from .._batch import Floats
 from .._families.kde import KDE
 from .._request import request_named
 from . import _stable
-from ._shapes import exact
+from ._stable import exact
 from .kde import AOC_RATES, CAP, class_bandwidths, kde_threshold, normaliser, tpr
 from .own_roc import own_tpr
 from .sheather_jones import GRID_POINTS, LOGISTIC_FACTOR, isj

@@ -12,8 +12,7 @@ from .._batch import Floats, positive_number
 from .._families.bandwidth import kdepy_bandwidth
 from .._families.kde import KDE
 from . import _stable
-from ._shapes import Rates, exact
-from ._stable import bisection, share
+from ._stable import Rates, bisection, exact, share
 from .sheather_jones import isj, isj_logistic
 
 AOC_RATES = tuple(Fraction(r, 100) for r in range(1, 100))

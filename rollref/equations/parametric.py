@@ -11,7 +11,7 @@ from scipy.special import betainc, betaln, expit, log_expit, ndtr
 from .._batch import Floats
 from . import _limits, _stable
 from ._beta_tails import dtau_dshapes
-from ._shapes import Rates, column, exact
+from ._stable import Rates, column, exact
 from .kde import roll_gradient
 
 # The Gaussian (appendix:gauss-grad)

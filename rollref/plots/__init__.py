@@ -13,16 +13,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-import rollref
-
-from ._batch import by_class
-from ._families.protocol import Family
-from ._numerics.underflow import allows_underflow
+from .._batch import by_class
+from .._families.kde import KDE
+from .._families.protocol import Family
+from .._numerics.underflow import allows_underflow
+from .._objectives import exact_aoc_loss, tpr_at_fpr_loss
 from ._view import FLATTENED, View, view
 
 __all__ = ["gradient_locality", "roc_aoc", "roll_principle"]
 
-_DEFAULT = rollref.KDE()
 _COLOURS = ("tab:blue", "tab:orange")
 _CLASSES = ("negatives, $y=0$", "positives, $y=1$")
 _WIDTHS = (1.2, 2.2)  # so that the classes also differ in grey
@@ -50,7 +49,7 @@ def roll_principle(
     labels: ArrayLike,
     fpr: float = 0.05,
     *,
-    family: Family = _DEFAULT,
+    family: Family = KDE(),
     axes: Any = None,
     xlim: tuple[float, float] | None = None,
 ) -> tuple[Axes, Axes]:
@@ -88,7 +87,7 @@ def roll_principle(
 
 
 @allows_underflow
-def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, ax: Axes | None = None) -> Axes:
+def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE(), ax: Axes | None = None) -> Axes:
     """The fitted ROC curve, the areas under and over it, and ten of the losses that the AOC sums (fig:roll-aoc-roc).
 
     >>> from rollref import plots
@@ -96,10 +95,10 @@ def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = _DEFAULT, 
     """
     ends = np.geomspace(1e-6, 2e-3, 30)
     rates = np.r_[ends, np.linspace(0.004, 0.996, 497), 1 - ends[::-1]]
-    area = rollref.exact_aoc_loss(scores, labels, family=family)
+    area = exact_aoc_loss(scores, labels, family=family)
     aoc, held = area.loss, family.holding(area.fits)  # the curve is that of the area's own fits
-    fpr, tpr = np.r_[0, rates, 1], np.r_[0, rollref.tpr_at_fpr_loss(scores, labels, rates, family=held).tpr, 1]
-    dots = rollref.tpr_at_fpr_loss(scores, labels, np.linspace(0.05, 0.95, 10), family=held)
+    fpr, tpr = np.r_[0, rates, 1], np.r_[0, tpr_at_fpr_loss(scores, labels, rates, family=held).tpr, 1]
+    dots = tpr_at_fpr_loss(scores, labels, np.linspace(0.05, 0.95, 10), family=held)
     if ax is None:
         ax = _new_figure(5, 5).subplots()
     ax.fill_between(fpr, tpr, color="tab:green", alpha=0.22, linewidth=0, label=f"AUC = {1 - aoc:.3g}")
@@ -119,7 +118,7 @@ def gradient_locality(
     labels: ArrayLike,
     fpr: float = 0.05,
     *,
-    family: Family = _DEFAULT,
+    family: Family = KDE(),
     axes: Any = None,
     xlim: tuple[float, float] | None = None,
 ) -> tuple[Axes, Axes]:
@@ -141,7 +140,7 @@ def gradient_locality(
         lower.plot(seen.classes[k], np.abs(seen.grads[k]), marker, label=_CLASSES[k], rasterized=many, **style)
     tallest = max(np.abs(seen.grads[k][seen.shown(k)]).max(initial=0) for k in (0, 1))
     if result.bandwidths:
-        frozen = rollref.tpr_at_fpr_loss(scores, labels, fpr, family=family.holding(result.fits))
+        frozen = tpr_at_fpr_loss(scores, labels, fpr, family=family.holding(result.fits))
         for k, grad in enumerate(by_class(frozen.grad, labels)):
             curve = _kernel_through(grad, seen.classes[k], seen, result.bandwidths[k])
             lower.plot(x, curve, color=_COLOURS[k], linewidth=0.6 * _WIDTHS[k], label=rf"kernel $\sigma'_{k}$, scaled")

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-import rollref
-
-from ._batch import Floats, as_floats, by_class
-from ._families.protocol import Family
+from .._batch import Floats, as_floats, by_class
+from .._families.protocol import Family
+from .._objectives import tpr_at_fpr_loss
+from .._request import Result
 
 _FINEST = 300  # the view is at most this many times as wide as the wider fit's features
 _CLOSE_UP = 12  # and otherwise reaches this many of them to either side of the threshold
@@ -19,7 +19,7 @@ _MARGIN, _MOST_TAIL = 0.02, 1 / 3  # the view passes the scores by these shares 
 
 
 class View(NamedTuple):
-    result: rollref.Result
+    result: Result
     classes: list[Floats]
     grads: list[Floats]
     x: Floats  # a grid over the view, fine wherever a fit has mass
@@ -50,7 +50,7 @@ def view(
     """The loss at `fpr`, and the range to show. A plot of the `gradient` may need a closer one."""
     if np.ndim(fpr) != 0:
         raise ValueError(f"fpr must be one rate for a plot; got {fpr!r}")
-    result = rollref.tpr_at_fpr_loss(scores, labels, fpr, family=family)
+    result = tpr_at_fpr_loss(scores, labels, fpr, family=family)
     classes, grads = by_class(scores, labels), by_class(result.grad, labels)
     quantiles = np.concatenate([fit.ppf(np.linspace(0.001, 0.999, _MARKS)) for fit in result.fits])
     low, high = _chosen(result, classes, quantiles, family) if xlim is None else _checked(xlim)
@@ -66,7 +66,7 @@ def view(
     return View(result, classes, grads, x)
 
 
-def _chosen(result: rollref.Result, classes: list[Floats], quantiles: Floats, family: Family) -> tuple[float, float]:
+def _chosen(result: Result, classes: list[Floats], quantiles: Floats, family: Family) -> tuple[float, float]:
     """The threshold and the scores that are no outliers, with some of the fits' tails."""
     kept = np.concatenate([result.thresholds, *map(_without_outliers, classes)])
     low, high = kept.min(), kept.max()
@@ -84,7 +84,7 @@ def _without_outliers(scores: Floats) -> Floats:
     return scores[(bottom - reach <= scores) & (scores <= top + reach)]
 
 
-def _close_up(result: rollref.Result, bandwidth: float) -> tuple[float, float]:
+def _close_up(result: Result, bandwidth: float) -> tuple[float, float]:
     tau = result.thresholds[0]
     return tau - _CLOSE_UP * bandwidth, tau + _CLOSE_UP * bandwidth
 

@@ -3,8 +3,6 @@
 While `torch.compile` reads this code, it cannot follow the core's checks. The operator makes them again when it runs.
 """
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any
 
@@ -13,7 +11,7 @@ import torch
 from torch import Tensor
 
 from .._batch import as_column
-from .._families import BUILT_IN
+from .._families import BUILT_IN, built_in
 from .._families.protocol import Family
 from .._request import RATE_NAMES, Request
 
@@ -42,10 +40,10 @@ def described(family: Any) -> tuple[str, list[float]] | None:
     The words are the family's name, and then `name=text` for each setting that is text, or its bare name for each
     number that it holds. Numbers go apart, since the compiler cannot format one that varies between calls.
     """
-    if not isinstance(family, Family) or type(family) is not BUILT_IN.get(family.name):
+    if not type(family).__module__.startswith("rollref.") or getattr(family, "name", "") not in BUILT_IN:
         return None
     words, numbers = [family.name], []
-    for name in family.__match_args__:  # type: ignore[attr-defined]  # a dataclass's fields
+    for name in family.__match_args__:  # a dataclass's fields
         value = getattr(family, name)
         if callable(value):
             return None
@@ -66,4 +64,4 @@ def family_from(description: str, *numbers: float) -> Family:
     for word in words:
         name, _, text = word.partition("=")
         found.setdefault(name, []).append(text or next(unused))
-    return BUILT_IN[kind](**{name: values[0] if len(values) == 1 else values for name, values in found.items()})
+    return built_in(kind, **{name: values[0] if len(values) == 1 else values for name, values in found.items()})

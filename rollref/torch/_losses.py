@@ -14,8 +14,6 @@ from ._arguments import labels_tensor
 from ._operator import differentiable_loss
 from ._ranks import rank_and_count, whole_batch
 
-_DEFAULT = KDE()
-
 
 class ROLLLoss(torch.nn.Module):
     """The loss to train with, as `rollref.roll_loss`: 1 - TPR at `fpr`, the FPR at `tpr`, or with neither the AOC.
@@ -37,7 +35,7 @@ class ROLLLoss(torch.nn.Module):
         *,
         fpr: ArrayLike | None = None,
         tpr: ArrayLike | None = None,
-        family: Family = _DEFAULT,
+        family: Family = KDE(),
         group: torch.distributed.ProcessGroup | None = None,
         gather: bool = True,
     ):
@@ -58,7 +56,7 @@ class ROLLLoss(torch.nn.Module):
         return f"{rate}family={self.family}{'' if self.gather else ', gather=False'}"
 
 
-def aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = _DEFAULT) -> Tensor:
+def aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = KDE()) -> Tensor:
     """The area over the ROC curve, as `rollref.aoc_loss`.
 
     >>> import torch, rollref.torch
@@ -69,7 +67,7 @@ def aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = _DEFAULT) ->
     return differentiable_loss(AOC, scores, labels, None, family)
 
 
-def tpr_at_fpr_loss(scores: Tensor, labels: ArrayLike, fpr: ArrayLike, *, family: Family = _DEFAULT) -> Tensor:
+def tpr_at_fpr_loss(scores: Tensor, labels: ArrayLike, fpr: ArrayLike, *, family: Family = KDE()) -> Tensor:
     """1 - TPR at an FPR or several, as `rollref.tpr_at_fpr_loss`.
 
     >>> import torch, rollref.torch
@@ -80,7 +78,7 @@ def tpr_at_fpr_loss(scores: Tensor, labels: ArrayLike, fpr: ArrayLike, *, family
     return differentiable_loss(Request("tpr_at_fpr"), scores, labels, fpr, family)
 
 
-def fpr_at_tpr_loss(scores: Tensor, labels: ArrayLike, tpr: ArrayLike, *, family: Family = _DEFAULT) -> Tensor:
+def fpr_at_tpr_loss(scores: Tensor, labels: ArrayLike, tpr: ArrayLike, *, family: Family = KDE()) -> Tensor:
     """The FPR at a TPR or several, as `rollref.fpr_at_tpr_loss`.
 
     >>> import torch, rollref.torch
@@ -91,7 +89,7 @@ def fpr_at_tpr_loss(scores: Tensor, labels: ArrayLike, tpr: ArrayLike, *, family
     return differentiable_loss(Request("fpr_at_tpr"), scores, labels, tpr, family)
 
 
-def exact_aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = _DEFAULT) -> Tensor:
+def exact_aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = KDE()) -> Tensor:
     """The area over the ROC curve as an integral, as `rollref.exact_aoc_loss`.
 
     >>> import torch, rollref.torch

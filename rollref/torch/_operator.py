@@ -1,7 +1,5 @@
 """The core's losses as one operator of `torch.library`, which every tracer records whole, and its derivative."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

@@ -91,7 +91,7 @@ def test_export_writes_through_a_link_and_leaves_nothing_else(cli, tmp_path):
     (link := tmp_path / "link.json").symlink_to(tmp_path / "real.json")
     assert cli("export", link, "--family", "gaussian", "--objective", "aoc", "--stored-only")[0] == 0
     assert link.is_symlink()
-    assert json.loads((tmp_path / "real.json").read_text())["version"] == 2
+    assert json.loads((tmp_path / "real.json").read_text())["version"] == 3
     assert len(list(tmp_path.iterdir())) == 2
 
 
@@ -248,3 +248,45 @@ def test_an_export_keeps_a_files_mode_a_log_and_a_pipes_json(cli, tmp_path):
             [sys.executable, "-m", "rollref", "export", "/dev/stdout", *FEW_CASES], stdout=stdout, check=True
         )
     assert log.read_text() == "earlier\n" + path.read_text()
+
+
+@pytest.mark.parametrize("name", ["scores.npy", "scores.json", "scores.JSONL"])
+def test_another_kind_of_file_is_told_the_two_kinds_and_a_line_that_works(cli, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    scores, labels = normal(30, 10)
+    if name.endswith("npy"):
+        np.save(name, np.c_[scores, labels])
+    else:
+        (tmp_path / name).write_text(json.dumps({"score": scores.tolist(), "label": labels.tolist()}))
+    status, _, err = cli("loss", name)
+    assert (status, "text table" in err, "UTF-8" in err, "first line" in err) == (2, True, False, False)
+    exec(err[err.index("np.savez") :], {"np": np, "scores": scores, "labels": labels})
+    assert json.loads(cli("loss", "scores.npz", "--json")[1])["loss"] == rollref.aoc_loss(scores, labels).loss
+
+
+def test_an_output_may_have_as_long_a_name_as_the_system_allows(cli, tmp_path):
+    assert cli("export", path := tmp_path / ("x" * 250 + ".json"), "--stored-only", "--max-scores", 4)[0] == 0
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("platform", "error", "status"),
+    [
+        ("linux", "BrokenPipeError()", 141),
+        ("win32", "OSError(errno.EINVAL, 'Invalid argument')", 141),
+        ("win32", "OSError(errno.EINVAL, 'Invalid argument', 'a?.csv')", 2),
+        ("linux", "OSError(errno.EINVAL, 'Invalid argument')", 2),
+    ],
+)
+def test_a_closed_pipe_ends_it_quietly(platform, error, status):
+    code = f"""
+import errno, sys
+from rollref._cli import commands, main
+def loss(args):
+    sys.platform = {platform!r}
+    raise {error}
+commands.loss = loss
+sys.exit(main(["loss", "--example"]))
+"""
+    run = python("-c", code)
+    assert (run.returncode, bool(run.stderr)) == (status, status == 2)

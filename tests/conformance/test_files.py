@@ -71,7 +71,7 @@ def test_results_files_set_the_exit_status(results):
     [
         (lambda d: d.update(version=5), "version 5, newer"),
         (lambda d: d.update(version=2, suite={"max_scores": 8}, results=[]), "lacks cases"),
-        (lambda d: d.update(suite={"families": [{"name": "t"}]}), "one of kde, gaussian, beta; got 't'"),
+        (lambda d: d.update(suite={"families": [{"name": "t"}]}), "one of kde, gaussian, beta, beta-logits; got 't'"),
         (
             lambda d: d.update(version=3) or d["results"][0].update(bandwidth=1),
             "'bandwidth'; did you mean 'bandwidths'",

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
-from hypothesis import strategies as st
+from hypothesis import assume, given, strategies as st
 from numpy.testing import assert_allclose
 from samples import FAMILIES, SHAPES, assert_near, batches, join, loss, normal, objectives, thinned
 from scipy.special import expit

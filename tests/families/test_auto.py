@@ -4,8 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import EXAMPLE, assert_near, join, loss, normal, thinned
 from scipy.special import expit, log_expit, ndtr

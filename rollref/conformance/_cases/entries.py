@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._families import BUILT_IN
+from ..._families import BUILT_IN, built_in
 from ..._families.protocol import Family
 from .case import Case
 
@@ -18,11 +18,9 @@ def family_entry(family: Family) -> dict[str, Any]:
 def family_from(entry: dict[str, Any]) -> Family:
     settings = dict(entry)
     name = settings.pop("name", None)
-    if name not in BUILT_IN:
-        raise ValueError(f'a family\'s "name" must be one of {", ".join(BUILT_IN)}; got {name!r}')
     if name == "kde":  # a file that leaves the rule out means the thesis's
         settings.setdefault("bandwidth", "isj")
-    return BUILT_IN[name](**settings)
+    return built_in(name, **settings)
 
 
 def case_entry(case: Case) -> dict[str, Any]:

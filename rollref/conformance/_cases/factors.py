@@ -16,8 +16,7 @@ from ..._families.gaussian import Gaussian
 from ..._families.kde import KDE
 from ..._families.protocol import Family, with_settings
 from .case import Rate
-from .draws import uniforms
-from .recipes import BATCH_FORMS, SHAPES, Recipe
+from .recipes import BATCH_FORMS, SHAPES, Recipe, uniforms
 
 
 class Tier(NamedTuple):

@@ -1,9 +1,11 @@
 """Build a generated case from its factors.
 
 Users' stored results answer these very numbers, so they must be the same on every machine and in every release. The
-arithmetic is therefore limited to what IEEE 754 rounds exactly: + - * / and square roots.
+arithmetic is therefore limited to what IEEE 754 rounds exactly: + - * / and square roots. Random numbers come from
+SHAKE-128, and not from NumPy.
 """
 
+import hashlib
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,7 +16,6 @@ from ..._batch import Floats
 from ..._families.protocol import Family, with_settings
 from .._precision import rounded
 from .case import ISJ_RULES, Case, Rate, case_id, family_tags
-from .draws import nearly_normal, uniforms
 
 # A pinned kernel then stays above float64's underflow, e^-745, across any gap. So a first, plain port can pass.
 _MOST_BANDWIDTHS_ACROSS = 500
@@ -23,6 +24,18 @@ _LAST_BELOW_ONE = {"float16": 1 - 2**-11, "bfloat16": 1 - 2**-8, "float32": 1 - 
 _FAR_TAIL = 6  # spreads between the classes
 _TINY_CLASS = 4  # scores, below which a class is tagged so
 _LARGE = 2**16  # scores, past which a 16-bit count overflows
+
+
+def uniforms(key: str, count: int) -> Floats:
+    """Numbers in (0, 1) that depend on the key alone. A larger count continues the same sequence."""
+    return (np.frombuffer(hashlib.shake_128(key.encode()).digest(4 * count), "<u4") + 0.5) / 2**32
+
+
+def nearly_normal(key: str, count: int) -> Floats:
+    """Tukey's lambda distribution at 1/8, whose quantiles need only square roots, scaled to a variance of about 1."""
+    u = uniforms(key, count)
+    low, high = np.sqrt(np.sqrt(np.sqrt([u, 1 - u])))
+    return 5.4 * (low - high)
 
 
 def _leading(x: Floats, count: int) -> Floats:

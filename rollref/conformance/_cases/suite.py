@@ -45,12 +45,6 @@ class Suite(NamedTuple):
         """Whether a batch of so many scores may be asked."""
         return self.max_scores is None or size <= self.max_scores
 
-    def _recipes(self) -> list[Recipe]:
-        drawn = (
-            recipes(self.tiers, self.objectives, self.several_rates, self.seed, self.dtype) if self.generated else ()
-        )
-        return [recipe for recipe in drawn if self.admits(sum(recipe.sizes))]
-
     def build(self, recipe: Recipe, suffix: str = "") -> Case:
         case = build(recipe, self.dtype, suffix)
         return case if self.families is None else replace(case, tags=(*case.tags, "declared"))
@@ -58,7 +52,10 @@ class Suite(NamedTuple):
     def unanswered(self) -> list[Case]:
         """Every case, stored ones first. Those that need live rollref's answer do not have it yet."""
         stored = [case for case in self._stored() if self.admits(case.scores.size)]
-        return stored + [self.build(recipe) for recipe in self._recipes()]
+        if not self.generated:
+            return stored
+        drawn = recipes(self.tiers, self.objectives, self.several_rates, self.seed, self.dtype)
+        return stored + [self.build(recipe) for recipe in drawn if self.admits(sum(recipe.sizes))]
 
     def cases(self, only: str | None = None) -> list[Case]:
         """With their answers. `only` is a regular expression for an id or a tag."""

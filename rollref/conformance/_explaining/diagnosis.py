@@ -18,7 +18,7 @@ from .._judging.stages import BANDWIDTHS
 from .._judging.verdict import FAILED, PASSED, judge, wrong_fit
 from .catalogue import mistakes_in
 from .catalogue.mistake import Mistake
-from .failure import Failure
+from .placement import Failure
 
 # These bound the work, so that a red run costs little more than a green one.
 _SEARCHED = 10  # failures on which every mistake of their stage is tried

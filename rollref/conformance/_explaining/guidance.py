@@ -2,7 +2,7 @@
 
 from .._cases.case import Case
 from .._judging.stages import BANDWIDTHS, GRADIENT, LOSS, THRESHOLDS, before
-from .failure import Failure
+from .placement import Failure
 from .recovery import can_recover, recover
 
 NO_ANSWER = "no answer"

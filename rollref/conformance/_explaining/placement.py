@@ -6,15 +6,18 @@ settle stays open.
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from .._cases.case import code_path
+from .._cases.case import Case, code_path
 from .._judging.asking import Outcome
-from .._judging.stages import BANDWIDTHS, GRADIENT
-from .failure import Failure
+from .._judging.comparison import Comparison
+from .._judging.stages import BANDWIDTHS, GRADIENT, before
+from .._judging.verdict import Verdict
+from .catalogue.mistake import Mistake
 from .recovery import can_recover, recover
 
 _SAMPLE = 3  # recoveries in each group of like failures, of which most must agree
@@ -23,6 +26,32 @@ _ESTABLISHED_SHARE = 0.1  # and so could this share of a family's: in some batch
 # A threshold or a bandwidth that is off by some share of a width changes the gradient by about that share, and the
 # loss by that share of its change over a width. Effects this far out of step have another cause.
 _OUT_OF_STEP = 100
+
+
+@dataclass
+class Failure:
+    """`stages` are those that can still be the first wrong one, in order. Evidence narrows them."""
+
+    case: Case
+    verdict: Verdict
+    comparison: Comparison
+    stages: tuple[str, ...] = ()
+    mistake: Mistake | None = None  # the known one that explains it
+
+    def __post_init__(self) -> None:
+        seen_at, answer = str(self.verdict.seen_at), self.comparison.answer
+        malformed = answer.defect and answer.defect.stage == seen_at and not answer.defect.computed
+        hidden = [] if malformed else [stage for stage in before(seen_at) if stage in answer.hidden]
+        self.stages = (*hidden, seen_at)
+
+    @property
+    def placed(self) -> bool:
+        return len(self.stages) == 1
+
+    @property
+    def inferred(self) -> bool:
+        """Whether its stage rests on indirect evidence alone: an earlier one is hidden, and no known mistake fits."""
+        return not self.mistake and bool(set(before(str(self.verdict.seen_at))) & set(self.comparison.answer.hidden))
 
 
 def place(failures: Sequence[Failure], outcomes: Sequence[Outcome]) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._promises import imbalance, wrong_signs
+from ...properties import imbalance, wrong_signs
 from .comparison import Comparison
 from .reference import Reference
 from .rounding import ULPS
@@ -19,9 +19,9 @@ def broken_promise(comparison: Comparison, tolerances: Tolerances) -> str:
     model, answer, limits, rounding = comparison
     family = model.case.family
     noise = answer.grad.size * (rounding.underflow + limits.quantum)
-    signs = wrong_signs(answer.grad, model.members[1], limits.grad_floor * np.abs(answer.grad).max() + noise)
-    if family.freezes_bandwidths and signs.size:
-        return signs.evidence
+    wrong, evidence = wrong_signs(answer.grad, model.members[1], limits.grad_floor * np.abs(answer.grad).max() + noise)
+    if family.freezes_bandwidths and wrong:
+        return evidence
     if family.translates(model.fits) and (broken := _out_of_balance(comparison, noise)):
         return broken
     if family.freezes_bandwidths and family.bandwidth_rule in ("given", "silverman"):  # ISJ's bandwidth can jump

@@ -11,7 +11,7 @@ from ..._families.kde import KDE
 from ..._numerics.moments import Moments, moments
 from ..._numerics.sorting import nearest
 from .._cases.case import ISJ_RULES
-from .._cases.draws import uniforms
+from .._cases.recipes import uniforms
 from .._precision import Precision
 from .reference import Reference, reference
 

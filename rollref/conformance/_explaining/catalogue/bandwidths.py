@@ -9,7 +9,6 @@ import numpy as np
 
 from ...._batch import Floats
 from ...._families.bandwidth import CAPPED_H, kdepy_silverman
-from ...._families.gaussian import Gaussian
 from ...._families.kde import KDE
 from ...._families.protocol import with_settings
 from ....equations.sheather_jones import isj_candidates
@@ -63,12 +62,12 @@ def _labels_swapped(variant: str, comparison: Comparison) -> Reference | None:
 def _wrong_ddof(variant: tuple[int | None, int | None], comparison: Comparison) -> Reference | None:
     """A variant is the ddof of the batch or the Gaussian, and that inside Silverman's rule. None is the case's."""
     model, family = comparison.model, comparison.model.case.family
-    if not isinstance(family, KDE | Gaussian) or family.bandwidth_rule == "given":
+    if not hasattr(family, "ddof") or family.bandwidth_rule == "given":
         return None
     outer, inner = (family.ddof if ddof is None else ddof for ddof in variant)
     if outer != family.ddof:
-        model = _refitted(model, family=replace(family, ddof=outer))
-    if inner and isinstance(family, KDE):
+        model = _refitted(model, family=with_settings(family, ddof=outer))
+    if inner and family.has_bandwidths:
         model = _with_another_silverman(model, lambda s: 1.06 * s.std(ddof=1) * s.size**-0.2)
     return None if model is comparison.model else model
 
