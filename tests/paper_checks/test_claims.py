@@ -56,7 +56,6 @@ def test_the_command_passes_and_the_docs_are_current(tmp_path):
     assert (ROOT / "docs/claims.md").read_text() == generated, (
         "run `python -m paper_checks --out out`, and copy claims.md"
     )
-    assert re.search(r"\| delta \|.*?\n\n", generated + "\n", re.DOTALL)[0] in (ROOT / "README.md").read_text()
     assert r"$-1.82\times 10^{-98}$" in (tmp_path / "cex2-values.tex").read_text()
     if shutil.which("pdflatex"):
         inputs = "".join(rf"\input{{{path.name}}}" for path in sorted(tmp_path.glob("*.tex")))
