@@ -192,7 +192,7 @@ def _positives(
         raise ValueError("labels is empty; a batch needs at least one sample of each class")
     positive = labels == 1
     negatives = labels.size - np.count_nonzero(positive)
-    if np.count_nonzero(labels == 0) != negatives and np.count_nonzero(labels == -1) != negatives:
+    if np.count_nonzero(labels) != labels.size - negatives and np.count_nonzero(labels == -1) != negatives:
         found = np.unique(labels.astype(np.float64))
         listed = ", ".join(f"{value:g}" for value in found[:5]) + (", ..." if found.size > 5 else "")
         swapped = scores is not None and any(np.isin(scores, pair).all() for pair in ((0, 1), (-1, 1)))
@@ -209,7 +209,7 @@ def _positives(
 
 def require_in_range(grad: Floats, largest: float, dtype: object) -> None:
     """For a framework that will cast the gradient to `dtype`, whose `largest` number is given."""
-    if np.abs(grad).max() > largest:
+    if abs(grad.item(np.abs(grad).argmax())) > largest:  # on a small batch, max() takes twice as long
         raise ValueError(
             f"the scores lie so close together that their gradient overflows {dtype}; pass logits, not probabilities"
         )

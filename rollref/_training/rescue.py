@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from numpy.typing import ArrayLike
@@ -44,7 +45,7 @@ def roll_loss(
 def loss_for(request: Request, batch: Batch, family: Family) -> Result:
     """The thesis's answer, rescued if the request says so and the batch needs it."""
     result = evaluate(request, batch, family)
-    if not request.rescue or result.tpr.sum() > result.fpr.sum():
+    if not request.rescue or math.fsum(result.tpr.tolist()) > math.fsum(result.fpr.tolist()):
         return result
     std = moments(batch.scores, batch.low, batch.high).std or 1.0  # as in normalising, when all scores are equal
     return replace(result, grad=evaluate(AOC, batch, KDE(_RESCUE_BANDWIDTH * std)).grad, rescued=True)

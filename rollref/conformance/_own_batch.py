@@ -15,8 +15,7 @@ from .._numerics.underflow import allows_underflow
 from .._request import Request, request_named
 from .._training.rescue import loss_for
 from ._cases.case import ISJ_RULES, Case, require_thesis_rule
-from ._judging.answer import KEYS, as_array
-from ._judging.stages import BANDWIDTHS
+from ._judging.answer import BANDWIDTHS, KEYS, as_array
 from ._precision import precision, rounded
 from ._run import run
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 
 from .._output import printable
 from ._cases.case import Case
-from ._judging.stages import IN_ORDER, STATE
+from ._judging.answer import IN_ORDER, STATE
 
 _WIDTH = 116
 

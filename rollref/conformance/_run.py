@@ -16,9 +16,9 @@ from ._explaining import guidance
 from ._explaining.coverage import needs, untested
 from ._explaining.diagnosis import diagnose
 from ._explaining.placement import Failure, place, settle
+from ._judging.answer import IN_ORDER, STATE
 from ._judging.asking import Backend, Examiner, Outcome, forgiven
 from ._judging.reference import reference
-from ._judging.stages import IN_ORDER, STATE
 from ._judging.state import Dependence, StateProbes, ask_again
 from ._judging.verdict import DECLINED, FAILED, PASSED, UNDECIDED
 from ._precision import precision

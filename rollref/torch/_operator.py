@@ -1,6 +1,5 @@
 """The core's losses as one operator of `torch.library`, which every tracer records whole, and its derivative."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -24,7 +23,11 @@ def differentiable_loss(request: Request, scores: Tensor, labels: Any, rate: Any
     if not isinstance(scores, Tensor):
         raise ValueError(f"scores must be a tensor; got {type(scores).__name__}, for which use rollref's own losses")
     if not _may_be_traced(scores):
-        return _Loss.apply(scores, labels, rate, partial(_compute, request, family))[0]
+        inputs = scores, labels, rate, partial(_compute, request, family)
+        try:
+            return _QuickLoss.apply(*inputs)[0]
+        except RuntimeError:  # `torch.func` refuses that form before it runs. Any other error comes again.
+            return _Loss.apply(*inputs)[0]
     settings = described(family)
     if settings is None:
         return _outside_the_graph(request, scores, labels, rate, family)
@@ -104,7 +107,7 @@ class _Loss(torch.autograd.Function):
     """`torch.func` needs this form of the derivative, and a graph that holds the bare operator the one below it."""
 
     @staticmethod
-    def forward(scores: Tensor, labels: Any, rate: Any, compute: Callable[..., Any]) -> tuple[Tensor, Tensor]:
+    def forward(scores: Tensor, labels: Any, rate: Any, compute: Any) -> tuple[Tensor, Tensor]:
         return compute(scores, labels, rate)
 
     @staticmethod
@@ -142,6 +145,17 @@ class _Loss(torch.autograd.Function):
 
 
 torch.library.register_autograd("rollref::loss_and_grad", _Loss.backward, setup_context=_Loss.setup_context)
+
+
+class _QuickLoss(torch.autograd.Function):
+    """`_Loss` in the older form, for which `apply` inspects no signature. That is a twentieth of a small step."""
+
+    backward, jvp = staticmethod(_Loss.backward), staticmethod(_Loss.jvp)
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> tuple[Tensor, Tensor]:
+        _Loss.setup_context(ctx, inputs, output := _Loss.forward(*inputs))
+        return output
 
 
 class _Final(torch.autograd.Function):

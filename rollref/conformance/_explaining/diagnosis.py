@@ -11,10 +11,9 @@ from contextlib import suppress
 import numpy as np
 
 from .._cases.case import code_path, sample
-from .._judging.answer import Answer
+from .._judging.answer import BANDWIDTHS, Answer
 from .._judging.comparison import Comparison
 from .._judging.reference import Reference
-from .._judging.stages import BANDWIDTHS
 from .._judging.verdict import FAILED, PASSED, judge, wrong_fit
 from .catalogue import mistakes_in
 from .catalogue.mistake import Mistake

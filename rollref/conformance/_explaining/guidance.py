@@ -1,7 +1,7 @@
 """Tell a port's author where to look: the thesis's label for a stage, and the plain function to compare with."""
 
 from .._cases.case import Case
-from .._judging.stages import BANDWIDTHS, GRADIENT, LOSS, THRESHOLDS, before
+from .._judging.answer import BANDWIDTHS, GRADIENT, LOSS, THRESHOLDS, before
 from .placement import Failure
 from .recovery import can_recover, recover
 

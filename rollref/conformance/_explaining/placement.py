@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from .._cases.case import Case, code_path
+from .._judging.answer import BANDWIDTHS, GRADIENT, before
 from .._judging.asking import Outcome
 from .._judging.comparison import Comparison
-from .._judging.stages import BANDWIDTHS, GRADIENT, before
 from .._judging.verdict import Verdict
 from .catalogue.mistake import Mistake
 from .recovery import can_recover, recover

@@ -12,10 +12,9 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from ..._batch import Floats
-from .._judging.answer import Answer
+from .._judging.answer import BANDWIDTHS, LOSS, THRESHOLDS, Answer
 from .._judging.comparison import Comparison
 from .._judging.reference import Reference
-from .._judging.stages import BANDWIDTHS, LOSS, THRESHOLDS
 
 _ENOUGH_SCORES = 12  # with fewer entries, two numbers might fit a gradient by chance
 _TOO_MANY_SCORES = 200_000  # beyond this, the search for bandwidths takes seconds

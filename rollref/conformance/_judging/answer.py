@@ -1,4 +1,4 @@
-"""Read what a backend returned."""
+"""The stages in which every port computes, and what a backend returned for each."""
 
 import difflib
 from collections.abc import Iterable, Mapping
@@ -9,9 +9,18 @@ import numpy as np
 from ..._batch import Floats
 from .._precision import Precision, rounded
 from .reference import Reference
-from .stages import BANDWIDTHS, GRADIENT, LOSS, THRESHOLDS
 
+BANDWIDTHS = "bandwidths"  # for the Gaussian and Beta, the fitted parameters
+THRESHOLDS = "thresholds"
+LOSS = "loss"
+GRADIENT = "gradient"
+IN_ORDER = BANDWIDTHS, THRESHOLDS, LOSS, GRADIENT
+STATE = "state"  # no step of the computation, but an answer that depends on earlier calls
 KEYS = "loss", "grad", "thresholds", "bandwidths", "parameters"
+
+
+def before(stage: str) -> tuple[str, ...]:
+    return IN_ORDER[: IN_ORDER.index(stage)]
 
 
 class Defect(NamedTuple):

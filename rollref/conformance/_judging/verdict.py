@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._batch import Floats
+from .answer import BANDWIDTHS, GRADIENT, LOSS, THRESHOLDS
 from .comparison import Comparison
 from .promises import broken_promise, entry_name
-from .stages import BANDWIDTHS, GRADIENT, LOSS, THRESHOLDS
 from .tolerances import Tolerances
 
 PASSED, FAILED, UNDECIDED, DECLINED = "passed", "failed", "undecided", "declined"

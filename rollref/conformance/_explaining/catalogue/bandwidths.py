@@ -12,9 +12,9 @@ from ...._families.bandwidth import CAPPED_H, kdepy_silverman
 from ...._families.kde import KDE
 from ...._families.protocol import with_settings
 from ....equations.sheather_jones import isj_candidates
+from ..._judging.answer import BANDWIDTHS, LOSS, THRESHOLDS
 from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference, reference
-from ..._judging.stages import BANDWIDTHS, LOSS, THRESHOLDS
 from ..._judging.verdict import FAILED, judge
 from .mistake import mistake
 

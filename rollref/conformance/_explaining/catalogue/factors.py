@@ -7,9 +7,9 @@ import numpy as np
 
 from ...._families.kde import KDE
 from ..._frameworks import UPSTREAM
+from ..._judging.answer import GRADIENT, LOSS
 from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference
-from ..._judging.stages import GRADIENT, LOSS
 from .mistake import Mistake
 
 HELD, MEASURED = "the class that sets the threshold", "the measured class"

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from ..._judging.answer import GRADIENT
 from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference
 from ..._judging.rounding import ULPS
-from ..._judging.stages import GRADIENT
 from .factors import CLASSES, HELD, MEASURED, members_of
 from .mistake import PATTERN_ODDS, mistake
 

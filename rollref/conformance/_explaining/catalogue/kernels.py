@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from ...._batch import Floats
+from ..._judging.answer import GRADIENT, LOSS, THRESHOLDS
 from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference
-from ..._judging.stages import GRADIENT, LOSS, THRESHOLDS
 from .mistake import PATTERN_ODDS, mistake
 
 _MOST_CELLS = 2 * 10**6  # thresholds times scores, beyond which a dense gradient takes too long to try

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..._judging.answer import IN_ORDER, LOSS
 from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference
 from ..._judging.rounding import Rounding
-from ..._judging.stages import IN_ORDER, LOSS
 from ..._precision import precision
 from .mistake import PATTERN_ODDS, mistake
 

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from ...._batch import Floats
+from ..._judging.answer import LOSS, THRESHOLDS
 from ..._judging.comparison import Comparison
 from ..._judging.reference import Reference
-from ..._judging.stages import LOSS, THRESHOLDS
 from ..._precision import PROFILES
 from .mistake import PATTERN_ODDS, mistake
 
