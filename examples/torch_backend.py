@@ -130,7 +130,7 @@ def brent(function: Callable[[Tensor], Tensor], top: Tensor) -> Tensor:
         trial = -best[1] * (secant - bend)  # a third point makes the secant an inverse parabola
         trusted = (best[1].abs() < last[1].abs()) & (2 * trial.abs() < older_step.abs().minimum(3 * half.abs()))
         older_step, step = step.where(trusted, half), trial.where(trusted, half)
-        t = best[0] + step.where((best[1] != 0) & (step.abs() > tolerance), 0)
+        t = best[0] + step.where(step.abs() > tolerance, tolerance.copysign(half))  # which closes the bracket
         last, best = best, torch.stack([t, function(t)])
         crossed = (best[1] > 0) == (other[1] > 0)
         moved = best[0] - last[0]
@@ -139,7 +139,7 @@ def brent(function: Callable[[Tensor], Tensor], top: Tensor) -> Tensor:
             moved.where(crossed, step),
             moved.where(crossed, older_step),
         )
-    return best[0]
+    return best[0].where(best[1].abs() <= other[1].abs(), other[0])
 
 
 def stages(scores: Tensor, case: Case) -> dict[str, Tensor]:

@@ -84,7 +84,7 @@ class KDE(Family):
     def scale_equivariant(self) -> bool:
         return self.bandwidth_rule in ("given", "silverman", "isj-logistic")
 
-    def fit_classes(self, batch: Batch) -> "Fits":
+    def fit_classes(self, batch: Batch) -> tuple["KDEFit", "KDEFit"]:
         classes, slots = sort_classes(batch.scores, batch.positive, batch.low, batch.high)
         own = [moments(part.scores, float(part.scores[0]), float(part.scores[-1])) for part in classes]
         whole = pooled(*own) if batch.low < batch.high else None
@@ -106,7 +106,7 @@ class KDE(Family):
         negative, positive = (KDEFit(self, classes[k], own[k], choices[k], shared) for k in (0, 1))
         return negative, positive
 
-    def revised(self, first: Result, request: Request, answer: Callable[["Fits", Request], Result]) -> Result:
+    def revised(self, first: Result, request: Request, answer: Callable[[Any, Request], Result]) -> Result:
         """Under "auto". The answer is checked before `widen`, which applies last."""
         negative, positive = first.fits
         if self.bandwidth != "auto" or negative._shared.whole is None:
@@ -127,17 +127,17 @@ class KDE(Family):
         widest, std = max(negative._choice.h, positive._choice.h), negative._shared.whole.std
         return answer_under(auto.ceiling(request, widest, std, misfit_under), request, self.widen)
 
-    def holding(self, fits: "Fits") -> "KDE":
+    def holding(self, fits: tuple["KDEFit", "KDEFit"]) -> "KDE":
         return KDE(self.bandwidths_of(*fits), solver=self.solver)
 
     def bandwidths_of(self, negative: "KDEFit", positive: "KDEFit") -> tuple[float, float]:
         return negative.bandwidth, positive.bandwidth
 
-    def loss_gradient(self, fits: "Fits", sweep: Sweep, size: int) -> Floats:
+    def loss_gradient(self, fits: tuple["KDEFit", "KDEFit"], sweep: Sweep, size: int) -> Floats:
         """The fits add by slot, which keeps a large batch's scattering in the cache."""
         return fits[0]._shared.by_sample(super().loss_gradient(fits, sweep, size))
 
-    def aoc_quadrature(self, fits: "Fits") -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: tuple["KDEFit", "KDEFit"]) -> Iterator[Sweep]:
         """The integral of f_0 F_1, or of f_1 (1 - F_0), whichever has the narrower density."""
         fixed = int(fits[1].bandwidth < fits[0].bandwidth)
         narrow, other = fits[fixed], fits[1 - fixed]
@@ -268,9 +268,6 @@ class KDEFit(Fit[Places]):
             for scores, slots in self._shared.classes:
                 by_score = rules.log_std_gradient(scores, self._shared.whole)
                 scatter_add(by_score, slots, factor * by_log_scale, out)
-
-
-Fits = tuple[KDEFit, KDEFit]
 
 
 def _within_limits(bandwidth: float) -> float:

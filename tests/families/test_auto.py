@@ -132,8 +132,24 @@ def test_any_answer_is_near_the_scores_own(steps, n0, n1, gap, seed, objective):
     assert misfit(scores, labels, *objective) <= 1 + 1e-6
 
 
+def test_an_answer_within_tolerance_is_kept_and_one_just_outside_is_not():
+    batches = [hard("squeezed", 60, 400, gap=3, seed=seed) for seed in range(200)]
+    misfits = np.array([misfit(*batch, "tpr_at_fpr", 0.05, ISJ) for batch in batches])
+    kept = [loss(*batch, "tpr_at_fpr", 0.05).fits[0].rule == "isj" for batch in batches]
+    assert_array_equal(kept, misfits <= 1)
+    assert np.histogram(misfits, [0.9, 1, 1.1])[0].all()
+
+
+def test_a_capped_bandwidth_is_abandoned_even_in_a_small_class():
+    batch = join(normal(200, 0)[0], normal(5, 0, seed=1)[0] / 100)  # whose root is over one step of the grid
+    assert loss(*batch, family=ISJ).fits[1].capped
+    assert loss(*batch, "tpr_at_fpr", 0.05).fits[1].reason == "unresolved"
+    assert_the_plain_form_agrees(*batch, "tpr_at_fpr", 0.05)
+
+
 def test_scores_too_close_for_any_bandwidth_are_refused():
     scores, labels = normal(900, 100, gap=3)
+    assert misfit(np.r_[1, 1e-298 * scores[1:]], labels, "aoc", None) <= 0.5
     with pytest.raises(ValueError, match="within 1e-300 of each other"):
         loss(np.r_[1, 1e-310 * scores[1:]], labels)
 
