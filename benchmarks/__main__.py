@@ -118,7 +118,8 @@ def against_itself(seeds: int) -> None:
         with processes([base, *others]) as pools:
             rows = race(pools, seeds)
             for name, n in others:
-                row(f"Time of {WORDS[name]} at {n:,} / the default at {base[1]:,}", ratio(rows, (name, n), base))
+                size = "" if n == base[1] else f" at {n:,}"
+                row(f"Time of {WORDS[name]}{size} / the default at {base[1]:,}", ratio(rows, (name, n), base))
             for name, n in sorted(pools.keys() & {("rollref", 10**6), ("narrow-1e-6", 10**6)}, reverse=True):
                 megabytes = pools[name, n].submit(contenders.megabytes, name, n).result()
                 row(f"MB beyond input and output, {WORDS[name]} at {n:,}", megabytes)
