@@ -31,11 +31,24 @@ class ROLLTrainer(Trainer):
 
     def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, *_: Any, **__: Any) -> Any:
         outputs = model(**{name: value for name, value in inputs.items() if name != "labels"})
-        if model.training:
-            loss = self.criterion(outputs.logits[:, 1] - outputs.logits[:, 0], inputs["labels"])
-        else:  # a batch's rate says little, and it may lack a class: use compute_metrics, which sees all the scores
-            loss = outputs.logits.new_tensor(torch.nan)
+        scores = outputs.logits[:, 1] - outputs.logits[:, 0]
+        loss = self.criterion(scores, inputs["labels"]) if model.training else scores.new_zeros(())  # replaced below
         return (loss, outputs) if return_outputs else loss
+
+    def evaluation_loop(
+        self,
+        dataloader: DataLoader,
+        description: str,
+        prediction_loss_only: bool | None = None,
+        ignore_keys: list[str] | None = None,
+        metric_key_prefix: str = "eval",
+    ) -> Any:
+        """The loss of all the held-out scores at once, since a mean over batches is biased."""
+        output = super().evaluation_loop(dataloader, description, False, ignore_keys, metric_key_prefix)
+        if output.label_ids is not None:
+            scores = torch.tensor(output.predictions[:, 1] - output.predictions[:, 0])
+            output.metrics[f"{metric_key_prefix}_loss"] = self.criterion(scores, output.label_ids).item()
+        return output
 
 
 class SetEpoch(TrainerCallback):
