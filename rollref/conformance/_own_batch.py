@@ -56,7 +56,9 @@ def assert_matches(
     values, marks, slopes = (x if np.ma.isMaskedArray(x) else as_array(x) for x in (scores, labels, grad))
     given = as_batch(values, marks)
     batch = given._replace(shape=given.scores.shape)  # flat, as a case is
-    expected = {name: value for name, value in vars(loss_for(request, batch, family)).items() if name in KEYS[:2]}
+    right = loss_for(request, batch, family)
+    expected = {"loss": right.loss, "grad": right.grad}
+    del right  # its fits are large
     case = Case("your batch", (), batch.scores, batch.positive, objective, request.rates or None, family, expected)
     slopes = np.ravel(slopes) if np.shape(slopes) == given.shape else slopes
     answer = dict(zip(KEYS, (loss, slopes, thresholds, bandwidths, parameters), strict=True))
@@ -79,7 +81,8 @@ def _whose_answer(request: Request, batch: Batch, family: Family, seen: np.ndarr
     rules = [family, with_settings(family, bandwidth="auto")] if family.bandwidth_rule == "isj" else [family]
     for rescue, used in product((False, True), rules):
         ours = loss_for(request._replace(rescue=rescue), batch, used)
-        names = ['the default rule "auto"'] * (used is not family) + ["roll_loss's rescue"] * ours.rescued
+        abandoned_isj = used is not family and any(fit.reason for fit in ours.fits)
+        names = ['the default rule "auto"'] * abandoned_isj + ["roll_loss's rescue"] * ours.rescued
         same_grad = np.abs(seen[1:] - ours.grad).max() <= near * np.abs(ours.grad).max()
         if names and same_grad and abs(seen[0] - ours.loss) <= near:
             return (

@@ -17,9 +17,8 @@ class Results:
 
     def __init__(self, path: AnyPath):
         document, entries = read_entries(path, "results")
-        self._path, self._entries = path, {entry["id"]: entry for entry in entries}
+        self._path, self._version, self._entries = path, document["version"], {entry["id"]: entry for entry in entries}
         self.dtype, self.options = document.get("dtype", "float32"), declaration(path, document)
-        self._version = document["version"]
         # Version 1 had the stored cases alone. But a program of that time writes "version": 1 over whatever we export.
         if self._version == 1 and not any("/seed" in case_id for case_id in self._entries):
             self.options["generated"] = False

@@ -34,7 +34,13 @@ def test_our_own_answers_are_named(gap, outlier, objective, rates, dtype):
         assert "own answer" not in message(scores, labels, ours.loss, wrong, **asked)
 
 
-def test_so_is_the_rescue_under_another_family():
+def test_where_auto_is_isj_it_is_not_blamed():
+    batch = normal(300, 60)
+    right = loss(*batch)
+    assert "stage: bandwidths" in message(*batch, right.loss, right.grad, bandwidths=(1, 1))
+
+
+def test_the_rescue_is_named_under_another_family():
     batch, family = normal(30, 10, gap=-3), rollref.Gaussian()
     ours = rollref.roll_loss(*batch, family=family)
     assert "roll_loss" in message(*batch, ours.loss, ours.grad, family=family)

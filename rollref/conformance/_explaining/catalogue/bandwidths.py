@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -133,11 +133,10 @@ def _widen_ignored(comparison: Comparison) -> Reference | None:
     "The kernel is sigmoid((t - s)/h). Cases give h; the thesis's v is 1/h.",
     BANDWIDTHS,
     variants=["raw", "normalised"],
+    kde_only=True,
 )
 def _v_for_h(units: str, comparison: Comparison) -> Reference | None:
-    model, family = comparison.model, comparison.model.case.family
-    if not isinstance(family, KDE):
-        return None
+    model, family = comparison.model, cast(KDE, comparison.model.case.family)
     std = comparison.rounding.batch.sample_std(family.ddof)
     unit = std if units == "normalised" and family.normalize and std else 1.0
     return model.with_bandwidths(unit**2 / model.bandwidths)
