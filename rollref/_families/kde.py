@@ -112,7 +112,7 @@ class KDE(Family):
         if self.bandwidth != "auto" or negative._shared.whole is None:
             return first
         checked = first if self.widen == 1 else answer((negative.under(math.inf), positive.under(math.inf)), request)
-        if auto.misfit(request, negative._sample.scores, positive._sample.scores, checked) <= 1:
+        if auto.misfit(request, negative.sorted_scores, positive.sorted_scores, checked) <= 1:
             return first
         return self._narrowed(negative, positive, request, answer)
 

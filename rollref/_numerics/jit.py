@@ -56,9 +56,8 @@ def kernel(function: F) -> F:
             from .cache import KernelCache
 
             compiled._cache  # noqa: B018  (setting it would do nothing if Numba no longer had it)
-            compiled._cache = KernelCache(
-                f"{function.__module__.rpartition('.')[2]}.{function.__name__}", _unless_moved
-            )
+            name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+            compiled._cache = KernelCache(name, _unless_moved)
     return cast(F, compiled)
 
 

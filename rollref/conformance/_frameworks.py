@@ -32,10 +32,10 @@ def from_torch(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
             scores = torch.tensor(case.scores, dtype=getattr(torch, case.dtype), requires_grad=True)
             given = scores.detach().clone()
             loss, shown = _loss_and_stages(f(scores, case))
-            (grad,) = _backward(lambda: torch.autograd.grad(loss, scores, torch.full_like(loss, UPSTREAM)))
+            grad = _gradient(lambda: torch.autograd.grad(loss, scores, torch.full_like(loss, UPSTREAM)))
         if not torch.equal(scores, given):  # `f` wrote into its input, which the kit looks for in the case's copy
             case.scores[:] = as_array(scores)
-        return {"loss": loss, "grad": as_array(grad).astype(float) / UPSTREAM} | shown
+        return {"loss": loss, "grad": grad} | shown
 
     return backend
 
@@ -59,8 +59,8 @@ def from_jax(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
         with enable_x64(True) if case.dtype == "float64" else nullcontext():
             scores = jax.device_put(case.scores.astype(jax.numpy.dtype(case.dtype)))
             loss, pull_back, shown = jax.vjp(lambda s: _loss_and_stages(f(s, case)), scores, has_aux=True)
-            (grad,) = _backward(lambda: pull_back(np.full(loss.shape, UPSTREAM, loss.dtype)))
-        return {"loss": loss, "grad": as_array(grad).astype(float) / UPSTREAM} | shown
+            grad = _gradient(lambda: pull_back(np.full(loss.shape, UPSTREAM, loss.dtype)))
+        return {"loss": loss, "grad": grad} | shown
 
     return backend
 
@@ -76,9 +76,9 @@ def _loss_and_stages(returned: Any) -> tuple[Any, dict[str, Any]]:
     return returned[0], {"thresholds": returned[1]}
 
 
-def _backward(run: Callable[[], Any]) -> Any:
-    """A missing derivative must fail the case, where NotImplementedError would skip it."""
+def _gradient(backward: Callable[[], Any]) -> np.ndarray:
+    """With `UPSTREAM` divided out. A missing derivative must fail the case, where NotImplementedError would skip it."""
     try:
-        return run()
+        return as_array(backward()[0]).astype(float) / UPSTREAM
     except NotImplementedError as error:
         raise RuntimeError(f"a derivative is missing: {error}") from error

@@ -13,11 +13,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from .._batch import by_class
+from .._batch import as_batch, by_class
 from .._families.kde import KDE
 from .._families.protocol import Family
 from .._numerics.underflow import allows_underflow
-from .._objectives import exact_aoc_loss, tpr_at_fpr_loss
+from .._objectives import evaluate, tpr_at_fpr_loss
+from .._request import EXACT_AOC
 from ._view import FLATTENED, View, view
 
 __all__ = ["gradient_locality", "roc_aoc", "roll_principle"]
@@ -95,7 +96,7 @@ def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE(), ax:
     """
     ends = np.geomspace(1e-6, 2e-3, 30)
     rates = np.r_[ends, np.linspace(0.004, 0.996, 497), 1 - ends[::-1]]
-    area = exact_aoc_loss(scores, labels, family=family)
+    area = evaluate(EXACT_AOC, as_batch(scores, labels), family, gradient=False)
     aoc, held = area.loss, family.holding(area.fits)  # the curve is that of the area's own fits
     fpr, tpr = np.r_[0, rates, 1], np.r_[0, tpr_at_fpr_loss(scores, labels, rates, family=held).tpr, 1]
     dots = tpr_at_fpr_loss(scores, labels, np.linspace(0.05, 0.95, 10), family=held)
