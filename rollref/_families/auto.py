@@ -49,7 +49,8 @@ def misfit(request: Request, negatives: Floats, positives: Floats, result: Resul
         error = misses(negatives, positives, result.fpr, result.tpr, 0)[1] / 100
     else:
         error = abs(1 - result.loss - own_auc(negatives, positives))
-    return error / (max(_RATE_FLOOR, _RATE_FACTOR * noise) if request.rates else max(_AREA_FLOOR, _AREA_FACTOR * noise))
+    tolerance = max(_RATE_FLOOR, _RATE_FACTOR * noise) if request.rates else max(_AREA_FLOOR, _AREA_FACTOR * noise)
+    return math.inf if math.isnan(result.loss) else error / tolerance  # the worst of several misses would skip a NaN
 
 
 def ceiling(request: Request, widest: float, std: float, misfit_under: Callable[[float, Request], float]) -> float:

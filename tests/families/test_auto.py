@@ -1,6 +1,7 @@
 """The default bandwidth rule."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from scipy.stats import mannwhitneyu
 
 from rollref import KDE, conformance, equations
 from rollref._families import auto
-from rollref._request import request_named
+from rollref._request import Request, request_named
 
 ISJ = KDE("isj")
 HARD = {
@@ -244,6 +245,15 @@ def test_the_tolerances_are_the_documented_ones(m, objective):
     found = auto.misfit(request_named(*objective), np.sort(scores[:m]), np.sort(scores[m:]), result)
     assert found == pytest.approx(misfit(scores, labels, *objective, KDE(0.5)), rel=1e-9)
     assert found > 1
+
+
+@pytest.mark.parametrize(("objective", "rate"), OBJECTIVES)
+def test_a_nan_is_never_within_tolerance(objective, rate):
+    scores, labels = normal(100, 100, gap=2)
+    result, request = loss(scores, labels, objective, rate), Request(objective).at(rate)
+    measured = "fpr" if request.fixed else "tpr"
+    spoilt = replace(result, loss=np.nan, **{measured: np.nan * getattr(result, measured)})
+    assert auto.misfit(request, np.sort(scores[:100]), np.sort(scores[100:]), spoilt) > 1
 
 
 def test_the_plain_loss_agrees():
