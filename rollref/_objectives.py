@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ._batch import Batch, as_batch
+from ._families.answers import answer
+from ._families.auto import default_answer
 from ._families.kde import KDE
-from ._families.protocol import Family, check_family, weighted_sweep
+from ._families.protocol import Family, check_family
 from ._numerics.underflow import allows_underflow
-from ._request import AOC, EXACT_AOC, Request, Result
+from ._request import AOC, EXACT_AOC, Request, Result, request_for
 
 
 @allows_underflow
@@ -41,7 +40,7 @@ def tpr_at_fpr_loss(scores: ArrayLike, labels: ArrayLike, fpr: ArrayLike, *, fam
     >>> round(rollref.tpr_at_fpr_loss([-1, 1, 0, 2], [0, 0, 1, 1], fpr=0.5, family=rollref.Gaussian()).loss, 6)
     0.158655
     """
-    return evaluate(Request("tpr_at_fpr").at(fpr), as_batch(scores, labels), family)
+    return evaluate(request_for("tpr_at_fpr", fpr), as_batch(scores, labels), family)
 
 
 @allows_underflow
@@ -57,7 +56,7 @@ def fpr_at_tpr_loss(scores: ArrayLike, labels: ArrayLike, tpr: ArrayLike, *, fam
     >>> round(rollref.fpr_at_tpr_loss([-1, 1, 1, 3], [0, 0, 1, 1], tpr=0.5, family=rollref.Gaussian()).loss, 6)
     0.02275
     """
-    return evaluate(Request("fpr_at_tpr").at(tpr), as_batch(scores, labels), family)
+    return evaluate(request_for("fpr_at_tpr", tpr), as_batch(scores, labels), family)
 
 
 @allows_underflow
@@ -93,41 +92,8 @@ def exact_aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE
 
 
 def evaluate(request: Request, batch: Batch, family: Family, *, gradient: bool = True) -> Result:
-    """Fit, and compute the loss. The family may then try other fits, for which no gradient is needed."""
+    """Fit both classes, and compute the loss. Only the default rule's fits depend on what is asked."""
     check_family(family)
-
-    def answer(fits: Any, asked: Request, gradient: bool = False) -> Result:
-        return (_as_an_integral if asked.objective == "exact_aoc" else _at_rates)(fits, asked, batch, family, gradient)
-
-    first = answer(family.fit_classes(batch), request, gradient)
-    chosen = family.revised(first, request, answer)
-    return answer(chosen.fits, request, gradient) if gradient and chosen is not first else chosen
-
-
-def _at_rates(fits: Any, request: Request, batch: Batch, family: Family, gradient: bool) -> Result:
-    levels, divisor, fixed = request.levels, request.divisor, request.fixed
-    thresholds, fixed_state = fits[fixed].operating_points(levels)
-    reading, measured_state = fits[1 - fixed].read(thresholds)
-    states = (measured_state, fixed_state) if fixed else (fixed_state, measured_state)
-    sweep = weighted_sweep(fixed, np.full(levels.parts.size, 1 / divisor), reading, states)
-    fpr, tpr = (reading.above, levels.rates) if fixed else (levels.rates, reading.above)
-    return Result(
-        loss=float(sweep.errors.sum()) / divisor,
-        grad=family.loss_gradient(fits, sweep, batch.scores.size).reshape(batch.shape) if gradient else np.empty(0),
-        thresholds=fits[fixed].from_axis(thresholds),
-        fpr=fpr,
-        tpr=tpr,
-        fits=fits,
-        bandwidths=family.bandwidths_of(*fits),
-    )
-
-
-def _as_an_integral(fits: Any, request: Request, batch: Batch, family: Family, gradient: bool) -> Result:
-    none = np.empty(0)
-    total, grad = 0.0, np.zeros(batch.shape) if gradient else none
-    for sweep in family.aoc_quadrature(fits):
-        total += family.aoc_part(fits, sweep)
-        if gradient:
-            grad += family.loss_gradient(fits, sweep, grad.size).reshape(batch.shape)
-    loss = min(total, 1.0)  # a sum of rounded terms can end one unit above 1
-    return Result(loss, grad, none, none, none, fits, family.bandwidths_of(*fits))
+    if isinstance(family, KDE) and family.bandwidth == "auto":
+        return default_answer(request, batch, family, gradient=gradient)
+    return answer(request, batch, family, family.fit_classes(batch), gradient=gradient)

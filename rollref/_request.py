@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,12 +29,16 @@ class Levels(NamedTuple):
 _AOC_LEVELS = Levels(np.arange(1.0, 100.0), 100.0, upper=True)
 
 
-class Request(NamedTuple):
+@dataclass(frozen=True)
+class Request:
     """Thresholds go at the `levels` of class `fixed`. The loss is the other class's errors there, over `divisor`."""
 
     objective: str  # one of OBJECTIVES, or "exact_aoc", which has no thresholds
     rates: tuple[float, ...] = ()  # checked, and empty for either AOC
-    rescue: bool = False  # whether the gradient is `roll_loss`'s, and not the thesis's alone
+
+    def __post_init__(self) -> None:
+        if bool(self.rates) != (self.objective in RATE_NAMES):
+            raise ValueError(f"{self.objective} takes {'no' if self.rates else 'a'} rate")
 
     @property
     def fixed(self) -> int:
@@ -48,14 +52,15 @@ class Request(NamedTuple):
     def divisor(self) -> int:
         return len(self.rates) or 100
 
-    def at(self, rate: Any) -> Request:
-        """With a user's rate or rates, if the objective needs some and has none yet."""
-        if self.rates or self.objective not in RATE_NAMES:
-            return self
-        return Request(self.objective, tuple(as_rates(RATE_NAMES[self.objective], rate).tolist()), self.rescue)
-
 
 AOC, EXACT_AOC = Request("aoc"), Request("exact_aoc")
+
+
+def request_for(objective: str, rate: Any) -> Request:
+    """From a user's rate or rates, which for either AOC are None."""
+    if rate is None and objective not in RATE_NAMES:
+        return Request(objective)
+    return Request(objective, tuple(as_rates(RATE_NAMES.get(objective, "rate"), rate).tolist()))
 
 
 def objective_of(fpr: ArrayLike | None, tpr: ArrayLike | None) -> tuple[str, ArrayLike | None]:
@@ -69,9 +74,8 @@ def objective_of(fpr: ArrayLike | None, tpr: ArrayLike | None) -> tuple[str, Arr
     return "aoc", None
 
 
-def request_at(fpr: ArrayLike | None, tpr: ArrayLike | None, *, rescue: bool = False) -> Request:
-    objective, rate = objective_of(fpr, tpr)
-    return Request(objective, rescue=rescue).at(rate)
+def request_at(fpr: ArrayLike | None, tpr: ArrayLike | None) -> Request:
+    return request_for(*objective_of(fpr, tpr))
 
 
 def request_named(objective: str, rate: Any) -> Request:
@@ -81,6 +85,16 @@ def request_named(objective: str, rate: Any) -> Request:
             f"objective must be 'aoc', or 'tpr_at_fpr' or 'fpr_at_tpr' with a rate; got {objective!r} and rate {rate!r}"
         )
     return Request(objective, () if rate is None else tuple(as_rates("rate", rate).tolist()))
+
+
+SomeFit = TypeVar("SomeFit", covariant=True)
+
+
+class Fits(NamedTuple, Generic[SomeFit]):
+    """Both classes' fits. Indexing by a label, 0 or 1, gives that class's."""
+
+    negative: SomeFit
+    positive: SomeFit
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +119,6 @@ class Result:
     thresholds: Floats
     fpr: Floats
     tpr: Floats
-    fits: tuple[Any, Any]
+    fits: Fits[Any]
     bandwidths: tuple[float, float] | None
     rescued: bool = False

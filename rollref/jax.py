@@ -20,11 +20,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._batch import as_batch, as_column, as_labels, check_column, check_lengths, require_in_range
+from ._batch import as_column, as_labels, check_column, check_lengths, require_in_range
 from ._families.kde import KDE
 from ._families.protocol import Family, check_family
-from ._request import AOC, EXACT_AOC, Request, objective_of
-from ._training.rescue import loss_for
+from ._request import objective_of, request_for
+from ._training.rescue import Loss
 
 try:
     import jax
@@ -63,13 +63,13 @@ def roll_loss(
     0.5
     """
     objective, rate = objective_of(fpr, tpr)
-    request = Request(objective, rescue=True)
+    loss = Loss(objective, rescue=True)
     if axis_name is None:
-        return _loss(request, scores, labels, rate, family)
+        return _loss(loss, scores, labels, rate, family)
     shards = _at_least_float32(scores), jnp.array(labels)
     scores, labels = (jax.lax.all_gather(shard, axis_name, tiled=True) for shard in shards)
     # The mean of equal values changes none, but it tells JAX that they are equal.
-    return jax.lax.pmean(_loss(request, scores, labels, rate, family), axis_name)
+    return jax.lax.pmean(_loss(loss, scores, labels, rate, family), axis_name)
 
 
 def aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = KDE()) -> Array:
@@ -80,7 +80,7 @@ def aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = KDE()) -> Arr
     >>> round(rollref.jax.aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)
     0.495
     """
-    return _loss(AOC, scores, labels, None, family)
+    return _loss(Loss("aoc"), scores, labels, None, family)
 
 
 def tpr_at_fpr_loss(scores: Array, labels: ArrayLike, fpr: ArrayLike, *, family: Family = KDE()) -> Array:
@@ -91,7 +91,7 @@ def tpr_at_fpr_loss(scores: Array, labels: ArrayLike, fpr: ArrayLike, *, family:
     >>> round(rollref.jax.tpr_at_fpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return _loss(Request("tpr_at_fpr"), scores, labels, fpr, family)
+    return _loss(Loss("tpr_at_fpr"), scores, labels, fpr, family)
 
 
 def fpr_at_tpr_loss(scores: Array, labels: ArrayLike, tpr: ArrayLike, *, family: Family = KDE()) -> Array:
@@ -102,7 +102,7 @@ def fpr_at_tpr_loss(scores: Array, labels: ArrayLike, tpr: ArrayLike, *, family:
     >>> round(rollref.jax.fpr_at_tpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return _loss(Request("fpr_at_tpr"), scores, labels, tpr, family)
+    return _loss(Loss("fpr_at_tpr"), scores, labels, tpr, family)
 
 
 def exact_aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = KDE()) -> Array:
@@ -113,37 +113,38 @@ def exact_aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = KDE()) 
     >>> round(rollref.jax.exact_aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return _loss(EXACT_AOC, scores, labels, None, family)
+    return _loss(Loss("exact_aoc"), scores, labels, None, family)
 
 
 class _Core(NamedTuple):
     """A loss with all that is known of it while tracing. Equal ones share their compiled code."""
 
-    request: Request  # with no rates, if they are traced
+    loss: Loss
+    rates: tuple[float, ...] | None  # None if they are traced, or the loss has none
     family: Family
     differentiated: bool = False
 
     def __hash__(self) -> int:
-        return hash((self.request, self.differentiated))  # a user's own fit need not be hashable
+        return hash((self.loss, self.rates, self.differentiated))  # a user's own fit need not be hashable
 
     def __call__(self, scores: np.ndarray, labels: np.ndarray, traced_rate: np.ndarray | None = None) -> np.ndarray:
         """The loss followed by the flat gradient, in the scores' dtype."""
-        result = loss_for(self.request.at(traced_rate), as_batch(scores, labels), self.family)
+        result = self.loss(scores, labels, self.rates or traced_rate, self.family)
         if self.differentiated:
             require_in_range(result.grad, float(np.finfo(scores.dtype).max), scores.dtype)
         with np.errstate(over="ignore", under="ignore"):
             return np.append(result.loss, result.grad).astype(scores.dtype)
 
 
-def _loss(request: Request, scores: Array, labels: Any, rate: Any, family: Family) -> Array:
+def _loss(loss: Loss, scores: Array, labels: Any, rate: Any, family: Family) -> Array:
     """Checks whatever is known by now. Values that are at hand are copied, so that a later change cannot reach them."""
     check_family(family)
-    scores, traced_rate = _at_least_float32(scores), []
+    scores, rates, traced_rate = _at_least_float32(scores), None, []
     if _is_traced(rate):
         traced_rate = [jax.lax.stop_gradient(jnp.asarray(rate))]
-        request.at(np.full(traced_rate[0].shape, 0.5))  # checks its shape
+        request_for(loss.objective, np.full(traced_rate[0].shape, 0.5))  # checks its shape
     else:  # kept from JAX, which without x64 would round it
-        request = request.at(np.asarray(rate) if isinstance(rate, Array) else rate)
+        rates = request_for(loss.objective, np.asarray(rate) if isinstance(rate, Array) else rate).rates or None
     if _is_traced(labels):
         labels = jax.lax.stop_gradient(jnp.asarray(labels))
     else:
@@ -151,7 +152,7 @@ def _loss(request: Request, scores: Array, labels: Any, rate: Any, family: Famil
     check_column("scores", scores.shape)
     check_column("labels", labels.shape)
     check_lengths(len(scores), len(labels))
-    return _differentiable(_Core(request, family), scores, labels, *traced_rate)
+    return _differentiable(_Core(loss, rates, family), scores, labels, *traced_rate)
 
 
 def _at_least_float32(scores: Any) -> Array:

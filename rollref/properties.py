@@ -235,8 +235,8 @@ def gradient_is_derivative(
     name, label = "gradient is the derivative", "eq:roll-gradient"
     result = _loss(request := request_at(fpr, tpr), scores, labels, family)
     values, grad, marks = np.asarray(scores, dtype=float).ravel(), result.grad.ravel(), np.asarray(labels).ravel() == 1
-    if family.adapts_bandwidths and any(_on_a_jump(fit, values[marks == k]) for k, fit in enumerate(result.fits)):
-        return _finding(name, label, None, None, "a class has ties", "its bandwidth jumps when they part", result)
+    if family.adapts_bandwidths and _on_a_jump(family, result, values, marks):
+        return _finding(name, label, None, None, "some scores are tied", "a bandwidth can jump when they part", result)
     held = family.holding(result.fits) if family.freezes_bandwidths else family
     units = np.where(marks, result.fits[1].width, result.fits[0].width)
     if family.takes_probabilities:  # the widths are in logits
@@ -291,10 +291,17 @@ def _directions(grad: Floats, scores: Floats, positive: np.ndarray) -> Iterator[
     yield from (rng.choice([-1, 1], grad.size) for _ in range(_RANDOM_DIRECTIONS))
 
 
-def _on_a_jump(fit: Any, scores: np.ndarray) -> bool:
-    """Whether this class has ties under ISJ, which counts distinct scores, so that no derivative exists."""
-    counts_ties = fit.rule not in ("given", "auto") and (fit.rule != "silverman" or fit.fallback)
-    return counts_ties and np.unique(scores).size < scores.size
+def _on_a_jump(family: Family, result: Result, scores: Floats, positive: np.ndarray) -> bool:
+    """Whether there are ties that the bandwidth rule can see, so that no derivative exists.
+
+    ISJ counts a class's distinct scores. The default rule also follows the scores' own ROC across a shared tie.
+    """
+    if family.bandwidth_rule == "auto":
+        watched = [scores]
+    else:
+        by_isj = [fit.fallback or fit.rule not in ("given", "silverman") for fit in result.fits]
+        watched = [scores[positive == k] for k in (0, 1) if by_isj[k]]
+    return any(np.unique(each).size < each.size for each in watched)
 
 
 def _finding(name: str, label: str, holds: Any, value: Any, evidence: str, exemption: str, *results: Result) -> Finding:

@@ -28,6 +28,11 @@ drawn_batches = st.builds(join, *[st.lists(SCORES, min_size=1, max_size=40)] * 2
 OVERLAPPING = join([-1, 0, 2], [1, 3])
 
 
+def on_one_fit(family, result):
+    """The default rule may fit anew for each question, and what relates two answers holds only on one fit."""
+    return KDE(result.bandwidths) if family.bandwidth_rule == "auto" else family
+
+
 def fitted(batch, objective, family):
     """The parametric families need some spread in each class."""
     assume(isinstance(family, KDE) or min(np.ptp(batch[0][batch[1] == k]) for k in (0, 1)) > 0.01)
@@ -148,9 +153,9 @@ def test_the_solvers_agree(family, batch, objective):
 @given(batches(), st.lists(rates, min_size=2, max_size=8))
 def test_the_losses_are_monotone_in_the_rate_and_several_give_their_mean(family, batch, levels):
     for objective, direction in ("tpr_at_fpr", -1), ("fpr_at_tpr", 1):
-        singles = [loss(*batch, objective, rate, family=family) for rate in levels]
-        assert np.all(direction * np.diff(np.array([one.loss for one in singles])[np.argsort(levels)]) >= -1e-14)
         together = loss(*batch, objective, levels, family=family)
+        singles = [loss(*batch, objective, rate, family=on_one_fit(family, together)) for rate in levels]
+        assert np.all(direction * np.diff(np.array([one.loss for one in singles])[np.argsort(levels)]) >= -1e-14)
         assert_near(together.grad, np.mean([one.grad for one in singles], axis=0), rel=1e-11)
         assert_allclose(together.thresholds, [one.thresholds[0] for one in singles], rtol=1e-12, atol=1e-13)
 
@@ -159,8 +164,8 @@ def test_the_losses_are_monotone_in_the_rate_and_several_give_their_mean(family,
 @given(drawn_batches)
 @example(OVERLAPPING)
 def test_the_quadrature_bound(family, batch):
-    rule = fitted(batch, ("aoc",), family).loss
-    assert 0 <= rollref.exact_aoc(*batch, family=family) - rule <= 0.01 + 1e-14
+    rule = fitted(batch, ("aoc",), family)
+    assert 0 <= rollref.exact_aoc(*batch, family=on_one_fit(family, rule)) - rule.loss <= 0.01 + 1e-14
 
 
 @FROZEN

@@ -65,6 +65,15 @@ def test_no_better_than_chance_the_gradient_is_a_wide_aocs(rates, family, gap):
     assert np.abs(found.grad).sum() * scores.std() > 0.01
 
 
+@pytest.mark.parametrize(("above", "rescued"), [(40, False), (10, True)])
+def test_the_average_over_the_rates_decides_the_rescue(above, rescued):
+    """Each positive lies above or below all negatives, so the TPR beats chance at one rate and not at the other."""
+    scores, labels = join(np.linspace(-1, 1, 100), np.repeat([9, -9], [above, 100 - above]))
+    result = roll_loss(scores, labels, fpr=[0.05, 0.6], family=KDE(0.1))
+    assert (result.tpr > result.fpr).tolist() == [True, False]
+    assert result.rescued == rescued
+
+
 def test_equal_scores_are_pushed_apart():
     assert (np.sign(roll_loss(np.zeros(4), [0, 0, 1, 1], fpr=0.1).grad) == [1, 1, -1, -1]).all()
 

@@ -14,13 +14,13 @@ import numpy as np
 
 from .._batch import Batch, as_batch, by_class
 from .._families import BUILT_IN, built_in
-from .._families.auto import misfit
 from .._families.protocol import Family, with_settings
+from .._families.tolerances import OwnROC
 from .._numerics.own_roc import own_auc, own_shares
+from .._numerics.underflow import allows_underflow
 from .._objectives import evaluate
 from .._output import FIGURE_MARKS, is_standard_output, require_replaceable, save_figure
 from .._request import EXACT_AOC, Request, Result, request_at
-from .._training.rescue import loss_for
 from .progress import logged, progress
 from .score_files import ScoreFile, read_scores
 
@@ -29,12 +29,13 @@ _CREDIT = "Yeast (K. Nakai 1991, doi:10.24432/C5KG68, CC BY 4.0), KEEL's yeast3,
 _TITLES = {"aoc": "AOC", "exact_aoc": "exact AOC", "tpr_at_fpr": "1 - TPR at FPR {}", "fpr_at_tpr": "FPR at TPR {}"}
 
 
+@allows_underflow
 def loss(args: Namespace) -> int:
     family, (scores, labels, columns) = _family(args), _batch(args)
     request = EXACT_AOC if args.exact_aoc else request_at(args.fpr, args.tpr)
     title = _TITLES[request.objective].format(", ".join(map(str, request.rates)))
     with progress("computing"):
-        result = loss_for(request, batch := as_batch(scores, labels), family)
+        result = evaluate(request, batch := as_batch(scores, labels), family)
         negatives, positives = map(np.sort, by_class(scores, labels))
         metric, fitted = _fitted_metric(request, batch, family, result)
         own = _own_metric(request, negatives, positives)
@@ -51,7 +52,7 @@ def loss(args: Namespace) -> int:
         print(f"{metric}: {fitted:.6g} fitted, {own:.6g} of the scores themselves")
         chosen = "" if args.positive is None else f", where {args.positive!r} is positive"
         print(f"columns: {columns.score!r} and {columns.label!r}{chosen}")
-    if misfit(request, negatives, positives, result) > 1:
+    if not OwnROC(negatives, positives).accepts(request, result):
         print(
             f"note: the fitted {metric} and the scores' own are far apart, so the loss describes these scores poorly. "
             "The default family and bandwidth keep them close; 'rollref plot' shows the fit.",
@@ -72,7 +73,7 @@ def _own_metric(request: Request, negatives: np.ndarray, positives: np.ndarray) 
     if not request.rates:
         return own_auc(negatives, positives)
     better, fixed, measured = (min, positives, negatives) if request.fixed else (max, negatives, positives)
-    return float(np.mean([better(own_shares(fixed, measured, rate, 0)) for rate in request.rates]))
+    return float(np.mean([better(own_shares(fixed, measured, rate)) for rate in request.rates]))
 
 
 def verify(args: Namespace) -> int:

@@ -13,7 +13,7 @@ from .._numerics import incomplete_beta as incomplete
 from .._numerics.quadrature import gauss_legendre
 from .._numerics.sorting import scatter_add
 from .._request import Levels
-from .protocol import Family, Fit, Reading, Sweep, Thresholds, sweep_at
+from .protocol import Family, Fit, Fits, Reading, Sweep, Thresholds, sweep_at
 
 # Beyond these, rounding would leave fewer than 9 digits, or overflow. The smaller shape sets the conditioning.
 _SMALLER_SHAPE = (1e-5, 1e12)
@@ -59,7 +59,7 @@ class Beta(Family):
     def takes_probabilities(self) -> bool:
         return not self.logits
 
-    def fit_classes(self, batch: Batch) -> tuple["BetaFit", "BetaFit"]:
+    def fit_classes(self, batch: Batch) -> Fits["BetaFit"]:
         if not self.logits and not _LEAST_PROBABILITY <= batch.low <= batch.high < 1:
             found = batch.high if batch.high >= 1 else batch.low
             raise ValueError(
@@ -67,9 +67,9 @@ class Beta(Family):
                 "pass the logits with Beta(logits=True) or --family beta-logits, or use KDE"
             )
         negative, positive = (BetaFit(*part, self.logits) for part in varying_classes(batch, "Beta"))
-        return negative, positive
+        return Fits(negative, positive)
 
-    def aoc_quadrature(self, fits: tuple["BetaFit", "BetaFit"]) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: Fits["BetaFit"]) -> Iterator[Sweep]:
         """The integral of f_0 F_1 along the logit, by Gauss-Legendre panels. Each is anchored at its own start."""
         knots = _trimmed(_knots(*fits), *fits)
         offsets, steps = (np.outer(np.diff(knots), unit) for unit in gauss_legendre(np.array([0.0, 1.0])))

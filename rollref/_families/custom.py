@@ -9,7 +9,7 @@ import numpy as np
 from .._batch import Batch, Floats
 from .._numerics.quadrature import extended, gauss_legendre, panel_sums, refined
 from .custom_fit import EPS, CustomFit
-from .protocol import Family, Sweep, Thresholds, sweep_at
+from .protocol import Family, Fits, Sweep, Thresholds, sweep_at
 
 _SAME_ANSWER = 1e-9  # relative; a parallel sum may vary from call to call, but by far less
 _KNOT_MASSES = np.r_[0.5, 0.3, 10.0 ** -np.arange(1, 15)]  # in each tail of each fit
@@ -50,7 +50,7 @@ class Custom(Family):
         if not callable(self.fit):
             raise ValueError(f"fit must be a function or a class that takes one class's scores; got {self.fit!r}")
 
-    def fit_classes(self, batch: Batch) -> tuple[CustomFit, CustomFit]:
+    def fit_classes(self, batch: Batch) -> Fits[CustomFit]:
         negatives, positives = (np.flatnonzero(members) for members in (~batch.positive, batch.positive))
         negative = CustomFit(self.fit, batch.scores[negatives], negatives)
         before = negative.fingerprint()
@@ -61,9 +61,9 @@ class Custom(Family):
                 "fitting the positives changed the custom fit of the negatives, as when fit returns self; give each "
                 "class its own object, for example Custom(lambda scores: copy.deepcopy(estimator).fit(scores))"
             )
-        return negative, positive
+        return Fits(negative, positive)
 
-    def loss_gradient(self, fits: tuple[CustomFit, CustomFit], sweep: Sweep, size: int) -> Floats:
+    def loss_gradient(self, fits: Fits[CustomFit], sweep: Sweep, size: int) -> Floats:
         """eq:roll-gradient as it stands, so that nothing is divided by the measured class's density."""
         held, measured, sign = fits[sweep.fixed], fits[1 - sweep.fixed], (1.0, -1.0)[sweep.fixed]
         grad = np.zeros(size)
@@ -75,7 +75,7 @@ class Custom(Family):
             fit.require_given_order(self.fit, fit.central_points)
         return grad
 
-    def aoc_quadrature(self, fits: tuple[CustomFit, CustomFit]) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: Fits[CustomFit]) -> Iterator[Sweep]:
         """Gauss-Legendre panels between quantiles of both fits, halved until they agree with their halves."""
 
         def integrands(t: Floats) -> Floats:
@@ -100,7 +100,7 @@ class Custom(Family):
         nodes, steps = gauss_legendre(knots)
         yield sweep_at(fits, Thresholds(nodes, np.zeros_like(nodes)), 0, steps)
 
-    def translates(self, fits: tuple[CustomFit, CustomFit]) -> bool:
+    def translates(self, fits: Fits[CustomFit]) -> bool:
         """Measured, by fitting each class again a little to either side."""
         for fit in fits:
             t = fit.ppf(np.linspace(0.05, 0.95, 7))

@@ -23,6 +23,7 @@ _FLAT = 1e-13  # relative; a tail that changes by less is taken to be flat, with
 _JUMP_IN_A_TAIL = 1e-3  # of a tail's own mass, where that is too small for `_CONSISTENT` to see a jump
 _SLOPE_STEPS = 7.0 ** -np.arange(2, 10)  # in local lengths: from where curvature spoils a slope to where rounding does
 _SAME_SLOPE, _SETTLED = 1e-4, 1e-3  # relative: a slope's error; and how steady that error must be to be no noise
+_SECOND_OPINION = 0.05  # in widths: clear of an edge's rounding, and still in the same part of the distribution
 _SAME_ORDER = 1e-6  # of the largest entry; another order of summation changes a gradient by far less
 _LOCATED = 1e-8  # of the class's range: a threshold that is less sure can cost the loss half of its digits
 
@@ -102,7 +103,20 @@ class CustomFit(Fit[Floats]):
         return thresholds, t
 
     def require_density(self, t: Floats) -> None:
-        """Refuses a pdf that is not the cdf's slope, at each t where three steps in a row agree on its error.
+        """Refuses a pdf that is not the cdf's slope at some t, nor a little way from there towards the median.
+
+        One bad point is no evidence, since rounding at an edge or a pole can look like an error.
+        """
+        suspects = t[self._is_not_slope(t)]
+        if not suspects.size:
+            return
+        inward = np.where(self.values("cdf", suspects) > 0.5, -1, 1)
+        confirmed = suspects[self._is_not_slope(suspects + inward * _SECOND_OPINION * self.width)]
+        if confirmed.size:
+            raise ValueError(f"the custom fit's pdf is not the derivative of its cdf at {confirmed[0]:g}")
+
+    def _is_not_slope(self, t: Floats) -> NDArray[np.bool_]:
+        """Whether three steps in a row agree on the pdf's error at each t.
 
         Where the cdf is ill conditioned, as in float32 or hard beside a pole, they do not agree, and nothing is judged.
         """
@@ -113,9 +127,8 @@ class CustomFit(Fit[Floats]):
             slopes = np.abs(([self._tails(row, from_top) for row in moved] - tails) / (moved - t))
         errors = np.abs([self.values("pdf", t / 2 + row / 2) for row in moved] - slopes)
         steady = (np.abs(np.diff(errors, axis=0)) < _SETTLED * errors[1:]) & (slopes[1:] > 0)
-        wrong = (steady[1:] & steady[:-1]).any(axis=0) & ~(errors < _SAME_SLOPE * slopes).any(axis=0)
-        if wrong.any():
-            raise ValueError(f"the custom fit's pdf is not the derivative of its cdf at {t[wrong][0]:g}")
+        settled, right = (steady[1:] & steady[:-1]).any(axis=0), (errors < _SAME_SLOPE * slopes).any(axis=0)
+        return np.asarray(settled & ~right)
 
     def require_given_order(self, fit: Callable[[Floats], Any], t: Floats) -> None:
         """Refuses a cdf_gradient whose columns stay put when the scores are given in another order."""

@@ -12,7 +12,7 @@ from .._batch import MAX_MAGNITUDE, Batch, Floats, check_choice, varying_classes
 from .._numerics.moments import moments
 from .._numerics.sorting import scatter_add
 from .._request import Levels
-from .protocol import Family, Fit, Reading, Sweep, Thresholds
+from .protocol import Family, Fit, Fits, Reading, Sweep, Thresholds
 
 _FAR = 100.0  # standard deviations; the tail and the density are 0 well before this
 
@@ -25,7 +25,7 @@ class Gaussian(Family):
 
     >>> import rollref
     >>> rollref.aoc_loss([-1, 1, 1, 5], [0, 0, 1, 1], family=rollref.Gaussian()).fits
-    (GaussianFit(mean=0.0, std=1.0), GaussianFit(mean=3.0, std=2.0))
+    Fits(negative=GaussianFit(mean=0.0, std=1.0), positive=GaussianFit(mean=3.0, std=2.0))
     """
 
     ddof: int = 0
@@ -41,15 +41,15 @@ class Gaussian(Family):
     def __post_init__(self) -> None:
         check_choice("ddof", self.ddof, (0, 1))
 
-    def fit_classes(self, batch: Batch) -> tuple["GaussianFit", "GaussianFit"]:
+    def fit_classes(self, batch: Batch) -> Fits["GaussianFit"]:
         negative, positive = (GaussianFit(*part, self.ddof) for part in varying_classes(batch, "Gaussian"))
-        return negative, positive
+        return Fits(negative, positive)
 
-    def aoc_part(self, fits: tuple["GaussianFit", "GaussianFit"], sweep: Sweep) -> float:
+    def aoc_part(self, fits: Fits["GaussianFit"], sweep: Sweep) -> float:
         """Phi((mean_0 - mean_1) / sqrt(std_0^2 + std_1^2)) (sec:roll-aoc)."""
         return float(ndtr(fits[0]._lead_over(fits[1]) / math.hypot(fits[0].std, fits[1].std)))
 
-    def aoc_quadrature(self, fits: tuple["GaussianFit", "GaussianFit"]) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: Fits["GaussianFit"]) -> Iterator[Sweep]:
         """For the gradient alone: f_0 f_1 is a Gaussian and dt/ds is linear in t, so one node at its mean is exact."""
         fixed = int(fits[1].std < fits[0].std)
         narrow, wide, both = fits[fixed], fits[1 - fixed], math.hypot(fits[0].std, fits[1].std)

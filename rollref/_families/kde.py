@@ -1,11 +1,8 @@
 """The KDE family: a logistic kernel on every score (sec:roll-kde)."""
 
 import copy
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +15,10 @@ from .._numerics.kernel_sums import Places
 from .._numerics.moments import Moments, moments, pooled
 from .._numerics.sorting import Indices, SortedClass, scatter_add, sort_classes, take
 from .._numerics.underflow import allows_underflow
-from .._request import Levels, Request, Result
-from . import auto, bandwidth as rules
+from .._request import Levels
+from . import bandwidth as rules
 from .kde_quadrature import trapezoid_nodes
-from .protocol import Family, Fit, Reading, Sweep, Thresholds, elementwise
+from .protocol import Family, Fit, Fits, Reading, Sweep, Thresholds, elementwise
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ class KDE(Family):
     """F(t) = mean sigmoid((t - s)/h) over a class's scores s; the thesis's v is 1/h (sec:roll-kde-forward).
 
     bandwidth: "auto" is the thesis's "isj" where that resolves the scores and the loss asked for is near their own, and
-        else the widest fit that is. Or "isj", "silverman", "kdepy" or "isj-logistic"; a callable from one class's
+        else one narrower kernel. Or "isj", "silverman", "kdepy" or "isj-logistic"; a callable from one class's
         normalised scores to h; or h itself, or (h0, h1), in the units of the scores.
     widen: multiplies both bandwidths, after the cap (sec:kde-bandwidth-scaling).
     normalize, ddof: whether rules see scores divided by the batch's standard deviation, and its ddof.
@@ -84,60 +81,44 @@ class KDE(Family):
     def scale_equivariant(self) -> bool:
         return self.bandwidth_rule in ("given", "silverman", "isj-logistic")
 
-    def fit_classes(self, batch: Batch) -> tuple["KDEFit", "KDEFit"]:
+    def fit_classes(self, batch: Batch) -> Fits["KDEFit"]:
+        """For every rule but "auto", whose fits depend on what is asked. `auto.default_answer` makes those."""
+        classes = self.sort(batch)
+        if isinstance(self.bandwidth, str):
+            choices = classes.choose(self.bandwidth)
+        elif callable(self.bandwidth):
+            in_order = batch.scores[~batch.positive], batch.scores[batch.positive]
+            choices = [rules.choose(self.bandwidth, in_order[k], classes.moments[k], classes.scale) for k in (0, 1)]
+        else:
+            pair = self.bandwidth if isinstance(self.bandwidth, tuple) else (self.bandwidth, self.bandwidth)
+            choices = [rules.Choice(h, "given") for h in pair]
+        return self.fits(classes, choices, self.widen)
+
+    def sort(self, batch: Batch) -> "SortedBatch":
+        """The part of fitting that no bandwidth changes."""
         classes, slots = sort_classes(batch.scores, batch.positive, batch.low, batch.high)
         own = [moments(part.scores, float(part.scores[0]), float(part.scores[-1])) for part in classes]
         whole = pooled(*own) if batch.low < batch.high else None
         scale = whole.sample_std(self.ddof) if whole and self.normalize else 1.0
         if scale < 1 / MAX_MAGNITUDE:
             raise ValueError(f"scores has standard deviation {scale:g}, below the limit of 1e-300; rescale them")
-        if isinstance(self.bandwidth, str):
-            rule = "isj" if self.bandwidth == "auto" else self.bandwidth
-            choices = [rules.choose(rule, classes[k].scores, own[k], scale) for k in (0, 1)]
-            if self.bandwidth == "auto" and whole:
-                choices = auto.starts(choices, own, whole)
-        elif callable(self.bandwidth):
-            in_order = batch.scores[~batch.positive], batch.scores[batch.positive]
-            choices = [rules.choose(self.bandwidth, in_order[k], own[k], scale) for k in (0, 1)]
-        else:
-            pair = self.bandwidth if isinstance(self.bandwidth, tuple) else (self.bandwidth, self.bandwidth)
-            choices = [rules.Choice(h, "given") for h in pair]
-        shared = _Shared(classes, slots, whole)
-        negative, positive = (KDEFit(self, classes[k], own[k], choices[k], shared) for k in (0, 1))
-        return negative, positive
+        return SortedBatch(classes, slots, own, whole, scale)
 
-    def revised(self, first: Result, request: Request, answer: Callable[[Any, Request], Result]) -> Result:
-        """Under "auto". The answer is checked before `widen`, which applies last."""
-        negative, positive = first.fits
-        if self.bandwidth != "auto" or negative._shared.whole is None:
-            return first
-        checked = first if self.widen == 1 else answer((negative.under(math.inf), positive.under(math.inf)), request)
-        if auto.misfit(request, negative.sorted_scores, positive.sorted_scores, checked) <= 1:
-            return first
-        return self._narrowed(negative, positive, request, answer)
+    def fits(self, classes: "SortedBatch", choices: list[rules.Choice], widen: float) -> Fits["KDEFit"]:
+        """Under these bandwidths, times `widen`."""
+        return Fits(KDEFit(self, classes, 0, choices[0], widen), KDEFit(self, classes, 1, choices[1], widen))
 
-    def _narrowed(self, negative: Any, positive: Any, request: Request, answer: Callable[..., Result]) -> Result:
-        @lru_cache(maxsize=2)  # the answer that is kept is usually one of the last two that were tried
-        def answer_under(ceiling: float, asked: Request, widen: float) -> Result:
-            return answer((negative.under(ceiling, widen), positive.under(ceiling, widen)), asked)
-
-        def misfit_under(ceiling: float, asked: Request) -> float:
-            return auto.misfit(asked, negative.sorted_scores, positive.sorted_scores, answer_under(ceiling, asked, 1))
-
-        widest, std = max(negative._choice.h, positive._choice.h), negative._shared.whole.std
-        return answer_under(auto.ceiling(request, widest, std, misfit_under), request, self.widen)
-
-    def holding(self, fits: tuple["KDEFit", "KDEFit"]) -> "KDE":
+    def holding(self, fits: Fits["KDEFit"]) -> "KDE":
         return KDE(self.bandwidths_of(*fits), solver=self.solver)
 
     def bandwidths_of(self, negative: "KDEFit", positive: "KDEFit") -> tuple[float, float]:
         return negative.bandwidth, positive.bandwidth
 
-    def loss_gradient(self, fits: tuple["KDEFit", "KDEFit"], sweep: Sweep, size: int) -> Floats:
+    def loss_gradient(self, fits: Fits["KDEFit"], sweep: Sweep, size: int) -> Floats:
         """The fits add by slot, which keeps a large batch's scattering in the cache."""
-        return fits[0]._shared.by_sample(super().loss_gradient(fits, sweep, size))
+        return fits[0]._batch.by_sample(super().loss_gradient(fits, sweep, size))
 
-    def aoc_quadrature(self, fits: tuple["KDEFit", "KDEFit"]) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: Fits["KDEFit"]) -> Iterator[Sweep]:
         """The integral of f_0 F_1, or of f_1 (1 - F_0), whichever has the narrower density."""
         fixed = int(fits[1].bandwidth < fits[0].bandwidth)
         narrow, other = fits[fixed], fits[1 - fixed]
@@ -152,12 +133,18 @@ class KDE(Family):
             yield Sweep(fixed, head * half, head * reading.density * half, reading, states)
 
 
-class _Shared(NamedTuple):
-    """What both fits need: the classes, each sample's slot, and the batch's moments (None if it is constant)."""
+class SortedBatch(NamedTuple):
+    """What both fits need of a batch."""
 
-    classes: tuple[SortedClass, SortedClass]
-    slots: Indices
-    whole: Moments | None
+    sorted: tuple[SortedClass, SortedClass]
+    slots: Indices  # where each sample's gradient is kept while it is summed
+    moments: list[Moments]  # of each class
+    whole: Moments | None  # of the batch; None if all its scores are equal
+    scale: float  # what normalising divides by
+
+    def choose(self, rule: str) -> list[rules.Choice]:
+        """Each class's bandwidth under a rule that has a name."""
+        return [rules.choose(rule, self.sorted[k].scores, self.moments[k], self.scale) for k in (0, 1)]
 
     def by_sample(self, by_slot: Floats) -> Floats:
         """Values kept by slot, put back in the order of the batch."""
@@ -178,15 +165,32 @@ class KDEFit(Fit[Places]):
         scores' own.
     """
 
-    rule, fallback = property(attrgetter("_choice.rule")), property(attrgetter("_choice.fallback"))
-    capped, reason = property(attrgetter("_choice.capped")), property(attrgetter("_choice.reason"))
-
-    def __init__(self, family: KDE, sample: SortedClass, own: Moments, choice: rules.Choice, shared: _Shared):
-        self._normalize, self._halley = family.normalize, family.solver == "halley"
+    def __init__(self, family: KDE, classes: SortedBatch, label: int, choice: rules.Choice, widen: float):
+        self._normalize = family.normalize
+        self._halley = family.solver == "halley"
         self._adaptive = family.gradient == "adaptive"
-        self._sample, self._own, self._choice, self._shared = sample, own, choice, shared
-        self.bandwidth = self.width = _within_limits(family.widen * choice.h)
-        self._cells = condense(sample.scores, self.bandwidth)
+        self._batch = classes
+        self._sample = classes.sorted[label]
+        self._own = classes.moments[label]
+        self._choice = choice
+        self.bandwidth = self.width = _within_limits(widen * choice.h)
+        self._cells = condense(self._sample.scores, self.bandwidth)
+
+    @property
+    def rule(self) -> str:
+        return self._choice.rule
+
+    @property
+    def fallback(self) -> bool:
+        return self._choice.fallback
+
+    @property
+    def capped(self) -> bool:
+        return self._choice.capped
+
+    @property
+    def reason(self) -> str:
+        return self._choice.reason
 
     def __repr__(self) -> str:
         record = f"rule={self.rule!r}, fallback={self.fallback}, capped={self.capped}"
@@ -208,9 +212,9 @@ class KDEFit(Fit[Places]):
         Under Silverman's rule this is eq:silverman-dv-df, and 0 for the other class. ISJ, "auto", the h = 1 fallback
         and the cap depend on the batch's standard deviation, and through it on both classes.
         """
-        result = np.zeros(self._shared.slots.size)
+        result = np.zeros(self._batch.slots.size)
         self._add_log_bandwidth_gradient(-1 / self.bandwidth, result)
-        return self._shared.by_sample(result)
+        return self._batch.by_sample(result)
 
     @property
     def sorted_scores(self) -> Floats:
@@ -237,13 +241,6 @@ class KDEFit(Fit[Places]):
             other._cells = condense(self._sample.scores, other.bandwidth)
         return other
 
-    def under(self, ceiling: float, widen: float = 1.0) -> "KDEFit":
-        """For "auto": with the rule's bandwidth held to a ceiling, and then widened."""
-        other = self.with_bandwidth(widen * min(self._choice.h, ceiling))
-        if self._choice.h > ceiling:
-            other._choice = rules.Choice(ceiling, "auto", fallback=True, reason=self.reason or "unfaithful")
-        return other
-
     def quantiles(self, levels: Levels) -> tuple[Thresholds, Places]:
         anchors, offsets, places = kernel_sums.solve(self._cells, *levels, self._halley)
         return Thresholds(anchors, offsets), places
@@ -264,9 +261,9 @@ class KDEFit(Fit[Places]):
         """Add factor * d log h/ds: through the class's own scores, and through the batch's standard deviation."""
         by_score, by_log_scale = rules.log_gradient(self._choice, self._sample.scores, self._own)
         scatter_add(by_score, self._sample.slots, factor, out)
-        if by_log_scale and (self._normalize or self.rule == "auto") and self._shared.whole:
-            for scores, slots in self._shared.classes:
-                by_score = rules.log_std_gradient(scores, self._shared.whole)
+        if by_log_scale and (self._normalize or self.rule == "auto") and self._batch.whole:
+            for scores, slots in self._batch.sorted:
+                by_score = rules.log_std_gradient(scores, self._batch.whole)
                 scatter_add(by_score, slots, factor * by_log_scale, out)
 
 

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from .._batch import Batch, Floats, as_floats, as_levels
 from .._numerics.underflow import allows_underflow
-from .._request import Levels, Request, Result
+from .._request import Fits as Fits, Levels
 
 # Whatever a fit wants to remember about some thresholds, to differentiate them later.
 State = TypeVar("State")
@@ -165,31 +165,27 @@ class Family(ABC):
         """Whether scores must lie in (0, 1)."""
         return False
 
-    def translates(self, fits: tuple[Any, Any]) -> bool:
+    def translates(self, fits: Fits[Any]) -> bool:
         """Whether these fits move rigidly with their scores: the hypothesis of prop:gradient-balance."""
         return not self.has_own_scale
 
     @abstractmethod
-    def fit_classes(self, batch: Batch) -> tuple[Any, Any]:
-        """The negatives' `Fit`, and the positives'."""
+    def fit_classes(self, batch: Batch) -> Fits[Any]:
+        """A `Fit` to each class."""
 
-    def revised(self, first: Result, request: Request, answer: Callable[[Any, Request], Result]) -> Result:
-        """The `first` answer, unless the family checks it and prefers the `answer` under other fits."""
-        return first
-
-    def holding(self, fits: Any) -> "Family":
+    def holding(self, fits: Fits[Any]) -> "Family":
         """A family that fits the same batch just so, whatever is asked of it."""
         return self
 
     @abstractmethod
-    def aoc_quadrature(self, fits: Any) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: Fits[Any]) -> Iterator[Sweep]:
         """A quadrature of the exact AOC, in one or more parts. A weight is a step times the fixed class's density."""
 
-    def aoc_part(self, fits: Any, sweep: Sweep) -> float:
+    def aoc_part(self, fits: Fits[Any], sweep: Sweep) -> float:
         """One part's share of the integral."""
         return float((sweep.weights * sweep.errors).sum())
 
-    def loss_gradient(self, fits: Any, sweep: Sweep, size: int) -> Floats:
+    def loss_gradient(self, fits: Fits[Any], sweep: Sweep, size: int) -> Floats:
         """dL/ds for the batch's `size` scores, in their order.
 
         Moving a score of the measured class changes F(t) by -f(t) dt/ds, where t is thought of as its own quantile. So
@@ -222,7 +218,7 @@ def weighted_sweep(fixed: int, weights: Floats, reading: Reading, states: Any) -
     return Sweep(fixed, weights, weights * reading.density, reading, states)
 
 
-def sweep_at(fits: Any, thresholds: Thresholds, fixed: int, steps: Floats) -> Sweep:
+def sweep_at(fits: Fits[Any], thresholds: Thresholds, fixed: int, steps: Floats) -> Sweep:
     """For quadrature nodes, each of which stands for a step along the axis."""
     readings, states = zip(*(fit.read(thresholds) for fit in fits), strict=True)
     return weighted_sweep(fixed, steps * readings[fixed].density, readings[1 - fixed], states)

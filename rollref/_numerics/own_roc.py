@@ -1,6 +1,7 @@
 """The ROC curve of the scores themselves, with no fit. Both classes are sorted.
 
 The curve runs straight across a tie that the classes share. Where it jumps at a rate, it takes every share in the jump.
+It stops at a class's last score, so a rate of less than one score has the value there.
 """
 
 from . import Floats
@@ -24,32 +25,28 @@ def own_auc(negatives: Floats, positives: Floats) -> float:
 
 
 @kernel
-def own_shares(fixed: Floats, measured: Floats, rate: float, reach: int) -> tuple[float, float]:
+def own_shares(fixed: Floats, measured: Floats, rate: float) -> tuple[float, float]:
     """The least and the most of the measured class above a threshold that has `rate` of the fixed class above it.
 
-    That count of scores may be off by `reach`. It passes the class's last score only if it is that near to doing so.
+    They differ only where that rate is a whole count of scores, so that the threshold may lie anywhere in a gap.
     """
     n, count = fixed.size, rate * fixed.size
     whole = int(count + 0.5)
     if 0 < whole < n and abs(count - whole) <= _WHOLE_COUNT * n:
-        count = float(whole)
-    low, high = count - reach, count + reach
-    low_passed = int(low) - 1 if low == int(low) else int(low)  # at a whole count, the near end of the jump
-    least = 0.0 if low < 0 else _share(fixed, measured, low, max(low_passed, 0))
-    if high > n:
-        return least, 1.0
-    return least, least if low_passed == int(high) else _share(fixed, measured, high, min(int(high), n - 1))
+        return _share(fixed, measured, float(whole), whole - 1), _share(fixed, measured, float(whole), whole)
+    share = _share(fixed, measured, count, min(int(count), n - 1))
+    return share, share
 
 
 @kernel
-def misses(fixed: Floats, measured: Floats, rates: Floats, shares: Floats, reach: int) -> tuple[float, float]:
-    """How far the shares lie outside `own_shares` at their rates: the furthest, and the size of the signed sum."""
+def share_errors(fixed: Floats, measured: Floats, rates: Floats, shares: Floats, out: Floats) -> tuple[float, float]:
+    """Set `out` to each share less the nearest of `own_shares` at its rate. Returns the largest size, and the sum."""
     worst = total = 0.0
     for r in range(rates.size):
-        least, most = own_shares(fixed, measured, rates[r], reach)
-        miss = shares[r] - min(max(shares[r], least), most)
-        worst, total = max(worst, abs(miss)), total + miss
-    return worst, abs(total)
+        least, most = own_shares(fixed, measured, rates[r])
+        out[r] = shares[r] - min(max(shares[r], least), most)
+        worst, total = max(worst, abs(out[r])), total + out[r]
+    return worst, total
 
 
 @helper

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
@@ -13,7 +14,7 @@ from .._families.protocol import Family
 from .._numerics.moments import moments
 from .._numerics.underflow import allows_underflow
 from .._objectives import evaluate
-from .._request import AOC, Request, Result, request_at
+from .._request import AOC, Request, Result, request_at, request_for
 
 _RESCUE_BANDWIDTH = 0.5  # of the batch's standard deviation, which grows as the classes part, so kernels always reach
 
@@ -38,14 +39,26 @@ def roll_loss(
     >>> result.rescued, result.grad.round(4)
     (True, array([ 0.0043,  0.0038, -0.0038, -0.0043]))
     """
-    return loss_for(request_at(fpr, tpr, rescue=True), as_batch(scores, labels), family)
+    return rescued_answer(request_at(fpr, tpr), as_batch(scores, labels), family)
 
 
 @allows_underflow
-def loss_for(request: Request, batch: Batch, family: Family) -> Result:
-    """The thesis's answer, rescued if the request says so and the batch needs it."""
+def rescued_answer(request: Request, batch: Batch, family: Family) -> Result:
+    """The thesis's answer, rescued if the batch needs it."""
     result = evaluate(request, batch, family)
-    if not request.rescue or math.fsum(result.tpr.tolist()) > math.fsum(result.fpr.tolist()):
+    if math.fsum(result.tpr.tolist()) > math.fsum(result.fpr.tolist()):
         return result
     std = moments(batch.scores, batch.low, batch.high).std or 1.0  # as in normalising, when all scores are equal
     return replace(result, grad=evaluate(AOC, batch, KDE(_RESCUE_BANDWIDTH * std)).grad, rescued=True)
+
+
+class Loss(NamedTuple):
+    """One of the public losses, without its rate, which a framework may know only when the loss runs."""
+
+    objective: str
+    rescue: bool = False
+
+    @allows_underflow
+    def __call__(self, scores: ArrayLike, labels: ArrayLike, rate: Any, family: Family) -> Result:
+        compute = rescued_answer if self.rescue else evaluate
+        return compute(request_for(self.objective, rate), as_batch(scores, labels), family)

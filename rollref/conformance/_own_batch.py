@@ -12,8 +12,9 @@ from .._batch import Batch, as_batch
 from .._families.kde import KDE
 from .._families.protocol import Family, with_settings
 from .._numerics.underflow import allows_underflow
+from .._objectives import evaluate
 from .._request import Request, request_named
-from .._training.rescue import loss_for
+from .._training.rescue import rescued_answer
 from ._cases.case import ISJ_RULES, Case, require_thesis_rule
 from ._judging.answer import BANDWIDTHS, KEYS, as_array
 from ._precision import precision, rounded
@@ -56,7 +57,7 @@ def assert_matches(
     values, marks, slopes = (x if np.ma.isMaskedArray(x) else as_array(x) for x in (scores, labels, grad))
     given = as_batch(values, marks)
     batch = given._replace(shape=given.scores.shape)  # flat, as a case is
-    right = loss_for(request, batch, family)
+    right = evaluate(request, batch, family)
     expected = {"loss": right.loss, "grad": right.grad}
     del right  # its fits are large
     case = Case("your batch", (), batch.scores, batch.positive, objective, request.rates or None, family, expected)
@@ -79,8 +80,8 @@ def _whose_answer(request: Request, batch: Batch, family: Family, seen: np.ndarr
         return ""
     near = precision(dtype).grad_floor + 2 * precision(dtype).rounding
     rules = [family, with_settings(family, bandwidth="auto")] if family.bandwidth_rule == "isj" else [family]
-    for rescue, used in product((False, True), rules):
-        ours = loss_for(request._replace(rescue=rescue), batch, used)
+    for compute, used in product((evaluate, rescued_answer), rules):
+        ours = compute(request, batch, used)
         abandoned_isj = used is not family and any(fit.reason for fit in ours.fits)
         names = ['the default rule "auto"'] * abandoned_isj + ["roll_loss's rescue"] * ours.rescued
         same_grad = np.abs(seen[1:] - ours.grad).max() <= near * np.abs(ours.grad).max()

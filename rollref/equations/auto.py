@@ -1,8 +1,8 @@
 """The bandwidth rule "auto". It is ours, and not in the thesis.
 
-Start from ISJ, and compute the loss that was asked for. If that is far from the scores' own, lower one ceiling over
-both bandwidths until it is near. `exact_aoc` does the same, against the share of pairs that are in the wrong order.
-This tries every halving. The losses stride ahead, and so can miss one that is near only by chance.
+Keep ISJ if it resolves both classes, and the loss that was asked for is near the scores' own. Otherwise give both
+classes one bandwidth, and halve it until the loss is nearer still. `exact_aoc` does the same, against the share of
+pairs that are in the wrong order.
 """
 
 from __future__ import annotations
@@ -47,31 +47,40 @@ def auto_bandwidths(s0: Floats, s1: Floats, family: KDE, objective: str = "aoc",
     >>> from rollref import KDE, equations
     >>> ratings = np.repeat([1, 2, 3], [900, 500, 100]), np.repeat([1, 2, 3], [50, 150, 300])
     >>> np.round(equations.auto_bandwidths(*ratings, KDE()), 3)
-    array([0.107, 0.133])
+    array([0.132, 0.132])
     """
     rates = exact(request_named(objective, rate).rates)
     by_isj = class_bandwidths(s0, s1, replace(family, bandwidth="isj", widen=1))
     std, unit = _stable.std(np.r_[s0, s1], 0), normaliser(s0, s1, family)
     if np.ptp(np.r_[s0, s1]) == 0:
         return by_isj
-    h0, h1 = by_isj
-    if not (isj_resolves(s0 / unit, h0 / unit) and isj_resolves(s1 / unit, h1 / unit)):
-        h0, h1 = (LOGISTIC_FACTOR * 1.06 * std * s.size**-0.2 for s in (s0, s1))
+    m = min(s0.size, s1.size)
+    area_tolerance = max(0.01, m**-0.4 / 5)
+    rate_tolerance = max(0.02, m**-0.4 / 2)
+    one_score = 1 / (s0 if objective == "fpr_at_tpr" else s1).size  # of the class that is measured
 
-    def misfit(h0: float, h1: float) -> float:
-        """In tolerances."""
-        m = min(s0.size, s1.size)
+    def errors(h0: float, h1: float) -> Floats:
+        if objective == "fpr_at_tpr":
+            return tpr_errors(s1, s0, h1, h0, rates)
+        return tpr_errors(s0, s1, h0, h1, rates or list(AOC_RATES))
+
+    def near(errors: Floats, share: float) -> bool:
+        """Whether the answer is within that share of its tolerance."""
         if objective == "aoc":
-            return abs(misses(s0, s1, h0, h1, list(AOC_RATES), reach=0).sum() / 100) / max(0.01, m**-0.4 / 5)
-        fixed_first = (s0, s1, h0, h1) if objective == "tpr_at_fpr" else (s1, s0, h1, h0)
-        return np.abs(misses(*fixed_first, rates, reach=1)).max() / max(0.02, m**-0.4 / 2)
+            return abs(errors.sum() / 100) <= share * area_tolerance
+        return np.abs(errors).max() <= max(share * rate_tolerance, one_score)
 
-    if misfit(h0, h1) <= 1:
+    h0, h1 = by_isj
+    if isj_resolves(s0 / unit, h0 / unit) and isj_resolves(s1 / unit, h1 / unit) and near(errors(h0, h1), 1):
         return h0, h1
-    ceiling = std * 2.0 ** (math.ceil(math.log2(max(h0, h1) / std)) - 1)  # the highest that lowers either
-    while misfit(min(h0, ceiling), min(h1, ceiling)) > 1 / 2:
-        ceiling /= 2
-    return min(h0, ceiling), min(h1, ceiling)
+
+    h = LOGISTIC_FACTOR * 1.06 * std * m**-0.2
+    while True:
+        found = errors(h, h)
+        every_point_is_near = np.abs(found).max() <= max(rate_tolerance, one_score)
+        if near(found, 1 / 2) and every_point_is_near:
+            return h, h
+        h /= 2
 
 
 def isj_resolves(s: Floats, h: float) -> bool:
@@ -81,12 +90,10 @@ def isj_resolves(s: Floats, h: float) -> bool:
     return bool(resolved and not math.isclose(h, 1 / CAP))
 
 
-def misses(s0: Floats, s1: Floats, h0: float, h1: float, alpha: list[Fraction], reach: int) -> Floats:
-    """The fitted TPR at each FPR, less the nearest that the scores' own ROC has within `reach` negatives of it."""
+def tpr_errors(s0: Floats, s1: Floats, h0: float, h1: float, alpha: list[Fraction]) -> Floats:
+    """The fitted TPR at each FPR, less the nearest that the scores' own ROC has at that FPR."""
     fitted = tpr(kde_threshold(s0, 1 / h0, alpha), s1, 1 / h1).ravel()
     counts, hair = np.array(alpha, float) * s0.size, 1e-12 * s0.size  # a hair to either side takes in a jump
-    low, high = np.maximum(counts - reach - hair, hair), np.minimum(counts + reach + hair, s0.size - hair)
-    # Only a rate of less than one score, at either end, may lie past the last score.
-    least = np.where(counts + hair < reach, 0, own_tpr(s0, s1, low))
-    most = np.where(counts - hair > s0.size - reach, 1, own_tpr(s0, s1, high))
+    inside = hair, s0.size - hair  # the curve stops at the negatives' first and last scores
+    least, most = (own_tpr(s0, s1, np.clip(counts + side * hair, *inside)) for side in (-1, 1))
     return fitted - np.clip(fitted, least, most)

@@ -12,13 +12,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
+from scipy.integrate import trapezoid
 
-from .._batch import as_batch, by_class
+from .._batch import Batch, Floats, as_batch, by_class
+from .._families.auto import default_answer
 from .._families.kde import KDE
 from .._families.protocol import Family
 from .._numerics.underflow import allows_underflow
 from .._objectives import evaluate, tpr_at_fpr_loss
-from .._request import EXACT_AOC
+from .._request import EXACT_AOC, request_for
 from ._view import FLATTENED, View, view
 
 __all__ = ["gradient_locality", "roc_aoc", "roll_principle"]
@@ -96,8 +98,7 @@ def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE(), ax:
     """
     ends = np.geomspace(1e-6, 2e-3, 30)
     rates = np.r_[ends, np.linspace(0.004, 0.996, 497), 1 - ends[::-1]]
-    area = evaluate(EXACT_AOC, as_batch(scores, labels), family, gradient=False)
-    aoc, held = area.loss, family.holding(area.fits)  # the curve is that of the area's own fits
+    aoc, held = _area_and_fit(as_batch(scores, labels), family, rates)
     fpr, tpr = np.r_[0, rates, 1], np.r_[0, tpr_at_fpr_loss(scores, labels, rates, family=held).tpr, 1]
     dots = tpr_at_fpr_loss(scores, labels, np.linspace(0.05, 0.95, 10), family=held)
     if ax is None:
@@ -164,6 +165,17 @@ def gradient_locality(
         lower.set_ylim(-0.05 * tallest, 1.08 * tallest)
     lower.legend(ncols=3 if wrong.any() else 2, **_LEGEND)
     return upper, lower
+
+
+def _area_and_fit(batch: Batch, family: Family, rates: Floats) -> tuple[float, Family]:
+    """The area over the ROC curve, and a family that gives that curve whatever it is asked."""
+    if not (isinstance(family, KDE) and family.bandwidth == "auto"):
+        return evaluate(EXACT_AOC, batch, family, gradient=False).loss, family
+    result = default_answer(EXACT_AOC, batch, family, gradient=False, curve=request_for("tpr_at_fpr", rates))
+    if not result.tpr.size:  # ISJ was kept
+        return result.loss, family.holding(result.fits)
+    # A kernel that is narrow enough for every point makes the integral slow, so this is the area that is drawn.
+    return 1 - trapezoid(np.r_[0, result.tpr, 1], np.r_[0, rates, 1]), family.holding(result.fits)
 
 
 def _kernel_through(grad: np.ndarray, scores: np.ndarray, seen: View, bandwidth: float) -> np.ndarray:

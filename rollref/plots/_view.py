@@ -74,8 +74,11 @@ def _chosen(result: Result, classes: list[Floats], quantiles: Floats, family: Fa
     if result.bandwidths and span > _FINEST * max(result.bandwidths):
         return _close_up(result, max(result.bandwidths))
     margin = 0 if family.takes_probabilities else _MARGIN * span  # none past the ends of (0, 1)
-    start = min(max(quantiles.min(), low - _MOST_TAIL * span), low - margin)
-    return start, max(min(quantiles.max(), high + _MOST_TAIL * span), high + margin)
+    every = np.concatenate(classes)
+    # On a side with an outlier, the fit's far quantiles are the outlier's, and no tail lies between.
+    before, after = (0 if beyond.any() else _MOST_TAIL * span for beyond in (every < low - span, every > high + span))
+    start = min(max(quantiles.min(), low - before), low - margin)
+    return start, max(min(quantiles.max(), high + after), high + margin)
 
 
 def _without_outliers(scores: Floats) -> Floats:

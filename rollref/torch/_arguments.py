@@ -13,7 +13,7 @@ from torch import Tensor
 from .._batch import as_column
 from .._families import BUILT_IN, built_in
 from .._families.protocol import Family
-from .._request import RATE_NAMES, Request
+from .._request import RATE_NAMES, request_for
 
 
 def labels_tensor(labels: Any) -> Tensor:
@@ -22,12 +22,12 @@ def labels_tensor(labels: Any) -> Tensor:
     return torch.tensor(np.array(as_column("labels", labels), dtype=float))
 
 
-def rate_tensor(request: Request, rate: Any) -> Tensor | None:
+def rate_tensor(objective: str, rate: Any) -> Tensor | None:
     """A tensor keeps its dtype, by which the core knows what its user wrote. Python's floats are not rounded."""
-    if request.objective not in RATE_NAMES or isinstance(rate, Tensor):
+    if objective not in RATE_NAMES or isinstance(rate, Tensor):
         return rate
-    if request.rates or not torch.compiler.is_compiling():
-        return torch.tensor(request.at(rate).rates, dtype=torch.float64)
+    if not torch.compiler.is_compiling():
+        return torch.tensor(request_for(objective, rate).rates, dtype=torch.float64)
     several = isinstance(rate, (list, tuple))  # PyTorch 2.4's compiler cannot read a union of types
     if isinstance(rate[0] if several else rate, float):
         return torch.tensor(rate, dtype=torch.float64)

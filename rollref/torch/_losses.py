@@ -9,7 +9,8 @@ from torch import Tensor
 from .._batch import check_choice
 from .._families.kde import KDE
 from .._families.protocol import Family
-from .._request import AOC, EXACT_AOC, RATE_NAMES, Request, request_at
+from .._request import RATE_NAMES, request_at
+from .._training.rescue import Loss
 from ._arguments import labels_tensor
 from ._operator import differentiable_loss
 from ._ranks import rank_and_count, whole_batch
@@ -41,18 +42,20 @@ class ROLLLoss(torch.nn.Module):
     ):
         super().__init__()
         check_choice("gather", gather, (True, False))
-        self._request = request_at(fpr, tpr, rescue=True)  # in Python's floats, which `half()` does not round
+        request = request_at(fpr, tpr)
+        self._loss = Loss(request.objective, rescue=True)
+        # In Python's floats, which `half()` does not round. One rate alone is the quickest to check again.
+        self._rate = request.rates[0] if len(request.rates) == 1 else list(request.rates) or None
         self.family, self.group, self.gather = family, group, gather
 
     def forward(self, scores: Tensor, labels: ArrayLike) -> Tensor:
         training = isinstance(scores, Tensor) and scores.requires_grad and torch.is_grad_enabled()
         if self.gather and training and rank_and_count(self.group)[1] > 1:
             scores, labels = whole_batch(scores, labels_tensor(labels), self.group)
-        return differentiable_loss(self._request, scores, labels, None, self.family)
+        return differentiable_loss(self._loss, scores, labels, self._rate, self.family)
 
     def extra_repr(self) -> str:
-        objective, rates, _ = self._request
-        rate = f"{RATE_NAMES[objective]}={rates[0] if len(rates) == 1 else list(rates)}, " if rates else ""
+        rate = f"{RATE_NAMES[self._loss.objective]}={self._rate}, " if self._rate else ""
         return f"{rate}family={self.family}{'' if self.gather else ', gather=False'}"
 
 
@@ -64,7 +67,7 @@ def aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = KDE()) -> Te
     >>> round(rollref.torch.aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)
     0.495
     """
-    return differentiable_loss(AOC, scores, labels, None, family)
+    return differentiable_loss(Loss("aoc"), scores, labels, None, family)
 
 
 def tpr_at_fpr_loss(scores: Tensor, labels: ArrayLike, fpr: ArrayLike, *, family: Family = KDE()) -> Tensor:
@@ -75,7 +78,7 @@ def tpr_at_fpr_loss(scores: Tensor, labels: ArrayLike, fpr: ArrayLike, *, family
     >>> round(rollref.torch.tpr_at_fpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return differentiable_loss(Request("tpr_at_fpr"), scores, labels, fpr, family)
+    return differentiable_loss(Loss("tpr_at_fpr"), scores, labels, fpr, family)
 
 
 def fpr_at_tpr_loss(scores: Tensor, labels: ArrayLike, tpr: ArrayLike, *, family: Family = KDE()) -> Tensor:
@@ -86,7 +89,7 @@ def fpr_at_tpr_loss(scores: Tensor, labels: ArrayLike, tpr: ArrayLike, *, family
     >>> round(rollref.torch.fpr_at_tpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return differentiable_loss(Request("fpr_at_tpr"), scores, labels, tpr, family)
+    return differentiable_loss(Loss("fpr_at_tpr"), scores, labels, tpr, family)
 
 
 def exact_aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = KDE()) -> Tensor:
@@ -97,4 +100,4 @@ def exact_aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = KDE())
     >>> round(rollref.torch.exact_aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return differentiable_loss(EXACT_AOC, scores, labels, None, family)
+    return differentiable_loss(Loss("exact_aoc"), scores, labels, None, family)

@@ -6,33 +6,32 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._batch import as_batch, require_in_range
+from .._batch import require_in_range
 from .._families.protocol import Family, check_family
-from .._request import Request
-from .._training.rescue import loss_for
+from .._training.rescue import Loss
 from ._arguments import described, family_from, labels_tensor, rate_tensor
 
 _NO_SECOND_DERIVATIVE = "rollref's losses have no second derivative, so a Hessian or a gradient penalty cannot use them"
 
 
-def differentiable_loss(request: Request, scores: Tensor, labels: Any, rate: Any, family: Family) -> Tensor:
+def differentiable_loss(loss: Loss, scores: Tensor, labels: Any, rate: Any, family: Family) -> Tensor:
     """Through the operator only under a tracer, since the way there and back is a tenth of a small batch's step.
 
-    `rate` is for a request that has none yet. It may be a tensor, whose value is not known until the loss runs.
+    `rate` may be a tensor, whose value is not known until the loss runs.
     """
     if not isinstance(scores, Tensor):
         raise ValueError(f"scores must be a tensor; got {type(scores).__name__}, for which use rollref's own losses")
     if not _may_be_traced(scores):
-        inputs = scores, labels, rate, partial(_compute, request, family)
+        inputs = scores, labels, rate, partial(_compute, loss, family)
         try:
             return _QuickLoss.apply(*inputs)[0]
         except RuntimeError:  # `torch.func` refuses that form before it runs. Any other error comes again.
             return _Loss.apply(*inputs)[0]
     settings = described(family)
     if settings is None:
-        return _outside_the_graph(request, scores, labels, rate, family)
-    tensors = scores, labels_tensor(labels), rate_tensor(request, rate)
-    return _in_the_graph(*tensors, request.objective, request.rescue, *settings)
+        return _outside_the_graph(loss, scores, labels, rate, family)
+    tensors = scores, labels_tensor(labels), rate_tensor(loss.objective, rate)
+    return _in_the_graph(*tensors, *loss, *settings)
 
 
 def _may_be_traced(scores: Tensor) -> bool:
@@ -50,19 +49,19 @@ def _in_the_graph(scores: Tensor, labels: Tensor, rate: Tensor | None, *settings
 
 
 @torch.compiler.disable
-def _outside_the_graph(request: Request, scores: Tensor, labels: Any, rate: Any, family: Family) -> Tensor:
+def _outside_the_graph(loss: Loss, scores: Tensor, labels: Any, rate: Any, family: Family) -> Tensor:
     """For a family that holds a function. `torch.compile` can break its graph here, and no other tracer can."""
     from torch.fx.experimental.proxy_tensor import get_innermost_proxy_mode  # slow to import
 
     check_family(family)
     if get_innermost_proxy_mode() is not None:
         raise RuntimeError("a traced graph cannot hold a Custom family or a callable bandwidth; keep the loss outside")
-    return _Loss.apply(scores, labels, rate, partial(_compute, request, family))[0]
+    return _Loss.apply(scores, labels, rate, partial(_compute, loss, family))[0]
 
 
-def _compute(request: Request, family: Family, scores: Tensor, labels: Any, rate: Any) -> tuple[Tensor, Tensor]:
+def _compute(loss: Loss, family: Family, scores: Tensor, labels: Any, rate: Any) -> tuple[Tensor, Tensor]:
     """The loss, and its gradient, which stays on the CPU in float64 until the upstream gradient scales it."""
-    result = loss_for(request.at(rate), as_batch(_on_host(scores), _on_host(labels)), family)
+    result = loss(_on_host(scores), _on_host(labels), rate, family)
     dtype = _loss_dtype(scores)
     if scores.requires_grad:
         require_in_range(result.grad, torch.finfo(dtype).max, dtype)
@@ -82,7 +81,7 @@ torch.library.define(
 def _run(
     scores: Tensor, labels: Tensor, rate: Tensor | None, objective: str, rescue: bool, family: str, numbers: list[float]
 ) -> tuple[Tensor, Tensor]:
-    return _compute(Request(objective, rescue=rescue), family_from(family, *numbers), scores, labels, rate)
+    return _compute(Loss(objective, rescue), family_from(family, *numbers), scores, labels, rate)
 
 
 @torch.library.register_fake("rollref::loss_and_grad")

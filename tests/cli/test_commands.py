@@ -137,6 +137,7 @@ def test_a_fit_far_from_the_scores_is_pointed_out(cli, tmp_path):
         (np.random.default_rng(0).chisquare(3, 5000) * np.repeat([1, 30], [4500, 500]), ["--tpr", 0.99]),
         (expit(5 * normal(4500, 500, gap=3)[0] - 5), ["--fpr", 0.002]),
         (expit(10 * normal(4500, 500, gap=2)[0] - 15), ["--exact-aoc"]),
+        (np.exp(normal(4500, 500, gap=9)[0]), ["--tpr", 0.9999]),  # a twentieth of a score, and classes wholly apart
     ],
 )
 def test_the_default_needs_no_note_where_isj_does(cli, tmp_path, scores, options):
@@ -160,7 +161,7 @@ def test_ctrl_c_ends_it_quietly(cli, monkeypatch):
     def interrupted(*arguments, **options):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("rollref._cli.commands.loss_for", interrupted)
+    monkeypatch.setattr("rollref._cli.commands.evaluate", interrupted)
     try:
         assert cli("loss", "--example") == (130, "", "")
     except KeyboardInterrupt:
@@ -218,7 +219,7 @@ def test_a_ctrl_c_that_is_swallowed_comes_again(cli, monkeypatch, request):
 
     went_on = []
     monkeypatch.setattr("rollref._cli.interrupts._AGAIN_AFTER", 0.01)
-    monkeypatch.setattr("rollref._cli.commands.loss_for", compiling)
+    monkeypatch.setattr("rollref._cli.commands.evaluate", compiling)
     assert (cli("loss", "--example"), went_on) == ((130, "", ""), [])
 
 

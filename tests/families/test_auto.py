@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,9 +12,9 @@ from samples import EXAMPLE, assert_near, join, loss, normal, thinned
 from scipy.special import expit, log_expit, ndtr
 from scipy.stats import mannwhitneyu
 
-from rollref import KDE, conformance, equations
-from rollref._families import auto
-from rollref._request import Request, request_named
+from rollref import KDE, conformance, equations, plots, properties
+from rollref._families.tolerances import OwnROC
+from rollref._request import Request, request_for
 
 ISJ = KDE("isj")
 HARD = {
@@ -39,6 +40,9 @@ OBJECTIVES = [("aoc", None), ("exact_aoc", None), ("tpr_at_fpr", 0.05), ("fpr_at
 def test_on_normal_classes_it_is_isj_bit_for_bit(sizes, gap):
     for seed, objective in itertools.product(range(3), OBJECTIVES):
         ours, theirs = (loss(*normal(*sizes, gap, seed), *objective, family=family) for family in (KDE(), ISJ))
+        if objective[1] and misfit(*normal(*sizes, gap, seed), *objective, ISJ) > 1:
+            assert sizes == (14, 2)  # where a rate is a fifth of a score
+            continue
         assert (ours.loss, repr(ours.fits)) == (theirs.loss, repr(theirs.fits))
         assert_array_equal(ours.grad, theirs.grad)
 
@@ -49,25 +53,54 @@ def test_and_on_real_logits_and_a_million_scores(objective):
         assert loss(*batch, *objective).bandwidths == loss(*batch, *objective, family=ISJ).bandwidths
 
 
-def own_share(fixed, measured, count):
-    """By counting pairs: the share of `measured` above the threshold at which `count` of `fixed` are above."""
-    cut = np.sort(fixed)[::-1][int(count)]
-    return np.mean(measured > cut) + np.mean(measured == cut) * (count - np.sum(fixed > cut)) / np.sum(fixed == cut)
+def own_range(fixed, measured, rate):
+    """The least and the most that the scores' own ROC has at this rate, from the polygon through its corners."""
+    cuts = np.unique(np.r_[fixed, measured])[::-1]
+    x, y = (np.r_[0, len(s) - np.searchsorted(np.sort(s), cuts)] for s in (fixed, measured))
+    count = rate * len(fixed)
+    if 0 < round(count) < len(fixed) and abs(count - round(count)) < 1e-12 * len(fixed):
+        count = round(count)
+    if count in x:
+        return y[x == count].min() / len(measured), y[x == count].max() / len(measured)
+    last = np.flatnonzero(x < count)[-1]
+    share = (y[last] + (y[last + 1] - y[last]) * (count - x[last]) / (x[last + 1] - x[last])) / len(measured)
+    return share, share
 
 
-def misfit(scores, labels, objective, rate, family=KDE()):  # noqa: B008
-    """The promise, in tolerances, as docs/conventions.md words it."""
+def misses(result, classes, held):
+    rates, shares = (result.tpr, result.fpr) if held else (result.fpr, result.tpr)
+    return shares - np.clip(shares, *np.transpose([own_range(classes[held], classes[1 - held], r) for r in rates]))
+
+
+def misfit(scores, labels, objective, rate, family=KDE(), share=1):  # noqa: B008
+    """The promise as docs/conventions.md words it, in units of that share of the tolerance."""
     result, classes = loss(scores, labels, objective, rate, family=family), [scores[labels == k] for k in (0, 1)]
     noise, held = min(map(len, classes)) ** -0.4, int(objective == "fpr_at_tpr")
+    area_tolerance, one_score = share * max(0.01, noise / 5), 1 / len(classes[1 - held])
     if objective == "exact_aoc":
         own = mannwhitneyu(*classes).statistic / classes[0].size / classes[1].size
-        return abs(result.loss - own) / max(0.01, noise / 5)
-    fixed, measured, reach, n, misses = classes[held], classes[1 - held], int(rate is not None), len(classes[held]), []
-    for count, share in zip(n * (result.fpr, result.tpr)[held], (result.tpr, result.fpr)[held], strict=True):
-        least = 0 if count < reach - 1e-9 else own_share(fixed, measured, max(count - reach - 1e-9, 0))
-        most = 1 if count > n - reach + 1e-9 else own_share(fixed, measured, min(count + reach + 1e-9, n - 1e-9))
-        misses.append(share - np.clip(share, least, most))
-    return np.abs(misses).max() / max(0.02, noise / 2) if reach else abs(sum(misses)) / 100 / max(0.01, noise / 5)
+        return abs(result.loss - own) / area_tolerance
+    errors = misses(result, classes, held)
+    if rate is not None:
+        return np.abs(errors).max() / max(share * max(0.02, noise / 2), one_score)
+    by_points = np.abs(errors).max() / max(0.02, noise / 2, one_score) if share < 1 else 0
+    return max(abs(errors.sum()) / 100 / area_tolerance, by_points)
+
+
+def first_m(n, m):
+    return np.random.default_rng(0).normal(size=n), (np.arange(n) < m).astype(int)
+
+
+def test_a_perfect_classifier_has_a_small_loss_at_less_than_one_missed_positive():
+    z, y = first_m(256, 13)
+    assert loss(np.exp(1.5 * (z + 7 * y)), y, "fpr_at_tpr", 0.95).loss < 13**-0.4 / 4
+    z, y = first_m(1000, 99)
+    assert loss(np.r_[(z + 8 * y)[:-1], -9999], y, "fpr_at_tpr", 0.99).loss < 99**-0.4 / 4
+
+
+def test_the_aocs_first_point_is_near_on_saturated_scores():
+    z, y = first_m(20_000, 2000)
+    assert loss(expit(8 * (z + 2.5 * y - 1.25)), y).tpr[0] == pytest.approx(0.561, abs=2000**-0.4 / 2)
 
 
 def anomalies(n0, n1, seed=0):
@@ -88,10 +121,12 @@ def anomalies(n0, n1, seed=0):
 )
 def test_where_isj_is_far_off_it_takes_the_widest_halving_within_half_the_tolerance(batch, objective, rate):
     assert misfit(*batch, objective, rate, ISJ) > 1
-    assert misfit(*batch, objective, rate) <= 0.5
-    ceiling = max(loss(*batch, objective, rate).bandwidths)
-    assert np.log2(ceiling / batch[0].std()) == pytest.approx(round(np.log2(ceiling / batch[0].std())), abs=1e-9)
-    assert misfit(*batch, objective, rate, KDE(2 * ceiling)) > 0.5
+    assert misfit(*batch, objective, rate, share=0.5) <= 1
+    h, other = loss(*batch, objective, rate).bandwidths
+    halvings = np.log2(0.559 * 1.06 * batch[0].std() * np.bincount(batch[1]).min() ** -0.2 / h)
+    assert (other, halvings) == (h, pytest.approx(round(halvings), abs=1e-3))
+    for wider in range(1, round(halvings) + 1):
+        assert misfit(*batch, objective, rate, KDE(2**wider * h), share=0.5) > 1
 
 
 def bent(knots, powers):
@@ -116,21 +151,37 @@ transforms = st.one_of(
 )
 
 
-sizes = st.integers(8, 30) | st.integers(30, 3000)
-rates = st.sampled_from([0.002, 0.01, 0.05, 0.5, 0.95, 0.99]) | st.floats(1e-5, 1 - 1e-5)
+sizes = st.integers(1, 30) | st.integers(30, 3000)
+gaps = st.floats(-2, 4) | st.sampled_from([-12, 12, 30])  # the last three part the classes wholly
+counts = st.floats(-3, 1).map(lambda power: 10**power) | st.sampled_from([0.5, 1, 2])
+places = st.tuples(st.sampled_from(["top", "bottom"]), counts) | st.tuples(st.just("share"), st.floats(1e-5, 1 - 1e-5))
 objectives = st.sampled_from(OBJECTIVES[:2]) | st.tuples(
-    st.sampled_from(["tpr_at_fpr", "fpr_at_tpr"]), rates | st.lists(rates, min_size=2, max_size=4)
+    st.sampled_from(["tpr_at_fpr", "fpr_at_tpr"]), st.lists(places, min_size=1, max_size=3)
 )
 
 
-@settings(max_examples=400)
-@given(st.lists(transforms, min_size=1, max_size=2), sizes, sizes, st.floats(-2, 4), st.integers(0, 99), objectives)
-def test_any_answer_is_near_the_scores_own(steps, n0, n1, gap, seed, objective):
+def rate_at(place, n):
+    """A share of the class, or so many scores from one of its ends."""
+    kind, value = place
+    tail = min(value / n, 0.5)
+    return {"share": value, "top": tail, "bottom": 1 - tail}[kind]
+
+
+@settings(max_examples=600)
+@given(st.lists(transforms, max_size=2), sizes, sizes, gaps, st.integers(0, 99), objectives)
+def test_any_answer_is_near_the_scores_own(steps, n0, n1, gap, seed, question):
     scores, labels = normal(n0, n1, gap, seed)
     for step in steps:
         scores = step(scores)
-    scores = np.where(np.abs(scores) < 1e-290, 0, np.clip(scores, -1e250, 1e250))  # within the limits on magnitude
-    assert misfit(scores, labels, *objective) <= 1 + 1e-6
+    scores = np.where(np.abs(scores) < 1e-280, 0, np.clip(scores, -1e250, 1e250))  # within the limits on magnitude
+    objective, asked = question
+    rates = asked and [rate_at(place, n1 if objective == "fpr_at_tpr" else n0) for place in asked]
+    assert misfit(scores, labels, objective, rates) <= 1 + 1e-6
+
+
+def test_the_floor_of_one_score_keeps_the_gradient_from_spiking():
+    sizes = [np.abs(loss(*normal(128, 1, 1.5, seed), "tpr_at_fpr", 0.05).grad).max() for seed in range(200)]
+    assert max(sizes) < 20 * np.median(sizes)
 
 
 def test_an_answer_within_tolerance_is_kept_and_one_just_outside_is_not():
@@ -150,7 +201,7 @@ def test_a_capped_bandwidth_is_abandoned_even_in_a_small_class():
 
 def test_scores_too_close_for_any_bandwidth_are_refused():
     scores, labels = normal(900, 100, gap=3)
-    assert misfit(np.r_[1, 1e-298 * scores[1:]], labels, "aoc", None) <= 0.5
+    assert misfit(np.r_[1, 1e-298 * scores[1:]], labels, "aoc", None, share=0.5) <= 1
     with pytest.raises(ValueError, match="within 1e-300 of each other"):
         loss(np.r_[1, 1e-310 * scores[1:]], labels)
 
@@ -181,7 +232,7 @@ def test_the_gradient_stays_spread(name):
     ("batch", "reasons"),
     [
         (hard("outlier"), ["unresolved", "unresolved"]),
-        (join(np.arange(950) / 95, np.arange(50) + 9), ["", "unfaithful"]),
+        (join(np.arange(950) / 95, np.arange(50) + 9), ["unfaithful", "unfaithful"]),
         (normal(1800, 200), ["", ""]),
     ],
 )
@@ -242,18 +293,27 @@ def test_a_root_under_one_step_of_the_grid_is_abandoned(gap, reason):
 def test_the_tolerances_are_the_documented_ones(m, objective):
     scores, labels = normal(m, m, gap=2)
     result = loss(scores, labels, *objective, family=KDE(0.5))
-    found = auto.misfit(request_named(*objective), np.sort(scores[:m]), np.sort(scores[m:]), result)
+    own, request = OwnROC(np.sort(scores[:m]), np.sort(scores[m:])), request_for(*objective)
+    errors = own.errors(request, result)
+    found = (
+        abs(errors[0]) / own.rate_tolerance(request)
+        if request.rates
+        else abs(errors.sum()) / 100 / own.area_tolerance()
+    )
     assert found == pytest.approx(misfit(scores, labels, *objective, KDE(0.5)), rel=1e-9)
     assert found > 1
+    assert not own.accepts(request, result)
 
 
 @pytest.mark.parametrize(("objective", "rate"), OBJECTIVES)
 def test_a_nan_is_never_within_tolerance(objective, rate):
     scores, labels = normal(100, 100, gap=2)
-    result, request = loss(scores, labels, objective, rate), Request(objective).at(rate)
+    result, request = loss(scores, labels, objective, rate), request_for(objective, rate)
     measured = "fpr" if request.fixed else "tpr"
     spoilt = replace(result, loss=np.nan, **{measured: np.nan * getattr(result, measured)})
-    assert auto.misfit(request, np.sort(scores[:100]), np.sort(scores[100:]), spoilt) > 1
+    own = OwnROC(np.sort(scores[:100]), np.sort(scores[100:]))
+    assert own.accepts(request, result)
+    assert not own.accepts(request, spoilt)
 
 
 def test_the_plain_loss_agrees():
@@ -275,3 +335,23 @@ def test_the_kit_refuses_it_and_defaults_to_isj():
     ):
         with pytest.raises(ValueError, match=r'write KDE\("isj"\)'):
             ask()
+
+
+@pytest.mark.parametrize(("objective", "rates"), [("tpr_at_fpr", ()), ("fpr_at_tpr", ()), ("aoc", (0.5,))])
+def test_a_request_is_complete_when_it_is_built(objective, rates):
+    with pytest.raises(ValueError, match="rate"):
+        Request(objective, rates)
+
+
+def test_the_curve_that_is_drawn_is_within_a_rates_tolerance():
+    z, y = first_m(20_000, 2000)
+    scores = expit(8 * (z + 2.5 * y - 1.25))
+    fpr, tpr = plots.roc_aoc(scores, y).lines[0].get_xydata()[1:-1].T
+    drawn = SimpleNamespace(fpr=fpr, tpr=tpr)
+    assert fpr.min() < 1e-5
+    assert np.abs(misses(drawn, [scores[y == 0], scores[y == 1]], 0)).max() <= 2000**-0.4 / 2
+
+
+def test_the_derivative_is_not_tested_where_parting_ties_moves_the_bandwidth():
+    scores, labels = join(np.repeat([0, 1], [80, 20]), np.repeat([0, 1], [20, 60]))
+    assert properties.gradient_is_derivative(scores, labels, family=KDE(gradient="adaptive")).holds is None

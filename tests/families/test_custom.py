@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 import rollref
 from examples.logistic_family import LOGISTIC, Logistic
 from rollref import KDE, Beta, Custom, conformance, exact, plots, properties
+from rollref._families.custom_fit import CustomFit
 
 BATCH = normal(30, 12)
 
@@ -336,6 +337,57 @@ def test_a_density_with_a_pole_is_taken_and_a_wrong_one_is_not(make, transform, 
 
     with pytest.raises(ValueError, match="not the derivative of its cdf"):
         loss(scores, labels, family=Custom(wrong))
+
+
+class Standardised:
+    """A SciPy distribution, shifted and scaled to a class's mean and standard deviation."""
+
+    def __init__(self, base, scores):
+        self.base, self.z = base, (scores - scores.mean()) / scores.std()
+        self.mean, self.std = scores.mean(), scores.std()
+
+    def x(self, t):
+        return (t - self.mean) / self.std * self.base.std() + self.base.mean()
+
+    def cdf(self, t):
+        return self.base.cdf(self.x(t))
+
+    def sf(self, t):
+        return self.base.sf(self.x(t))
+
+    def pdf(self, t):
+        return self.base.pdf(self.x(t)) * self.base.std() / self.std
+
+    def ppf(self, q):
+        return (self.base.ppf(q) - self.base.mean()) / self.base.std() * self.std + self.mean
+
+    def cdf_gradient(self, t):
+        return -self.pdf(t)[:, None] * (1 + np.outer((t - self.mean) / self.std, self.z)) / self.z.size
+
+
+def test_one_bad_point_at_an_edge_is_no_evidence():
+    scores, labels = normal(200, 60, gap=1, seed=4)
+    (edge0, scale0), (edge1, scale1) = ((s.mean() - s.std(), s.std()) for s in (scores[:200], scores[200:]))
+    wanted = np.exp(-(edge1 - edge0) / scale0) * scale0 / (scale0 + scale1)  # P(negative > positive)
+    family = Custom(lambda s: Standardised(stats.expon(), s))
+    assert loss(scores, labels, "exact_aoc", family=family).loss == pytest.approx(wanted, rel=1e-8)
+
+
+def test_nor_is_one_beside_a_pole():
+    scores = np.exp(normal(200, 0)[0])
+    fit = CustomFit(lambda s: Standardised(stats.gamma(0.5), s), scores, np.arange(200))
+    pole = fit.fitted.ppf(0)
+    points = pole + np.geomspace(2e-15, 1e-6, 20_000)  # rounding makes a few of these look wrong
+    fit.require_density(points)
+    fit.fitted.pdf = lambda t, right=fit.fitted.pdf: 1.01 * right(t)
+    with pytest.raises(ValueError, match="not the derivative of its cdf"):
+        fit.require_density(points)
+
+
+def test_a_pdf_that_is_wrong_in_one_tail_alone_is_refused():
+    family = altered(pdf=lambda f, t: Logistic.pdf(f, t) * np.where(Logistic.cdf(f, t) > 0.9, 2, 1))
+    with pytest.raises(ValueError, match="not the derivative of its cdf"):
+        loss(*BATCH, "tpr_at_fpr", 0.01, family=family)
 
 
 class SingleSigmoids:

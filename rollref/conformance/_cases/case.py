@@ -12,7 +12,7 @@ from ..._batch import as_batch
 from ..._families.kde import KDE
 from ..._families.protocol import Family
 from ..._objectives import evaluate
-from ..._request import Request
+from ..._request import request_for
 
 T = TypeVar("T")
 Rate = float | tuple[float, ...] | None
@@ -86,7 +86,7 @@ def answered(case: Case) -> Case | None:
     if case.expected:
         return case
     try:
-        result = evaluate(Request(case.objective).at(case.rate), as_batch(case.scores, case.labels), case.family)
+        result = evaluate(request_for(case.objective, case.rate), as_batch(case.scores, case.labels), case.family)
     except ValueError:
         if case.family.has_bandwidths and np.isfinite(case.scores).all():
             raise  # KDE takes any batch, so a user's own rule is at fault

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._batch import Floats, as_batch
 from ..._families.protocol import Thresholds, weighted_sweep
-from ..._request import Levels, Request
+from ..._request import Fits, Levels, request_for
 from .._cases.case import Case
 
 _LEAST_RATE, _GREATEST_RATE = 1e-300, 1 - 2**-53  # the rates nearest to 0 and 1 that the fits can invert
@@ -23,7 +23,7 @@ class Reference:
     """rollref's fits to one case. The loss is the sum of the point losses at `rates`, over `divisor`."""
 
     case: Case
-    fits: tuple[Any, Any]
+    fits: Fits[Any]
     rates: Floats
     divisor: float
     fixed: int  # the class whose rate is held
@@ -53,7 +53,7 @@ class Reference:
     def with_bandwidths(self, bandwidths: Any, adaptive: Any = (None, None)) -> Self:
         """`adaptive` says for each class whether the gradient passes through its bandwidth; None leaves that be."""
         negative, positive = (self.fits[k].with_bandwidth(bandwidths[k], adaptive=adaptive[k]) for k in (0, 1))
-        return replace(self, fits=(negative, positive))
+        return replace(self, fits=Fits(negative, positive))
 
     def to_axis(self, scores: Floats) -> Floats:
         return np.add(*self.fits[0].to_axis(scores))
@@ -121,7 +121,7 @@ class Reference:
 
 def reference(case: Case) -> Reference:
     """Fit the case's family to its batch."""
-    request, batch = Request(case.objective).at(case.rate), as_batch(case.scores, case.labels)
+    request, batch = request_for(case.objective, case.rate), as_batch(case.scores, case.labels)
     return Reference(case, case.family.fit_classes(batch), request.levels.rates, request.divisor, request.fixed)
 
 
