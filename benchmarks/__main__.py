@@ -154,6 +154,9 @@ def training_steps(device: str = "cpu") -> None:
     for name in found[0][1]:
         print(f"| {name} |", *(f"{ratios[name]:.2f} |" for _, ratios in found))
     print("| Cross-entropy's step itself, ms |", *(f"{1e3 * seconds:.3g} |" for seconds, _ in found), flush=True)
+    print("\n| 14 columns of 256 scores | One call / a loop |\n|---|--:|")
+    for name, value in in_a_new_process(training_step.columns_over_loop).items():
+        row(name, value)
 
 
 def against_a_checkout(path: Path, seeds: int) -> None:

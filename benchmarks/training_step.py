@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from statistics import median
+from typing import Any
 
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -82,3 +83,31 @@ def _seconds(step: Callable[[], None]) -> float:
         step()
         times.append(time.perf_counter() - start)
     return median(times)
+
+
+def columns_over_loop(rows: int = 256, columns: int = 14) -> dict[str, float]:
+    """The loss and gradient of several labels in one call, over a loop of calls on one column each."""
+    import jax
+
+    import rollref.jax
+    import rollref.torch
+
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    labels = torch.rand(rows, columns) < 0.1
+    scores, criterion = (torch.randn(rows, columns) + labels).requires_grad_(), rollref.torch.ROLLLoss()
+    arrays = scores.detach().numpy(), labels.numpy()
+
+    def looped(loss: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda s, y: sum(loss(s[:, k], y[:, k]) for k in range(columns)) / columns
+
+    together, apart = (jax.jit(jax.grad(f)) for f in (rollref.jax.roll_loss, looped(rollref.jax.roll_loss)))
+    pairs: dict[str, tuple[Callable[[], Any], Callable[[], Any]]] = {
+        "NumPy": (
+            lambda: rollref.roll_loss(*arrays),
+            lambda: [rollref.roll_loss(s, y) for s, y in zip(arrays[0].T, arrays[1].T, strict=True)],
+        ),
+        "PyTorch": (lambda: criterion(scores, labels).backward(), lambda: looped(criterion)(scores, labels).backward()),
+        "JAX": (lambda: together(*arrays).block_until_ready(), lambda: apart(*arrays).block_until_ready()),
+    }
+    return {name: median(_seconds(one) / _seconds(loop) for _ in range(TURNS)) for name, (one, loop) in pairs.items()}

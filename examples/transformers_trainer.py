@@ -8,10 +8,21 @@ import tempfile
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, IterableDataset
 from transformers import BertConfig, BertForSequenceClassification, Trainer, TrainerCallback, TrainingArguments
 
 from rollref.torch import ROLLLoss, StratifiedBatchSampler
+
+# What the Trainer's own loader was given, apart from its data and its batches.
+LOADER_SETTINGS = (
+    "collate_fn",
+    "num_workers",
+    "pin_memory",
+    "persistent_workers",
+    "prefetch_factor",
+    "worker_init_fn",
+    "multiprocessing_context",
+)
 
 
 class ROLLTrainer(Trainer):
@@ -19,20 +30,50 @@ class ROLLTrainer(Trainer):
 
     def __init__(self, *arguments: Any, labels: Any, criterion: ROLLLoss, **options: Any):
         super().__init__(*arguments, **options)
-        if self.args.gradient_accumulation_steps > 1:
-            raise ValueError("accumulation would fit each part alone; see 'A large batch' in docs/training.md")
-        self.criterion, size = criterion, self.args.train_batch_size
-        self.sampler = StratifiedBatchSampler(labels, size, seed=self.args.seed, num_replicas=1)
-        self.add_callback(SetEpoch(self.sampler))
+        self.refuse_what_cannot_work()
+        self.criterion, self.labels = criterion, labels
+        self.held_out: list[tuple[torch.Tensor, torch.Tensor]] = []
+        self.add_callback(SetEpoch(self))
+
+    def refuse_what_cannot_work(self) -> None:
+        args = self.args
+        refusals = {
+            "gradient_accumulation_steps would fit each part alone; see 'A large batch' in docs/training.md": (
+                args.gradient_accumulation_steps > 1
+            ),
+            "compute_loss_func would be ignored": self.compute_loss_func is not None,
+            "label_smoothing_factor has no meaning for a rate": args.label_smoothing_factor > 0,
+            "include_for_metrics cannot have 'loss', since no sample has its own": "loss" in args.include_for_metrics,
+            "train_sampling_strategy must be 'random', since the batches are stratified": (
+                getattr(args, "train_sampling_strategy", "random") != "random"
+            ),
+            "dataloader_in_order must be True, or resuming is not exact": not getattr(
+                args, "dataloader_in_order", True
+            ),
+            "an IterableDataset cannot be stratified": isinstance(self.train_dataset, IterableDataset),
+        }
+        for reason, applies in refusals.items():
+            if applies:
+                raise ValueError(f"with ROLL, {reason}")
 
     def get_train_dataloader(self) -> DataLoader:
-        loader = DataLoader(self.train_dataset, batch_sampler=self.sampler, collate_fn=self.data_collator)
-        return self.accelerator.prepare(loader)
+        """The Trainer's own loader, with other batches."""
+        usual = super().get_train_dataloader()
+        if len(self.labels) != len(usual.dataset):
+            raise ValueError(f"there are {len(self.labels)} labels for {len(usual.dataset)} rows of train_dataset")
+        seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
+        self.sampler = StratifiedBatchSampler(self.labels, self._train_batch_size, seed=seed, num_replicas=1)
+        settings = {name: getattr(usual, name) for name in LOADER_SETTINGS}
+        return self.accelerator.prepare(DataLoader(usual.dataset, batch_sampler=self.sampler, **settings))
 
     def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, *_: Any, **__: Any) -> Any:
         outputs = model(**{name: value for name, value in inputs.items() if name != "labels"})
         scores = outputs.logits[:, 1] - outputs.logits[:, 0]
-        loss = self.criterion(scores, inputs["labels"]) if model.training else scores.new_zeros(())  # replaced below
+        if model.training:
+            loss = self.criterion(scores, inputs["labels"])
+        else:  # `evaluation_loop` computes the loss, from what is kept here
+            self.held_out.append(self.accelerator.gather_for_metrics((scores.detach(), inputs["labels"])))
+            loss = scores.new_zeros(())
         return (loss, outputs) if return_outputs else loss
 
     def evaluation_loop(
@@ -44,21 +85,22 @@ class ROLLTrainer(Trainer):
         metric_key_prefix: str = "eval",
     ) -> Any:
         """The loss of all the held-out scores at once, since a mean over batches is biased."""
-        output = super().evaluation_loop(dataloader, description, False, ignore_keys, metric_key_prefix)
-        if output.label_ids is not None:
-            scores = torch.tensor(output.predictions[:, 1] - output.predictions[:, 0])
-            output.metrics[f"{metric_key_prefix}_loss"] = self.criterion(scores, output.label_ids).item()
+        self.held_out = []
+        output = super().evaluation_loop(dataloader, description, prediction_loss_only, ignore_keys, metric_key_prefix)
+        if self.held_out:
+            scores, labels = map(torch.cat, zip(*self.held_out, strict=True))
+            output.metrics[f"{metric_key_prefix}_loss"] = self.criterion(scores, labels).item()
         return output
 
 
 class SetEpoch(TrainerCallback):
     """On resuming, the Trainer wraps the sampler too deeply for its own `set_epoch` to reach it."""
 
-    def __init__(self, sampler: StratifiedBatchSampler):
-        self.sampler = sampler
+    def __init__(self, trainer: ROLLTrainer):
+        self.trainer = trainer
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self.sampler.set_epoch(int(state.epoch))
+        self.trainer.sampler.set_epoch(int(state.epoch))
 
 
 def tiny_model() -> Any:

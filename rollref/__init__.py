@@ -29,11 +29,11 @@ if TYPE_CHECKING:
     )
     from ._request import Result as Result
     from ._training.batches import stratified_batches as stratified_batches
-    from ._training.deployment import threshold_for_fpr as threshold_for_fpr
-    from ._training.rescue import roll_loss as roll_loss
+    from ._training.deployment import threshold_for_fpr as threshold_for_fpr, threshold_for_tpr as threshold_for_tpr
+    from ._training.loss import roll_loss as roll_loss
     from ._training.schedule import StepSchedule as StepSchedule
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 # Names load on first use, so that `rollref --help` does not wait for Numba and SciPy.
 _HOMES = {
@@ -41,10 +41,11 @@ _HOMES = {
     "Custom": "_families.custom",
     "Result": "_request",
     **dict.fromkeys(("aoc_loss", "fpr_at_tpr_loss", "tpr_at_fpr_loss", "exact_aoc", "exact_aoc_loss"), "_objectives"),
-    "roll_loss": "_training.rescue",
+    "roll_loss": "_training.loss",
     "StepSchedule": "_training.schedule",
     "stratified_batches": "_training.batches",
     "threshold_for_fpr": "_training.deployment",
+    "threshold_for_tpr": "_training.deployment",
 }
 
 if not TYPE_CHECKING:

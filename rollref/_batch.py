@@ -29,22 +29,29 @@ class Batch(NamedTuple):
     high: float
 
 
-def as_batch(scores: ArrayLike, labels: ArrayLike, *, negatives_suffice: bool = False) -> Batch:
-    """A user's scores and labels, checked."""
+def as_batch(scores: ArrayLike, labels: ArrayLike, *, needs: tuple[int, ...] = (0, 1)) -> Batch:
+    """A user's scores and labels, checked. The classes in `needs` must be present."""
     given, marks = as_column("scores", scores), as_column("labels", labels)
     check_lengths(len(given), len(marks))
-    positive = _positives(marks.ravel(), given, negatives_suffice)
+    positive = decoded(marks.ravel(), given)
+    require_classes(positive, needs)
     values = as_floats("scores", given).ravel()
     if not values.flags.behaved:  # Numba would compile again for a read-only or unaligned array
         values = values.copy()
-    low, high = float(values.min()), float(values.max())
-    if not -MAX_MAGNITUDE <= low <= high <= MAX_MAGNITUDE:
-        at = int(np.argmin(np.abs(values) <= MAX_MAGNITUDE))
-        if math.isfinite(values[at]):
-            raise ValueError(f"scores[{at}] is {values[at]:g}, beyond the limit of {MAX_MAGNITUDE:g}; rescale them")
-        found = "NaN" if math.isnan(values[at]) else "infinite"
-        raise ValueError(f"scores must be finite, but scores[{at}] is {found}; remove it or fix the model's output")
-    return Batch(values, positive, given.shape, low, high)
+    return Batch(values, positive, given.shape, *finite_range(values))
+
+
+def finite_range(scores: Floats) -> tuple[float, float]:
+    """The least and the greatest score. The error names the first that is out of bounds."""
+    low, high = float(scores.min()), float(scores.max())
+    if -MAX_MAGNITUDE <= low <= high <= MAX_MAGNITUDE:
+        return low, high
+    index = tuple(np.argwhere(~(np.abs(scores) <= MAX_MAGNITUDE))[0])
+    entry, value = f"scores[{', '.join(map(str, index))}]", scores[index]
+    if math.isfinite(value):
+        raise ValueError(f"{entry} is {value:g}, beyond the limit of {MAX_MAGNITUDE:g}; rescale them")
+    found = "NaN" if math.isnan(value) else "infinite"
+    raise ValueError(f"scores must be finite, but {entry} is {found}; remove it or fix the model's output")
 
 
 def check_lengths(scores: int, labels: int) -> None:
@@ -75,7 +82,9 @@ def varying_classes(batch: Batch, family: str) -> Iterator[tuple[Floats, NDArray
 
 def as_labels(labels: ArrayLike) -> NDArray[np.bool_]:
     """Which samples are positive."""
-    return _positives(as_column("labels", labels).ravel())
+    positive = decoded(as_column("labels", labels).ravel())
+    require_classes(positive)
+    return positive
 
 
 def by_class(values: ArrayLike, labels: ArrayLike) -> list[Floats]:
@@ -96,7 +105,7 @@ def as_rates(name: str, rates: ArrayLike) -> Floats:
             rates = [_as_written(_unwrapped(rate), rate if own_dtypes else listed) for rate in listed]
         else:
             rates = _as_written(_unwrapped(rates), rates)
-    values = _real_array(name, rates, MAX_RATES)
+    values = as_reals(name, rates, MAX_RATES)
     if values.ndim > 1 or values.size == 0:
         raise ValueError(f"{name} must be one rate or a flat, non-empty sequence of rates; got shape {values.shape}")
     values = as_levels(name, values).flatten()
@@ -125,7 +134,7 @@ def as_floats(name: str, values: ArrayLike) -> Floats:
         return values
     if type(values) is np.ndarray and values.dtype == np.float32 and values.size <= MAX_SCORES:  # as in training
         return values.astype(np.float64)
-    array = _real_array(name, values, MAX_SCORES)
+    array = as_reals(name, values)
     with np.errstate(over="ignore"):  # a long double beyond float64 becomes infinite, which callers refuse
         return array.astype(np.float64)
 
@@ -156,12 +165,12 @@ def _unwrapped(value: Any) -> Any:
 
 def as_column(name: str, values: ArrayLike) -> NDArray[Any]:
     """Real numbers of shape (n,) or (n, 1), in their own dtype."""
-    array = _real_array(name, values, MAX_SCORES)
+    array = as_reals(name, values)
     check_column(name, array.shape)
     return array
 
 
-def _real_array(name: str, values: Any, limit: int) -> NDArray[Any]:
+def as_reals(name: str, values: Any, limit: int = MAX_SCORES) -> NDArray[Any]:
     """At most `limit` real numbers, in their own dtype."""
     if type(values) is np.ndarray and values.dtype.kind in "bif" and values.size <= limit:
         return values
@@ -184,9 +193,7 @@ def _real_array(name: str, values: Any, limit: int) -> NDArray[Any]:
     return array
 
 
-def _positives(
-    labels: NDArray[Any], scores: NDArray[Any] | None = None, negatives_suffice: bool = False
-) -> NDArray[np.bool_]:
+def decoded(labels: NDArray[Any], scores: NDArray[Any] | None = None) -> NDArray[np.bool_]:
     """Which labels are positive. `scores` serve only to tell whether the two arguments were swapped."""
     if labels.size == 0:
         raise ValueError("labels is empty; a batch needs at least one sample of each class")
@@ -198,13 +205,23 @@ def _positives(
         swapped = scores is not None and any(np.isin(scores, pair).all() for pair in ((0, 1), (-1, 1)))
         remedy = "the scores look like labels: are the arguments swapped?" if swapped else "recode them"
         raise ValueError(f"labels must be 0/1, booleans or -1/+1, but hold {listed}; {remedy}")
-    if negatives == 0 or (negatives == labels.size and not negatives_suffice):
-        raise ValueError(
-            f"labels has no {'positive' if negatives else 'negative'} sample, and ROLL needs both classes; "
-            "to train, rollref.torch.StratifiedBatchSampler or rollref.stratified_batches puts both in every batch; "
-            "to validate, concatenate all the scores and call the loss once, since a mean over batches is biased"
-        )
     return positive
+
+
+def require_classes(positive: NDArray[np.bool_], needs: tuple[int, ...] = (0, 1)) -> None:
+    count = np.count_nonzero(positive)
+    if count == 0 and 1 in needs:
+        raise one_class_error("no positive sample")
+    if count == positive.size and 0 in needs:
+        raise one_class_error("no negative sample")
+
+
+def one_class_error(lack: str) -> ValueError:
+    return ValueError(
+        f"labels has {lack}, and ROLL needs both classes; "
+        "to train, rollref.torch.StratifiedBatchSampler or rollref.stratified_batches puts both in every batch; "
+        "to validate, concatenate all the scores and call the loss once, since a mean over batches is biased"
+    )
 
 
 def require_in_range(grad: Floats, largest: float, dtype: object) -> None:

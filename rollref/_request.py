@@ -107,6 +107,8 @@ class Result:
     fits: the negatives' and the positives' distributions, each with cdf, sf, pdf, ppf and isf.
     bandwidths: (h0, h1) for KDE, else None.
     rescued: whether `roll_loss` replaced `grad`, since the batch was no better than chance.
+    columns: from `roll_loss`, each column's own `Result`, or None for one that lacked a class. With several columns,
+        only `loss`, `grad` and `rescued` (of any column) describe the whole, and the other fields are empty or None.
 
     >>> import rollref
     >>> result = rollref.tpr_at_fpr_loss([-1, 1, 0], [0, 0, 1], fpr=0.5, family=rollref.KDE(1.0))
@@ -122,3 +124,4 @@ class Result:
     fits: Fits[Any]
     bandwidths: tuple[float, float] | None
     rescued: bool = False
+    columns: tuple[Result | None, ...] = ()

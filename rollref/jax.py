@@ -13,6 +13,7 @@ traced labels of one class, makes the loss and the gradient NaN, and the logger 
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Hashable
 from functools import partial
 from typing import Any, NamedTuple
@@ -20,11 +21,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._batch import as_column, as_labels, check_column, check_lengths, require_in_range
+from ._batch import as_reals, check_column, require_in_range
 from ._families.kde import KDE
 from ._families.protocol import Family, check_family
 from ._request import objective_of, request_for
-from ._training.rescue import Loss
+from ._training.columns import as_ignore_index, column_count, label_table
+from ._training.loss import Loss
 
 try:
     import jax
@@ -50,6 +52,7 @@ def roll_loss(
     fpr: ArrayLike | None = None,
     tpr: ArrayLike | None = None,
     family: Family = KDE(),
+    ignore_index: float | None = None,
     axis_name: Hashable | None = None,
 ) -> Array:
     """The loss to train with, as `rollref.roll_loss`: 1 - TPR at `fpr`, the FPR at `tpr`, or with neither the AOC.
@@ -63,7 +66,7 @@ def roll_loss(
     0.5
     """
     objective, rate = objective_of(fpr, tpr)
-    loss = Loss(objective, rescue=True)
+    loss = Loss(objective, True, as_ignore_index(ignore_index))
     if axis_name is None:
         return _loss(loss, scores, labels, rate, family)
     shards = _at_least_float32(scores), jnp.array(labels)
@@ -145,13 +148,15 @@ def _loss(loss: Loss, scores: Array, labels: Any, rate: Any, family: Family) -> 
         request_for(loss.objective, np.full(traced_rate[0].shape, 0.5))  # checks its shape
     else:  # kept from JAX, which without x64 would round it
         rates = request_for(loss.objective, np.asarray(rate) if isinstance(rate, Array) else rate).rates or None
-    if _is_traced(labels):
-        labels = jax.lax.stop_gradient(jnp.asarray(labels))
-    else:
-        labels = as_labels(labels) if _is_traced((scores, traced_rate)) else as_column("labels", labels)
-    check_column("scores", scores.shape)
-    check_column("labels", labels.shape)
-    check_lengths(len(scores), len(labels))
+    labels = jax.lax.stop_gradient(jnp.asarray(labels)) if _is_traced(labels) else as_reals("labels", labels)
+    if not loss.for_training:
+        check_column("scores", scores.shape)
+    column_count(scores.shape, labels.shape)
+    if isinstance(labels, np.ndarray) and _is_traced((scores, traced_rate)):
+        table = label_table(labels, loss.ignore_index)
+        # Recoded in numbers that JAX's 32 bits cannot round.
+        labels = np.where(table.known, table.positive, np.nan).astype(np.float32)
+        loss = loss._replace(ignore_index=None if table.known.all() else math.nan)
     return _differentiable(_Core(loss, rates, family), scores, labels, *traced_rate)
 
 
@@ -200,7 +205,7 @@ def _called_back(core: _Core, *arrays: Array) -> Array:
     layouts = [(array.dtype, array.shape) for array in arrays]
     dtype, size = arrays[0].dtype, 1 + arrays[0].size
 
-    def on_host(*raw: list[Array]) -> np.ndarray:
+    def on_host(_: Array, *raw: list[Array]) -> np.ndarray:
         joined = (np.concatenate([np.asarray(piece) for piece in pieces]) for pieces in raw)
         values = (data.view(kind).reshape(shape) for data, (kind, shape) in zip(joined, layouts, strict=True))
         try:
@@ -212,7 +217,10 @@ def _called_back(core: _Core, *arrays: Array) -> Array:
 
     raw = [_pieces(_on_every_device(array)) for array in arrays]
     wanted = jax.ShapeDtypeStruct((size, dtype.itemsize), np.uint8)
-    found = jax.pure_callback(on_host, wanted, *raw, vmap_method="sequential")
+    # Inside a loop JAX can drop our rules for derivatives, and the derivative of bytes is a silent zero. One score goes
+    # along as a float, so that JAX then tries to differentiate the callback itself, which it refuses to do.
+    tripwire = _on_every_device(arrays[0]).ravel()[:1].astype(np.float32)
+    found = jax.pure_callback(on_host, wanted, tripwire, *raw, vmap_method="sequential")
     # `shard_map` takes a callback's answer to be the same on every device. Adding these zeros says what it varies with.
     return jax.lax.bitcast_convert_type(found + sum(0 * pieces[0].sum(dtype=np.uint8) for pieces in raw), dtype)
 

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from samples import FAMILIES, OBJECTIVES, framework_loss, loss, normal, python
+from samples import FAMILIES, OBJECTIVES, assert_near, framework_loss, loss, normal, python
 
 import rollref
 from rollref import conformance
@@ -64,6 +64,22 @@ def test_vmap(compiled):
 def test_a_second_derivative_raises(second):
     with pytest.raises(TypeError, match="no second derivative"):
         second(jnp.asarray(SCORES))
+
+
+LOOPS = {
+    "scan": lambda s: jax.lax.scan(lambda total, factor: (total + aoc(factor * s), None), 0 * s[0], jnp.ones(2))[0],
+    "map": lambda s: jax.lax.map(aoc, jnp.stack([s, s])).sum(),
+    "fori_loop": lambda s: jax.lax.fori_loop(0, 2, lambda _, total: total + aoc(s), 0 * s[0]),
+}
+
+
+@pytest.mark.parametrize("loop", LOOPS.values(), ids=LOOPS)
+@pytest.mark.parametrize("second", [jax.hessian, lambda f: jax.grad(lambda s: (jax.grad(f)(s) ** 2).sum())])
+def test_so_it_does_through_a_loop(loop, second):
+    scores = jnp.asarray(SCORES)
+    assert_near(jax.grad(loop)(scores), 2 * jax.grad(aoc)(scores), rel=1e-6)
+    with pytest.raises((TypeError, ValueError), match=r"no second derivative|do not support JVP"):
+        second(loop)(scores)
 
 
 @EAGER_AND_JIT

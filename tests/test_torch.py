@@ -1,5 +1,8 @@
 """rollref.torch. It needs the `torch` extra."""
 
+import pickle
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -227,3 +230,35 @@ def test_a_gradient_past_float32_is_refused_and_its_loss_is_not():
     assert 0.1 < rollref.torch.aoc_loss(torch.tensor(piled).float(), labels) < 0.4
     with pytest.raises(ValueError, match=r"overflows torch\.float32; pass logits"):
         rollref.torch.aoc_loss(leaf(piled, dtype=torch.float32), labels)
+
+
+@pytest.mark.parametrize("device", [nullcontext, lambda: torch.device("meta")])
+def test_the_default_device_changes_nothing_and_the_result_is_kept(device):
+    scores, criterion, wanted = leaf(), rollref.torch.ROLLLoss(fpr=0.1), rollref.roll_loss(SCORES, LABELS, fpr=0.1)
+    for labels in LABELS, torch.tensor(LABELS):
+        criterion.last = None
+        with device():
+            assert criterion(scores, labels).item() == wanted.loss
+        assert (criterion.last.bandwidths, criterion.last.rescued) == (wanted.bandwidths, False)
+    assert pickle.loads(pickle.dumps(criterion)).last is None
+    assert not criterion.state_dict()
+
+
+def test_meta_scores_give_a_meta_loss_and_meta_labels_an_error():
+    scores, labels = (torch.empty(55, device="meta", dtype=torch.float16) for _ in range(2))
+    (found := rollref.torch.ROLLLoss()(scores.requires_grad_(), labels)).backward()
+    assert (found.is_meta, found.shape, found.dtype, scores.grad.shape) == (True, (), torch.float32, (55,))
+    with pytest.raises(ValueError, match="meta device"), torch.device("meta"):
+        rollref.torch.ROLLLoss()(leaf(device="cpu"), labels)
+
+
+def test_a_users_code_that_fails_runs_once():
+    calls = []
+
+    def rule(scores):
+        calls.append(scores)
+        raise RuntimeError("the user's own")
+
+    with pytest.raises(RuntimeError, match="the user's own"):
+        rollref.torch.aoc_loss(leaf(), LABELS, family=KDE(rule))
+    assert len(calls) == 1

@@ -62,6 +62,16 @@ def test_ddp_has_one_processs_gradient(ddp):
         assert "exhausted" in rank["join"]
 
 
+def test_several_labels_equal_a_loop_over_the_whole_groups_columns(ddp):
+    for rank in ddp:
+        assert_allclose(rank["columns"], rank["loop over columns"], rtol=1e-12)
+        assert "different numbers of columns: [3, 2]" in rank["other widths"]
+
+
+def test_the_gathering_refuses_to_be_traced(ddp):
+    assert all("cannot hold the gathering" in rank["traced"] for rank in ddp)
+
+
 def test_ranks_that_share_no_batch_are_not_pooled(ddp):
     assert ddp[0]["own rows"] != ddp[1]["own rows"]
     assert [rank["own group"] for rank in ddp] == [rank["own rows"] for rank in ddp]

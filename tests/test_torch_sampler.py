@@ -32,14 +32,85 @@ def test_it_follows_pytorchs_seed_and_moves_on():
 
 def test_the_order_depends_on_the_seed_and_the_epoch_alone():
     running, told = sampler(seed=3), sampler(seed=3)
-    next(iter(running))  # a look is no pass
     passes = [list(running), list(islice(running, len(running))), list(running)]  # the second is never exhausted
     for epoch in 2, 0, 1, 1:
         torch.manual_seed(epoch)
         told.sampler.set_epoch(epoch)
+        next(iter(told))  # a peek does not use up the epoch that was asked for
         assert list(told) == passes[epoch]
     assert len(set(map(str, passes))) == 3
     assert list(sampler(seed=4)) not in passes  # as it would be if seed and epoch were added
+
+
+MANY = np.arange(10_000) % 10 == 0
+
+
+def loader(workers=0, **options):
+    batches = StratifiedBatchSampler(MANY, 100, **options)
+    return torch.utils.data.DataLoader(range(MANY.size), batch_sampler=batches, num_workers=workers, collate_fn=list)
+
+
+def distinct(batches):
+    return len({row for batch in batches for row in batch})
+
+
+WORKERS = pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.exhaustive)])
+
+
+@pytest.mark.filterwarnings("ignore")  # about forking
+@WORKERS
+@pytest.mark.parametrize("options", [{}, {"num_replicas": 2, "rank": 1}])
+@pytest.mark.parametrize("lengths", [[20] * 20, [*range(11, 31)]])
+def test_short_epochs_see_nearly_every_sample(workers, options, lengths):
+    torch.manual_seed(0)
+    short = loader(workers, **options)
+    assert distinct(batch for length in lengths for batch in islice(short, length)) > 9750  # shuffle=True sees 9,890
+
+
+@pytest.mark.parametrize("options", [{}, {"num_replicas": 2, "rank": 0}])
+def test_so_does_one_batch_from_each_new_iterator(options):
+    torch.manual_seed(0)
+    one = loader(**options)
+    assert distinct(next(iter(one)) for _ in range(200)) > 8500  # 1 - 0.99^200 of them is 8,660
+
+
+def test_one_call_of_set_epoch_does_not_hold_later_short_epochs():
+    (short := loader(seed=0)).batch_sampler.set_epoch(5)
+    assert distinct(batch for _ in range(20) for batch in islice(short, 20)) > 9750
+
+
+@pytest.mark.filterwarnings("ignore")
+@WORKERS
+@pytest.mark.parametrize("length", [20, None])
+@pytest.mark.parametrize("peek_before", range(3))
+def test_a_peek_by_one_rank_leaves_the_ranks_in_step(workers, length, peek_before):
+    peeking, steady, other = (loader(workers, num_replicas=2, rank=rank) for rank in (0, 0, 1))
+    for epoch in range(4):
+        if epoch == peek_before:
+            next(iter(peeking))
+        own = list(islice(peeking, length))
+        assert own == list(islice(steady, length))
+        assert distinct([*own, *islice(other, length)]) == 2 * 100 * len(own)
+
+
+def test_a_sampler_that_is_rebuilt_reshuffles_unless_it_is_told_the_epoch():
+    def first_batches(epoch=None):
+        rebuilt = loader()
+        if epoch is not None:
+            rebuilt.batch_sampler.set_epoch(epoch)
+        return list(islice(rebuilt, 20))
+
+    torch.manual_seed(0)
+    assert distinct(batch for _ in range(20) for batch in first_batches()) > 9750
+    assert first_batches(3) == first_batches(3) != first_batches(4)
+
+
+def test_short_epochs_resume_in_a_group():
+    stopped, resumed = (StratifiedBatchSampler(MANY, 100, num_replicas=2, rank=0) for _ in range(2))
+    list(islice(stopped, 20))
+    list(islice(running := iter(stopped), 5))
+    resumed.load_state_dict(stopped.state_dict())
+    assert [*islice(resumed, 15), *islice(resumed, 20)] == [*islice(running, 15), *islice(stopped, 20)]
 
 
 @settings(max_examples=200)
@@ -55,9 +126,11 @@ def test_ranks_share_every_sample_in_batches_of_one_length(n0, n1, size, ranks):
 
 @pytest.mark.parametrize("taken", [0, 3, 7, 8])
 def test_a_state_resumes_under_another_seed(taken):
-    torch.manual_seed(0)
     whole, stopped = sampler(), sampler()
-    wanted, seen = [*whole, *whole, *whole], [*stopped, *islice(stopped, taken)]
+    torch.manual_seed(0)
+    wanted = [*whole, *whole, *whole]
+    torch.manual_seed(0)
+    seen = [*stopped, *islice(stopped, taken)]
     torch.manual_seed(1)
     (resumed := sampler()).load_state_dict(stopped.state_dict())
     assert [*seen, *resumed, *resumed][:21] == wanted

@@ -34,15 +34,56 @@ def test_a_resumed_lightning_run_goes_on_to_new_shuffles(tmp_path):
     assert seen == [*whole, *whole, *whole]
 
 
-def test_the_trainer_validates_on_all_scores_and_refuses_accumulation(tmp_path):
-    arguments = pytest.importorskip("transformers").TrainingArguments
-    from examples.transformers_trainer import ROLLTrainer, made_up_text, tiny_model
+def roll_trainer(folder, data, options=None, **settings):
+    arguments = pytest.importorskip("transformers").TrainingArguments(folder, use_cpu=True, **settings)
+    from examples.transformers_trainer import ROLLTrainer, tiny_model
 
-    data, model, criterion = made_up_text(64), tiny_model().eval(), ROLLLoss(fpr=0.25)
-    options = {"labels": [row["labels"] for row in data], "criterion": criterion}
-    trainer = ROLLTrainer(model, arguments(tmp_path, per_device_eval_batch_size=4, use_cpu=True), **options)
-    logits = model(torch.stack([row["input_ids"] for row in data])).logits
-    wanted = criterion(logits[:, 1] - logits[:, 0], options["labels"]).item()
+    roll = {"train_dataset": data, "labels": [row["labels"] for row in data], "criterion": ROLLLoss(fpr=0.25)}
+    return ROLLTrainer(tiny_model().eval(), arguments, **roll | (options or {}))
+
+
+@pytest.fixture
+def data():
+    pytest.importorskip("transformers")
+    from examples.transformers_trainer import made_up_text
+
+    return made_up_text(64)
+
+
+@pytest.mark.parametrize(
+    ("settings", "options"),
+    [
+        ({}, {}),
+        ({"batch_eval_metrics": True}, {"compute_metrics": lambda _, compute_result: {}}),
+        ({"eval_do_concat_batches": False}, {"compute_metrics": lambda _: {}}),
+        ({}, {"compute_metrics": lambda _: {}, "preprocess_logits_for_metrics": lambda logits, _: logits.argmax(1)}),
+    ],
+)
+def test_the_trainer_validates_on_all_scores(tmp_path, data, settings, options):
+    trainer = roll_trainer(tmp_path, data, options, per_device_eval_batch_size=4, **settings)
+    logits = trainer.model(torch.stack([row["input_ids"] for row in data])).logits
+    wanted = ROLLLoss(fpr=0.25)(logits[:, 1] - logits[:, 0], trainer.labels).item()
     assert trainer.evaluate(data)["eval_loss"] == pytest.approx(wanted, rel=1e-3)
-    with pytest.raises(ValueError, match="fit each part alone"):
-        ROLLTrainer(model, arguments(tmp_path, gradient_accumulation_steps=2, use_cpu=True), **options)
+
+
+def test_the_trainer_sets_up_its_loader_as_usual(tmp_path, data):
+    trainer = roll_trainer(tmp_path, [row | {"text": "left over"} for row in data], dataloader_num_workers=2)
+    assert (loader := trainer.get_train_dataloader()).num_workers == 2
+    assert {(*sorted(batch), int(batch["labels"].sum())) for batch in loader} == {("input_ids", "labels", 1)}
+
+
+@pytest.mark.parametrize(
+    "setting", [{"gradient_accumulation_steps": 2}, {"label_smoothing_factor": 0.1}, {"include_for_metrics": ["loss"]}]
+)
+def test_the_trainer_refuses_by_name(tmp_path, data, setting):
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        roll_trainer(tmp_path, data, **setting)
+
+
+@pytest.mark.parametrize("rate", ["0.05", "[0.01, 0.05]"])
+def test_a_config_file_can_give_the_rate(rate):
+    """LightningCLI reads its configs with jsonargparse, which follows the type hints."""
+    parser = pytest.importorskip("jsonargparse").ArgumentParser(exit_on_error=False)
+    parser.add_argument("--criterion", type=torch.nn.Module)
+    config = parser.parse_string(f"criterion: {{class_path: rollref.torch.ROLLLoss, init_args: {{fpr: {rate}}}}}")
+    assert f"fpr={rate}," in repr(parser.instantiate_classes(config).criterion)

@@ -7,7 +7,17 @@ from hypothesis import given, settings, strategies as st
 from samples import assert_near, join, loss, normal
 
 from paper_checks.experiments.datasets import split
-from rollref import KDE, Beta, Gaussian, StepSchedule, equations, roll_loss, stratified_batches, threshold_for_fpr
+from rollref import (
+    KDE,
+    Beta,
+    Gaussian,
+    StepSchedule,
+    equations,
+    roll_loss,
+    stratified_batches,
+    threshold_for_fpr,
+    threshold_for_tpr,
+)
 from rollref._request import objective_of
 
 
@@ -125,3 +135,21 @@ def test_too_few_negatives_are_refused_with_the_number_needed():
 def test_the_refusal_prints_readable_numbers(fpr, confidence, message):  # ln(1e-7) / ln(0.95) is 314.2
     with pytest.raises(ValueError, match=message):
         threshold_for_fpr(*normal(58, 10), fpr, confidence=confidence)
+
+
+@pytest.mark.parametrize(("n", "tpr"), [(59, 0.95), (500, 0.9), (2000, 0.99), (40, 0.3)])
+def test_the_threshold_for_a_tpr_is_the_highest_with_the_guarantee(n, tpr):
+    def risk(rank):
+        """That the score of this rank, from 0, has too few of its population above it: a binomial tail."""
+        return sum(math.comb(n, k) * (1 - Fraction(tpr)) ** k * Fraction(tpr) ** (n - k) for k in range(rank + 1))
+
+    scores, labels = join([1e6], np.random.default_rng(0).permutation(n))
+    rank = int(threshold_for_tpr(scores, labels, tpr))
+    assert risk(rank) <= 0.05 < risk(rank + 1)
+
+
+def test_too_few_positives_are_refused_with_the_number_needed():
+    with pytest.raises(ValueError, match="needs 59 held-out positives, but there are 58"):
+        threshold_for_tpr(np.arange(58), np.ones(58), 0.95)
+    with pytest.raises(ValueError, match="no positive sample"):
+        threshold_for_tpr(np.arange(99), np.zeros(99), 0.95)

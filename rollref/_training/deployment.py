@@ -1,4 +1,4 @@
-"""A threshold to deploy, with a guarantee on its false positive rate."""
+"""A threshold to deploy, with a guarantee on its false positive rate or its true positive rate."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincc
 
-from .._batch import MAX_SCORES, as_batch, as_rates
+from .._batch import MAX_SCORES, Floats, as_batch, as_rates
 
 
 def threshold_for_fpr(scores: ArrayLike, labels: ArrayLike, fpr: float, *, confidence: float = 0.95) -> float:
@@ -26,19 +26,40 @@ def threshold_for_fpr(scores: ArrayLike, labels: ArrayLike, fpr: float, *, confi
     961.0
     """
     rate, confidence = _one_rate("fpr", fpr), _one_rate("confidence", confidence)
-    risk = 1 - confidence
-    batch = as_batch(scores, labels, negatives_suffice=True)
-    negatives = batch.scores[~batch.positive]
-    n = negatives.size
+    batch = as_batch(scores, labels, needs=(0,))
+    goal = f"an FPR of at most {rate} with confidence {confidence}"
+    return _order_statistic(batch.scores[~batch.positive], rate, confidence, goal, "negatives", "a higher FPR")
+
+
+def threshold_for_tpr(scores: ArrayLike, labels: ArrayLike, tpr: float, *, confidence: float = 0.95) -> float:
+    """The highest positive score t such that `score >= t` has a true TPR of at least `tpr`, with that confidence.
+
+    It is `threshold_for_fpr` in a mirror, so the comparison is `>=` here, and `>` there. Ties only make it safer.
+
+    scores, labels: held out from training and from every choice of the model. Negatives are not needed.
+
+    >>> import numpy as np, rollref
+    >>> rollref.threshold_for_tpr(np.arange(1000), np.ones(1000), tpr=0.95)
+    38.0
+    """
+    rate, confidence = _one_rate("tpr", tpr), _one_rate("confidence", confidence)
+    batch = as_batch(scores, labels, needs=(1,))
+    goal = f"a TPR of at least {rate} with confidence {confidence}"
+    return -_order_statistic(-batch.scores[batch.positive], 1 - rate, confidence, goal, "positives", "a lower TPR")
+
+
+def _order_statistic(scores: Floats, rate: float, confidence: float, goal: str, kind: str, easier: str) -> float:
+    """The lowest score that has at most `rate` of its population above it. The last three arguments word a refusal."""
+    n, risk = scores.size, 1 - confidence
     above = bisect_left(range(n), True, key=lambda m: betaincc(m + 1, n - m, rate) > risk) - 1
     if above < 0:
         needed = max(math.log(risk) / math.log1p(-rate), n + 1)
         count = f"{math.ceil(needed):,}" if needed <= MAX_SCORES else f"more than the limit of {MAX_SCORES:,}"
         raise ValueError(
-            f"an FPR of at most {rate} with confidence {confidence} needs {count} held-out negatives, but there are "
-            f"{n:,}; hold out more, or ask for a higher FPR or less confidence"
+            f"{goal} needs {count} held-out {kind}, but there are {n:,}; "
+            f"hold out more, or ask for {easier} or less confidence"
         )
-    return float(np.partition(negatives, n - 1 - above)[n - 1 - above])
+    return float(np.partition(scores, n - 1 - above)[n - 1 - above])
 
 
 def _one_rate(name: str, value: float) -> float:

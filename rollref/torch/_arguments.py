@@ -1,6 +1,7 @@
 """Labels, rates and families in the forms that an operator takes: tensors, text and numbers.
 
 While `torch.compile` reads this code, it cannot follow the core's checks. The operator makes them again when it runs.
+Each new tensor names the CPU, where it is read, since PyTorch's default device may hold no values or no float64.
 """
 
 from functools import lru_cache
@@ -10,16 +11,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._batch import as_column
+from .._batch import as_reals
 from .._families import BUILT_IN, built_in
 from .._families.protocol import Family
 from .._request import RATE_NAMES, request_for
 
 
 def labels_tensor(labels: Any) -> Tensor:
-    if isinstance(labels, Tensor) or torch.compiler.is_compiling():
-        return torch.as_tensor(labels)
-    return torch.tensor(np.array(as_column("labels", labels), dtype=float))
+    if isinstance(labels, Tensor):
+        return labels
+    if torch.compiler.is_compiling():
+        return torch.as_tensor(labels, device="cpu")
+    return torch.tensor(np.array(as_reals("labels", labels), dtype=float), device="cpu")
 
 
 def rate_tensor(objective: str, rate: Any) -> Tensor | None:
@@ -27,11 +30,13 @@ def rate_tensor(objective: str, rate: Any) -> Tensor | None:
     if objective not in RATE_NAMES or isinstance(rate, Tensor):
         return rate
     if not torch.compiler.is_compiling():
-        return torch.tensor(request_for(objective, rate).rates, dtype=torch.float64)
+        return torch.tensor(request_for(objective, rate).rates, dtype=torch.float64, device="cpu")
     several = isinstance(rate, (list, tuple))  # PyTorch 2.4's compiler cannot read a union of types
     if isinstance(rate[0] if several else rate, float):
-        return torch.tensor(rate, dtype=torch.float64)
-    return torch.stack([torch.as_tensor(each) for each in rate]) if several else torch.as_tensor(rate)
+        return torch.tensor(rate, dtype=torch.float64, device="cpu")
+    if several:
+        return torch.stack([torch.as_tensor(each, device="cpu") for each in rate])
+    return torch.as_tensor(rate, device="cpu")
 
 
 def described(family: Any) -> tuple[str, list[float]] | None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
@@ -9,10 +12,11 @@ from torch import Tensor
 from .._batch import check_choice
 from .._families.kde import KDE
 from .._families.protocol import Family
-from .._request import RATE_NAMES, request_at
-from .._training.rescue import Loss
+from .._request import RATE_NAMES, Result, request_at
+from .._training.columns import as_ignore_index
+from .._training.loss import Loss
 from ._arguments import labels_tensor
-from ._operator import differentiable_loss
+from ._operator import WANTED_RESULTS, differentiable_loss
 from ._ranks import rank_and_count, whole_batch
 
 
@@ -31,32 +35,48 @@ class ROLLLoss(torch.nn.Module):
     0.5
     """
 
+    last: Result | None = None
+
     def __init__(
         self,
         *,
-        fpr: ArrayLike | None = None,
-        tpr: ArrayLike | None = None,
+        fpr: float | Sequence[float] | None = None,  # arrays work too, but LightningCLI reads these hints
+        tpr: float | Sequence[float] | None = None,
         family: Family = KDE(),
+        ignore_index: float | None = None,
         group: torch.distributed.ProcessGroup | None = None,
         gather: bool = True,
     ):
         super().__init__()
         check_choice("gather", gather, (True, False))
         request = request_at(fpr, tpr)
-        self._loss = Loss(request.objective, rescue=True)
+        self._loss = Loss(request.objective, True, as_ignore_index(ignore_index))
         # In Python's floats, which `half()` does not round. One rate alone is the quickest to check again.
         self._rate = request.rates[0] if len(request.rates) == 1 else list(request.rates) or None
         self.family, self.group, self.gather = family, group, gather
 
     def forward(self, scores: Tensor, labels: ArrayLike) -> Tensor:
         training = isinstance(scores, Tensor) and scores.requires_grad and torch.is_grad_enabled()
-        if self.gather and training and rank_and_count(self.group)[1] > 1:
+        if self.gather and training and not scores.is_meta and rank_and_count(self.group)[1] > 1:
             scores, labels = whole_batch(scores, labels_tensor(labels), self.group)
-        return differentiable_loss(self._loss, scores, labels, self._rate, self.family)
+        if torch.compiler.is_compiling():
+            return differentiable_loss(self._loss, scores, labels, self._rate, self.family)
+        results: list[Result] = []
+        token = WANTED_RESULTS.set(results)
+        try:
+            return differentiable_loss(self._loss, scores, labels, self._rate, self.family)
+        finally:
+            WANTED_RESULTS.reset(token)
+            self.last = results[-1] if results else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without `last`, which holds a batch's scores."""
+        return {name: value for name, value in super().__getstate__().items() if name != "last"}
 
     def extra_repr(self) -> str:
         rate = f"{RATE_NAMES[self._loss.objective]}={self._rate}, " if self._rate else ""
-        return f"{rate}family={self.family}{'' if self.gather else ', gather=False'}"
+        ignored = "" if self._loss.ignore_index is None else f", ignore_index={self._loss.ignore_index:g}"
+        return f"{rate}family={self.family}{ignored}{'' if self.gather else ', gather=False'}"
 
 
 def aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = KDE()) -> Tensor:

@@ -1,5 +1,7 @@
 """The core's losses as one operator of `torch.library`, which every tracer records whole, and its derivative."""
 
+import inspect
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -8,10 +10,14 @@ from torch import Tensor
 
 from .._batch import require_in_range
 from .._families.protocol import Family, check_family
-from .._training.rescue import Loss
+from .._request import Result
+from .._training.loss import Loss
 from ._arguments import described, family_from, labels_tensor, rate_tensor
 
 _NO_SECOND_DERIVATIVE = "rollref's losses have no second derivative, so a Hessian or a gradient penalty cannot use them"
+
+# Where `_compute` leaves each Result for a caller that wants it, since an operator can return tensors alone.
+WANTED_RESULTS: ContextVar[list[Result] | None] = ContextVar("WANTED_RESULTS", default=None)
 
 
 def differentiable_loss(loss: Loss, scores: Tensor, labels: Any, rate: Any, family: Family) -> Tensor:
@@ -21,17 +27,17 @@ def differentiable_loss(loss: Loss, scores: Tensor, labels: Any, rate: Any, fami
     """
     if not isinstance(scores, Tensor):
         raise ValueError(f"scores must be a tensor; got {type(scores).__name__}, for which use rollref's own losses")
+    if scores.is_meta:  # a framework is only finding out shapes
+        return scores.sum(dtype=_loss_dtype(scores))
+    if (isinstance(labels, Tensor) and labels.is_meta) or (isinstance(rate, Tensor) and rate.is_meta):
+        raise ValueError("the labels or the rate are on the meta device, which holds no values, and the scores are not")
     if not _may_be_traced(scores):
-        inputs = scores, labels, rate, partial(_compute, loss, family)
-        try:
-            return _QuickLoss.apply(*inputs)[0]
-        except RuntimeError:  # `torch.func` refuses that form before it runs. Any other error comes again.
-            return _Loss.apply(*inputs)[0]
+        return _Loss.apply(scores, labels, rate, partial(_compute, loss, family))[0]
     settings = described(family)
     if settings is None:
         return _outside_the_graph(loss, scores, labels, rate, family)
     tensors = scores, labels_tensor(labels), rate_tensor(loss.objective, rate)
-    return _in_the_graph(*tensors, *loss, *settings)
+    return _in_the_graph(*tensors, loss.objective, loss.for_training, *settings, loss.ignore_index)
 
 
 def _may_be_traced(scores: Tensor) -> bool:
@@ -51,17 +57,23 @@ def _in_the_graph(scores: Tensor, labels: Tensor, rate: Tensor | None, *settings
 @torch.compiler.disable
 def _outside_the_graph(loss: Loss, scores: Tensor, labels: Any, rate: Any, family: Family) -> Tensor:
     """For a family that holds a function. `torch.compile` can break its graph here, and no other tracer can."""
+    check_family(family)
+    refuse_to_be_traced("a Custom family or a callable bandwidth")
+    return _Loss.apply(scores, labels, rate, partial(_compute, loss, family))[0]
+
+
+def refuse_to_be_traced(what: str) -> None:
     from torch.fx.experimental.proxy_tensor import get_innermost_proxy_mode  # slow to import
 
-    check_family(family)
     if get_innermost_proxy_mode() is not None:
-        raise RuntimeError("a traced graph cannot hold a Custom family or a callable bandwidth; keep the loss outside")
-    return _Loss.apply(scores, labels, rate, partial(_compute, loss, family))[0]
+        raise RuntimeError(f"a traced graph cannot hold {what}; keep the loss outside")
 
 
 def _compute(loss: Loss, family: Family, scores: Tensor, labels: Any, rate: Any) -> tuple[Tensor, Tensor]:
     """The loss, and its gradient, which stays on the CPU in float64 until the upstream gradient scales it."""
     result = loss(_on_host(scores), _on_host(labels), rate, family)
+    if (wanted := WANTED_RESULTS.get()) is not None:
+        wanted.append(result)
     dtype = _loss_dtype(scores)
     if scores.requires_grad:
         require_in_range(result.grad, torch.finfo(dtype).max, dtype)
@@ -70,8 +82,8 @@ def _compute(loss: Loss, family: Family, scores: Tensor, labels: Any, rate: Any)
 
 torch.library.define(
     "rollref::loss_and_grad",
-    "(Tensor scores, Tensor labels, Tensor? rate, str objective, bool rescue, str family, float[] numbers)"
-    " -> (Tensor, Tensor)",
+    "(Tensor scores, Tensor labels, Tensor? rate, str objective, bool for_training, str family, float[] numbers,"
+    " float? ignore_index=None) -> (Tensor, Tensor)",
     # The work is on the host, so a CUDA graph would replay the answer to the batch that it captured.
     tags=[torch.Tag.cudagraph_unsafe] if hasattr(torch.Tag, "cudagraph_unsafe") else [],
 )
@@ -79,9 +91,16 @@ torch.library.define(
 
 @torch.library.impl("rollref::loss_and_grad", "default")
 def _run(
-    scores: Tensor, labels: Tensor, rate: Tensor | None, objective: str, rescue: bool, family: str, numbers: list[float]
+    scores: Tensor,
+    labels: Tensor,
+    rate: Tensor | None,
+    objective: str,
+    for_training: bool,
+    family: str,
+    numbers: list[float],
+    ignore_index: float | None = None,
 ) -> tuple[Tensor, Tensor]:
-    return _compute(Loss(objective, rescue), family_from(family, *numbers), scores, labels, rate)
+    return _compute(Loss(objective, for_training, ignore_index), family_from(family, *numbers), scores, labels, rate)
 
 
 @torch.library.register_fake("rollref::loss_and_grad")
@@ -106,7 +125,8 @@ class _Loss(torch.autograd.Function):
     """`torch.func` needs this form of the derivative, and a graph that holds the bare operator the one below it."""
 
     @staticmethod
-    def forward(scores: Tensor, labels: Any, rate: Any, compute: Any) -> tuple[Tensor, Tensor]:
+    def forward(*inputs: Any) -> tuple[Tensor, Tensor]:
+        scores, labels, rate, compute = inputs
         return compute(scores, labels, rate)
 
     @staticmethod
@@ -143,18 +163,9 @@ class _Loss(torch.autograd.Function):
         return tuple(map(torch.stack, zip(*results, strict=True))), (0, 0)
 
 
+# `apply` inspects this signature at every call. Working it out each time is a twentieth of a small step.
+_Loss.forward.__signature__ = inspect.signature(_Loss.forward)  # type: ignore[attr-defined]
 torch.library.register_autograd("rollref::loss_and_grad", _Loss.backward, setup_context=_Loss.setup_context)
-
-
-class _QuickLoss(torch.autograd.Function):
-    """`_Loss` in the older form, for which `apply` inspects no signature. That is a twentieth of a small step."""
-
-    backward, jvp = staticmethod(_Loss.backward), staticmethod(_Loss.jvp)
-
-    @staticmethod
-    def forward(ctx: Any, *inputs: Any) -> tuple[Tensor, Tensor]:
-        _Loss.setup_context(ctx, inputs, output := _Loss.forward(*inputs))
-        return output
 
 
 class _Final(torch.autograd.Function):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,9 +27,10 @@ class StratifiedBatchSampler(Sampler[list[int]]):
     """For `DataLoader(batch_sampler=...)`: batches of at most `batch_size`, each with both classes.
 
     A pass has every sample, and reuses a class that has fewer samples than there are batches. Its order depends on the
-    seed and the epoch alone, and the epoch advances when a pass ends.
+    seed and the epoch alone, and each pass moves the epoch on.
 
-    seed: by default PyTorch's in a single process, and 0 in a group.
+    seed: by default 0 in a group. In a single process it is drawn from PyTorch's generator or, once `set_epoch` has
+        been called, is that generator's own seed.
     num_replicas, rank: the data-parallel size and rank, as for `DistributedSampler`. A process group needs them, or
         `num_replicas=1` if a framework shares the batches out. There, all batches have one length.
 
@@ -54,6 +56,8 @@ class StratifiedBatchSampler(Sampler[list[int]]):
         self._replicas = None if num_replicas is None else whole_number("num_replicas", num_replicas, least=1)
         self._rank = None if rank is None else whole_number("rank", rank, least=0)
         self._epoch, self._yielded, self._resuming = 0, 0, False
+        self._epoch_was_set: int | None = None  # the latest that `set_epoch` asked for
+        self._replayed: list[int] = []  # the lengths of the short passes that were replayed since the last whole one
         if self._rank is not None and self._rank >= (self._replicas or 1):
             raise ValueError(f"rank must be below num_replicas; got {rank} and {num_replicas}")
         len(self)  # refuses at once, if the process group exists by now
@@ -65,22 +69,25 @@ class StratifiedBatchSampler(Sampler[list[int]]):
 
     def set_epoch(self, epoch: int) -> None:
         """The next pass is that epoch's. A state of the same epoch that was just loaded still resumes."""
-        if not (self._resuming and epoch == self._epoch):
-            self._epoch, self._yielded, self._resuming = whole_number("epoch", epoch, least=0), 0, False
+        self._epoch_was_set = whole_number("epoch", epoch, least=0)
+        if not (self._resuming and self._epoch_was_set == self._epoch):
+            self._start(self._epoch_was_set)
+            self._replayed = []
 
-    def state_dict(self) -> dict[str, int]:
+    def state_dict(self) -> dict[str, Any]:
         """It counts the batches handed out, so with workers, which fetch ahead, save a `StatefulDataLoader`'s."""
-        return {"seed": self._seed(), "epoch": self._epoch, "yielded": self._yielded, "length": len(self)}
+        place = {"epoch": self._epoch, "yielded": self._yielded, "replayed": list(self._replayed)}
+        return {"seed": self._seed(), "length": len(self), **place}
 
-    def load_state_dict(self, state: dict[str, int]) -> None:
-        """The next pass goes on from where that state's had come to."""
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """The next pass starts at the first batch that had not been handed out when the state was saved."""
         if state["yielded"] and state["length"] != len(self):
             raise ValueError(
                 f"the state is from the middle of a pass of {state['length']} batches, but this sampler has "
                 f"{len(self)}; keep labels, batch_size and num_replicas as they were, or start anew with set_epoch"
             )
         self._given_seed, self._epoch, self._yielded = state["seed"], state["epoch"], state["yielded"]
-        self._resuming = True
+        self._replayed, self._resuming = list(state.get("replayed", [])), True
 
     def __len__(self) -> int:
         if self._replicas is None and rank_and_count()[1] > 1:
@@ -88,15 +95,38 @@ class StratifiedBatchSampler(Sampler[list[int]]):
         return -(-self._fewest // (self._replicas or 1))
 
     def __iter__(self) -> Iterator[list[int]]:
-        if not self._resuming:  # a pass whose last batch was taken has ended, even if nobody asked for another
-            self.set_epoch(self._epoch + (self._yielded == len(self)))
+        if self._yielded and not self._resuming:
+            self._leave_pass()
         epoch, replicas, self._resuming = self._epoch, self._replicas or 1, False
         batches = dealt(self._positive, len(self) * replicas, np.random.default_rng([self._seed(), epoch]))
         own = (of_one_length(batches) if self._in_a_group() else batches)[self._own_rank() :: replicas]
         for at in range(self._yielded, len(own)):
             self._yielded = at + 1
             yield own[at].tolist()
-        self.set_epoch(epoch + 1)
+        self._start(epoch + 1)
+        self._replayed = []
+
+    def _start(self, epoch: int) -> None:
+        self._epoch, self._yielded, self._resuming = epoch, 0, False
+
+    def _leave_pass(self) -> None:
+        """Move on from a pass that nobody ran to its end, or replay it if it may have been only a peek.
+
+        A peek must not put one rank ahead of the others, nor use up an epoch that `set_epoch` asked for. So there, a
+        short pass is replayed, unless one of about its length already was: that is a loop of short epochs. A peek
+        is far shorter than those, and so changes nothing for them.
+        """
+        taken = self._yielded
+        if taken == len(self):
+            self._start(self._epoch + 1)
+            self._replayed = []
+            return
+        cautious = self._in_a_group() or self._epoch == self._epoch_was_set
+        if cautious and not any(earlier / 2 < taken < 2 * earlier for earlier in self._replayed):
+            self._replayed.append(taken)
+            self._start(self._epoch)
+        else:
+            self._start(self._epoch + 1)
 
     def _in_a_group(self) -> bool:
         """Asked at each use, since Lightning starts its group after a script has made its loaders."""
@@ -113,7 +143,14 @@ class StratifiedBatchSampler(Sampler[list[int]]):
     def _seed(self) -> int:
         if self._given_seed is not None:
             return self._given_seed
-        return 0 if self._in_a_group() else self._pytorchs_seed
+        if self._in_a_group():
+            return 0
+        # A loop that names its epochs can be resumed with a new sampler, so that one's seed must not be a new draw.
+        return self._drawn_seed if self._epoch_was_set is None else self._pytorchs_seed
+
+    @cached_property
+    def _drawn_seed(self) -> int:
+        return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
 
     @cached_property
     def _pytorchs_seed(self) -> int:

@@ -118,6 +118,7 @@ def transformers():
 
     for checkpoint in None, f"{folder}/checkpoint-{STOP}":
         settings = {"per_device_train_batch_size": 32, "num_train_epochs": 2, "max_grad_norm": 0, "use_cpu": True}
+        settings["remove_unused_columns"] = False  # for "row"
         options = {"train_dataset": text, "labels": labels, "criterion": criterion, "callbacks": [Stop()]}
         Watched(without_dropout(), TrainingArguments(folder, save_strategy="no", **settings), **options).train(
             checkpoint

@@ -6,6 +6,7 @@ from itertools import islice
 
 import torch
 from torch import distributed
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from rollref.torch import ROLLLoss, StratifiedBatchSampler
 
@@ -50,6 +51,18 @@ for name, cut in ("no positive", 37), ("empty", 90):
     found[name] = [step(shared, criterion, slice(cut, None) if rank else slice(cut)) for criterion in criteria]
 found["named group"] = step(shared, ROLLLoss(group=distributed.new_group([0, 1])), own_rows)
 found["error"] = error_of(lambda: criteria[0](model(x), labels[rank:]))
+found["traced"] = error_of(lambda: make_fx(criteria[0])(model(x).detach().requires_grad_(), labels))
+
+# Column 0 has positives on rank 0 alone, column 1 has none on either, and some labels are missing.
+table = torch.stack([labels, torch.zeros(90), torch.arange(90) % 3 == 0], dim=1).double()
+table[::7] = torch.nan
+own, leaf = slice(37, None) if rank else slice(37), x.clone().requires_grad_()
+(loss := ROLLLoss(fpr=0.1, ignore_index=torch.nan)(leaf[own], table[own])).backward()
+found["columns"] = [loss.item(), *(leaf.grad[own] / 2).ravel().tolist()]  # DDP would divide by the 2 ranks
+known, leaf.grad = ~table[:, 0].isnan(), None
+(loss := sum(ROLLLoss(fpr=0.1, gather=False)(leaf[known, k], table[known, k]) for k in (0, 2)) / 2).backward()
+found["loop over columns"] = [loss.item(), *leaf.grad[own].ravel().tolist()]
+found["other widths"] = error_of(lambda: criteria[0](leaf[:, rank:], table[:, rank:]))
 
 torch.manual_seed(rank)
 found["refusals"] = [
