@@ -3,6 +3,8 @@
 `rollref.equations.auto` has the same rule in plain form, and docs/conventions.md in words.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from functools import cache
@@ -35,7 +37,7 @@ def default_answer(
     must be within tolerance as well as the area.
     """
     classes = family.sort(batch)
-    own = OwnROC(*(part.scores for part in classes.sorted))
+    own = OwnROC(classes.sorted[0].scores, classes.sorted[1].scores)
 
     def under(choices: list[Choice], asked: Request, widen: float = 1.0, gradient: bool = False) -> Result:
         return answer(asked, batch, family, family.fits(classes, choices, widen), gradient=gradient)
@@ -56,7 +58,8 @@ def default_answer(
     start = max(LOGISTIC_FACTOR * 1.06 * classes.whole.std * smaller**-0.2, _NARROWEST)
 
     def halved(times: int) -> list[Choice]:
-        h = max(math.ldexp(start, -times), _NARROWEST)
+        # A picture needs no widest kernel, and its far tails need many halvings, so it takes them two at a time.
+        h = max(math.ldexp(start, -2 * times if curve else -times), _NARROWEST)
         return 2 * [Choice(h, "auto", fallback=True, reason="unfaithful" if resolved else "unresolved")]
 
     def misfits(times: int) -> Floats:

@@ -15,12 +15,13 @@ from numpy.typing import ArrayLike
 from scipy.integrate import trapezoid
 
 from .._batch import Batch, Floats, as_batch, by_class
+from .._families.answers import answer
 from .._families.auto import default_answer
 from .._families.kde import KDE
 from .._families.protocol import Family
 from .._numerics.underflow import allows_underflow
 from .._objectives import evaluate, tpr_at_fpr_loss
-from .._request import EXACT_AOC, request_for
+from .._request import EXACT_AOC, Fits, request_for
 from ._view import FLATTENED, View, view
 
 __all__ = ["gradient_locality", "roc_aoc", "roll_principle"]
@@ -98,9 +99,13 @@ def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE(), ax:
     """
     ends = np.geomspace(1e-6, 2e-3, 30)
     rates = np.r_[ends, np.linspace(0.004, 0.996, 497), 1 - ends[::-1]]
-    aoc, held = _area_and_fit(as_batch(scores, labels), family, rates)
-    fpr, tpr = np.r_[0, rates, 1], np.r_[0, tpr_at_fpr_loss(scores, labels, rates, family=held).tpr, 1]
-    dots = tpr_at_fpr_loss(scores, labels, np.linspace(0.05, 0.95, 10), family=held)
+    batch = as_batch(scores, labels)
+    aoc, fits = _area_and_fits(batch, family, rates)
+    curve, dots = (
+        answer(request_for("tpr_at_fpr", asked), batch, family, fits, gradient=False)
+        for asked in (rates, np.linspace(0.05, 0.95, 10))
+    )
+    fpr, tpr = np.r_[0, rates, 1], np.r_[0, curve.tpr, 1]
     if ax is None:
         ax = _new_figure(5, 5).subplots()
     ax.fill_between(fpr, tpr, color="tab:green", alpha=0.22, linewidth=0, label=f"AUC = {1 - aoc:.3g}")
@@ -167,15 +172,16 @@ def gradient_locality(
     return upper, lower
 
 
-def _area_and_fit(batch: Batch, family: Family, rates: Floats) -> tuple[float, Family]:
-    """The area over the ROC curve, and a family that gives that curve whatever it is asked."""
-    if not (isinstance(family, KDE) and family.bandwidth == "auto"):
-        return evaluate(EXACT_AOC, batch, family, gradient=False).loss, family
-    result = default_answer(EXACT_AOC, batch, family, gradient=False, curve=request_for("tpr_at_fpr", rates))
-    if not result.tpr.size:  # ISJ was kept
-        return result.loss, family.holding(result.fits)
+def _area_and_fits(batch: Batch, family: Family, rates: Floats) -> tuple[float, Fits[Any]]:
+    """The area over the ROC curve, and the fits whose curve that is."""
+    if isinstance(family, KDE) and family.bandwidth == "auto":
+        result = default_answer(EXACT_AOC, batch, family, gradient=False, curve=request_for("tpr_at_fpr", rates))
+    else:
+        result = evaluate(EXACT_AOC, batch, family, gradient=False)
+    if not result.tpr.size:  # the integral itself
+        return result.loss, result.fits
     # A kernel that is narrow enough for every point makes the integral slow, so this is the area that is drawn.
-    return 1 - trapezoid(np.r_[0, result.tpr, 1], np.r_[0, rates, 1]), family.holding(result.fits)
+    return 1 - trapezoid(np.r_[0, result.tpr, 1], np.r_[0, rates, 1]), result.fits
 
 
 def _kernel_through(grad: np.ndarray, scores: np.ndarray, seen: View, bandwidth: float) -> np.ndarray:
