@@ -22,7 +22,7 @@ def losses(device: str) -> dict[str, Callable[..., torch.Tensor]]:
     rates, isj = torch.arange(1, 100, device=device) / 100, rollref.KDE("isj")
 
     def port(scores: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        return kde_roll(scores.ravel(), labels.ravel() == 1, "aoc", rates, isj)["loss"]
+        return kde_roll(scores, labels, "aoc", rates, isj)["loss"]
 
     found: dict[str, Callable[..., torch.Tensor]] = {
         "cross-entropy": binary_cross_entropy_with_logits,

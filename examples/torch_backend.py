@@ -2,6 +2,9 @@
 
 Every shape is fixed, and nothing branches on a tensor's value, so `kde_roll` compiles into one graph. A class is a mask
 over the whole batch. `members` has a row for each class, and so has whatever is computed from it.
+
+It is written for a GPU. On a CPU, a training step with it takes some 35 times as long as one with cross-entropy, and
+`rollref.torch` is the better choice. Inductor takes minutes to compile it, since the solvers' loops are unrolled.
 """
 
 import math
@@ -21,15 +24,50 @@ BRENT_STEPS = 20  # about ten reach float32's precision
 HALVINGS = {torch.float32: 40, torch.float64: 64}  # the significand's bits, and some for the bracket's length
 
 
-def kde_roll(scores: Tensor, positive: Tensor, objective: str, rates: Tensor, family: KDE) -> dict[str, Tensor]:
-    """The loss and its earlier stages. For "aoc", `rates` are 0.01 to 0.99."""
-    members, held = torch.stack([~positive, positive]), int(objective == "fpr_at_tpr")
+def kde_roll(scores: Tensor, labels: Tensor, objective: str, rates: Any, family: KDE) -> dict[str, Tensor]:
+    """The loss and its earlier stages.
+
+    Scores of any float dtype, and labels (0/1, booleans or -1/+1), have the shape (n,) or (n, 1). `rates` is a number,
+    a list or a tensor. For "aoc" it is None, which stands for 0.01 to 0.99.
+
+    A bad setting or shape raises. A bad value, such as a NaN or a batch of one class, makes the loss and the gradient
+    NaN, since raising would wait for the device.
+    """
+    check_settings(scores, labels, objective, rates, family)
+    scores = scores.ravel().to(torch.promote_types(scores.dtype, torch.float32))
+    labels = labels.ravel().to(scores.device)
+    rates = [r / 100 for r in range(1, 100)] if rates is None else rates
+    rates = torch.as_tensor(rates, dtype=scores.dtype, device=scores.device).ravel()
+
+    members, held = torch.stack([labels != 1, labels == 1]), int(objective == "fpr_at_tpr")
     h = family.widen * bandwidths(scores if family.gradient == "adaptive" else scores.detach(), members, family)
     t = thresholds(scores, members[held], h[held], rates)
     z = (t[:, None] - scores) / h[1 - held]
     errors = logsigmoid(-z if held else z).exp()  # sigmoid's own backward is y (1 - y), which is 0 once y rounds to 1
     total = errors.where(members[1 - held], 0).sum() / members[1 - held].sum()
-    return {"loss": total / (100 if objective == "aoc" else len(rates)), "thresholds": t, "bandwidths": h}
+    loss = total / (100 if objective == "aoc" else len(rates))
+    return {"loss": loss + nan_if_bad(scores, labels, members, rates), "thresholds": t, "bandwidths": h}
+
+
+def check_settings(scores: Tensor, labels: Tensor, objective: str, rates: Any, family: KDE) -> None:
+    if not isinstance(family, KDE) or family.bandwidth_rule not in ("given", "silverman", "isj"):
+        raise NotImplementedError('only KDE, with given, Silverman or ISJ bandwidths; write KDE("isj") for KDE()')
+    if (family.bandwidth, family.gradient) == ("isj", "adaptive"):
+        raise NotImplementedError("no gradient through ISJ")
+    if objective not in ("aoc", "tpr_at_fpr", "fpr_at_tpr"):
+        raise ValueError(f"objective must be 'aoc', 'tpr_at_fpr' or 'fpr_at_tpr'; got {objective!r}")
+    if rates is None and objective != "aoc":
+        raise ValueError(f"{objective} needs a rate")
+    columns = (scores.numel(),), (scores.numel(), 1)
+    if scores.shape not in columns or labels.shape not in columns or scores.numel() < 2:
+        raise ValueError("scores and labels must both have shape (n,) or (n, 1), with n at least 2")
+
+
+def nan_if_bad(scores: Tensor, labels: Tensor, members: Tensor, rates: Tensor) -> Tensor:
+    """A term whose value and gradient are 0 for a good batch, and NaN for a bad one."""
+    coded = (members[1] | (labels == 0)).all() | (members[1] | (labels.to(scores.dtype) == -1)).all()
+    good = coded & members.any(1).all() & scores.isfinite().all() & ((rates > 0) & (rates < 1)).all()
+    return (scores * torch.where(good, 0.0, math.nan)).sum()
 
 
 def thresholds(scores: Tensor, member: Tensor, h: Tensor, rates: Tensor) -> Tensor:
@@ -87,6 +125,7 @@ def isj(scores: Tensor, members: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]
     lifted, span = (scores - low).where(members, 0), high - low
     step = (span + 2 * (span / 2).maximum(6 * scale)) / (BINS - 1)
     place = (lifted - span / 2) / step + 0.5  # counted from the grid's middle, where float32 has the most digits
+    place = place.nan_to_num().clamp(1 - BINS // 2, BINS // 2 - 1)  # only bad scores leave the grid, and must not index
     left, onward, mass = place.floor().long() + BINS // 2 - 1, place - place.floor(), members.to(scores.dtype)
     bins = scores.new_zeros(2, BINS).scatter_add(1, left, mass * (1 - onward)).scatter_add(1, left + 1, mass * onward)
     mirrored = torch.cat([bins, bins.flip(1)], 1) / mass.sum(1, keepdim=True)  # whose FFT has the size of the DCT-II
@@ -144,14 +183,8 @@ def brent(function: Callable[[Tensor], Tensor], top: Tensor) -> Tensor:
 
 def stages(scores: Tensor, case: Case) -> dict[str, Tensor]:
     """For the conformance kit."""
-    family = case.family
-    if not isinstance(family, KDE) or family.bandwidth_rule not in ("given", "silverman", "isj"):
-        raise NotImplementedError("only KDE, with given, Silverman or ISJ bandwidths")
-    if (family.bandwidth, family.gradient) == ("isj", "adaptive"):
-        raise NotImplementedError("no gradient through ISJ")
-    scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
-    rates = scores.new_tensor(case.rate or [r / 100 for r in range(1, 100)]).ravel()
-    return kde_roll(scores, torch.as_tensor(case.labels == 1, device=scores.device), case.objective, rates, family)
+    family: Any = case.family
+    return kde_roll(scores, torch.as_tensor(case.labels), case.objective, case.rate, family)
 
 
 staged_backend = from_torch(stages)

@@ -13,7 +13,7 @@ from ._cases.case import Case, require_thesis_rule
 from ._cases.suite import Declared, compiled, suite
 from ._files import OPTIONS, AnyPath
 from ._judging.asking import Backend
-from ._report import Report
+from ._report import Report, short_id
 from ._results import Results
 from ._run import run
 
@@ -85,7 +85,7 @@ def check_results(
     >>> import json, pathlib
     >>> from rollref import conformance
     >>> results = [{"id": "kde/one-each/aoc", "loss": 0.5, "grad": [0, 0]}]
-    >>> document = {"format": "rollref-results", "version": 4, "results": results}
+    >>> document = {"format": "rollref-results", "version": 5, "results": results}
     >>> _ = pathlib.Path("r.json").write_text(json.dumps(document))
     >>> conformance.check_results("r.json", only="kde/one-each/aoc").failed
     ['kde/one-each/aoc']
@@ -114,7 +114,7 @@ def assert_case(backend: Backend, case: Case, dtype: Any = None, *, profile: str
     require_thesis_rule(case.family)
     report = run(backend, [case], dtype or case.dtype, profile)
     if report.skipped:
-        raise SkipTest(f"{case.id}: {report.messages[case.id]}")
+        raise SkipTest(f"{short_id(case.id)}: {report.messages[case.id]}")
     if not report.ok:
         raise AssertionError(f"{report}{_STATE_HINT}")
 

@@ -1,13 +1,16 @@
 """Make a backend of a differentiable function."""
 
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ._cases.case import Case
-from ._judging.answer import KEYS, as_array, check_keys
+from ._judging.answer import INTERLEAVED, KEYS, STRIDED, FrameworkAnswer, as_array, check_keys
+from ._precision import rounded
 
 # Not 1, so that a backward pass which ignores it fails; a power of two, so that dividing by it is exact.
 UPSTREAM = -4.0
@@ -28,14 +31,19 @@ def from_torch(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
     import torch
 
     def backend(case: Case) -> Any:
+        tensor = partial(torch.tensor, dtype=getattr(torch, case.dtype), requires_grad=True)
         with torch.enable_grad():
-            scores = torch.tensor(case.scores, dtype=getattr(torch, case.dtype), requires_grad=True)
+            scores = tensor(case.scores)
+            if STRIDED in case.tags:  # as `logits[:, 1]` is
+                scores = tensor(np.column_stack([_another_batch(case).scores, case.scores]))[:, 1]
             given = scores.detach().clone()
             loss, shown = _loss_and_stages(f(scores, case))
+            if INTERLEAVED in case.tags:
+                shown = _then_another_pass(shown, case, lambda other: f(tensor(other.scores), other))
             grad = _gradient(lambda: torch.autograd.grad(loss, scores, torch.full_like(loss, UPSTREAM)))
         if not torch.equal(scores, given):  # `f` wrote into its input, which the kit looks for in the case's copy
             case.scores[:] = as_array(scores)
-        return {"loss": loss, "grad": grad} | shown
+        return FrameworkAnswer({"loss": loss, "grad": grad} | shown, (STRIDED, INTERLEAVED))
 
     return backend
 
@@ -55,14 +63,35 @@ def from_jax(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
 
     enable_x64 = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64  # before JAX 0.8
 
+    def forward(case: Case) -> Any:
+        scores = jax.device_put(case.scores.astype(jax.numpy.dtype(case.dtype)))
+        return jax.vjp(lambda s: _loss_and_stages(f(s, case)), scores, has_aux=True)
+
     def backend(case: Case) -> Any:
         with enable_x64(True) if case.dtype == "float64" else nullcontext():
-            scores = jax.device_put(case.scores.astype(jax.numpy.dtype(case.dtype)))
-            loss, pull_back, shown = jax.vjp(lambda s: _loss_and_stages(f(s, case)), scores, has_aux=True)
+            loss, pull_back, shown = forward(case)
+            if INTERLEAVED in case.tags:
+                shown = _then_another_pass(shown, case, lambda other: jax.block_until_ready(forward(other)[0]))
             grad = _gradient(lambda: pull_back(np.full(loss.shape, UPSTREAM, loss.dtype)))
-        return {"loss": loss, "grad": grad} | shown
+        return FrameworkAnswer({"loss": loss, "grad": grad} | shown, (INTERLEAVED,))  # a JAX array has no strides
 
     return backend
+
+
+def _another_batch(case: Case) -> Case:
+    """Of the same shape, with other fits and another gradient. Its scores stay within the range of this one's."""
+    scores = case.scores.copy()
+    for members in case.labels == 0, case.labels == 1:
+        scores[members] = np.roll(scores[members], 1) / 2 + np.median(case.scores) / 2
+    return replace(case, scores=rounded(scores, case.dtype))
+
+
+def _then_another_pass(shown: dict[str, Any], case: Case, forward: Callable[[Case], Any]) -> dict[str, Any]:
+    """Run a forward pass on another batch. Returns copies of the stages from before, since no training reads those."""
+    copies = {key: None if value is None else as_array(value).copy() for key, value in shown.items()}
+    with suppress(ValueError):  # rounding can leave that batch a constant class, which some families refuse
+        forward(_another_batch(case))
+    return copies
 
 
 def _loss_and_stages(returned: Any) -> tuple[Any, dict[str, Any]]:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, fields
 
 from .._output import printable
 from ._cases.case import Case
-from ._judging.answer import IN_ORDER, STATE
+from ._judging.answer import IN_ORDER, INTERLEAVED, STATE, STRIDED
 
 _WIDTH = 116
+_RATES_PRINTED = 2  # an id can list forty
 
 
 def no_stages() -> dict[str, list[str]]:
@@ -88,6 +89,12 @@ class Report:
         return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines)
 
 
+def short_id(case_id: str) -> str:
+    """With only the first of its rates, which still tell it from every other."""
+    parts = case_id.split(",")
+    return case_id if len(parts) <= _RATES_PRINTED else ",".join([*parts[:_RATES_PRINTED], "..."])
+
+
 def counts(report: Report) -> str:
     numbers = {"passed": len(report.passed), "failed": len(report.failed), "undecided": len(report.undecided)}
     numbers["declined"] = len(report.skipped) - len(report.undecided)
@@ -101,11 +108,13 @@ def _stage_paragraph(report: Report, heading: str) -> list[str]:
     share = f"in {len(ids)} of the {len(report.failed)} failures"
     if heading == STATE:
         title, shown = "Wrong state: the backend's answers depend on its earlier calls.", "Shown by"
+    elif heading in (STRIDED, INTERLEAVED):
+        title, shown = f"Wrong only with {heading}, {share}.", "Smallest such case"
     elif heading.split()[-1] in IN_ORDER:
         title, shown = f"First wrong stage: {heading}, {share}.", "Smallest such case"
     else:
         title, shown = f"{heading.capitalize()}, {share}.", "Smallest such case"
-    lines = [title, f"  {shown}: {example}", f"    {report.messages[example]}"]
+    lines = [title, f"  {shown}: {short_id(example)}", f"    {report.messages[example]}"]
     return lines + [line for sentence in report.guidance[heading] for line in _wrapped(sentence, "  ")]
 
 
@@ -125,9 +134,12 @@ def _diagnosis_paragraph(report: Report, name: str) -> list[str]:
 def _unnamed_paragraph(report: Report) -> list[str]:
     if not report.simplest or len(report.failed) == 1:
         return []
-    count = len(report.failed) - sum(map(len, report.diagnoses.values()))
+    by_calls = [report.unplaced.get(way, []) for way in (STRIDED, INTERLEAVED)]
+    count = len(report.failed) - sum(map(len, [*report.diagnoses.values(), *by_calls]))
     shared = f" Unlike most passes, they all have: {'; '.join(report.needs)}." if report.needs else ""
-    rerun = f"  To rerun it, add --only '{report.simplest.id}$'. It is also report.simplest."
+    name = short_id(report.simplest.id)
+    pattern = name.removesuffix("...") if name.endswith("...") else f"{name}$"
+    rerun = f"  To rerun it, add --only '{pattern}'. It is also report.simplest."
     title = f"No known mistake explains {count} of the failures.{shared} The smallest:"
     return [*_wrapped(title), *_case_lines(report, report.simplest.id), rerun]
 
@@ -149,7 +161,7 @@ def _undecided_paragraph(report: Report) -> list[str]:
 
 
 def _case_lines(report: Report, case_id: str) -> list[str]:
-    return [f"  {case_id}", f"    {report.messages[case_id]}"]
+    return [f"  {short_id(case_id)}", f"    {report.messages[case_id]}"]
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:

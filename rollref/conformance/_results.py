@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from ._cases.case import SEVERAL_ROOTS, Case
+from ._cases.case import SEVERAL_ROOTS, SIZES_CROSSED, Case
 from ._files import AnyPath, declaration, read_entries
 from ._judging.answer import KEYS, check_keys, misspelling_of
+from ._report import short_id
 
 _ENTRY_KEYS = "id", *KEYS, "skip", "error"
 _STRICT_FROM = 3  # earlier versions allowed keys of the user's own, and must still open
-_SEVERAL_ROOTS_FROM = 4
+_OWED_FROM = {SEVERAL_ROOTS: 4, SIZES_CROSSED: 5}  # the first version of the results that must answer cases so tagged
 _IDS_SHOWN = 3
 
 
@@ -39,7 +40,7 @@ class Results:
 
     def owes(self, case: Case) -> bool:
         """A file is judged on its own version's cases, and on any later one that it answers."""
-        return self._version >= _SEVERAL_ROOTS_FROM or SEVERAL_ROOTS not in case.tags or case.id in self._entries
+        return case.id in self._entries or all(self._version >= _OWED_FROM.get(tag, 1) for tag in case.tags)
 
     def check_ids(self, known: set[str], asked: list[Case]) -> None:
         """Refuse a file that does not answer just these cases. It may answer any other known one too."""
@@ -68,7 +69,7 @@ class Results:
     def _refuse(self, ids: list[str], problem: str) -> None:
         if not ids:
             return
-        listed = ", ".join(map(repr, ids[:_IDS_SHOWN]))
+        listed = ", ".join(repr(short_id(case_id)) for case_id in ids[:_IDS_SHOWN])
         if len(ids) > _IDS_SHOWN:
             listed += f" and {len(ids) - _IDS_SHOWN} more"
         raise ValueError(f"{self._path} {problem}: {listed}")

@@ -18,6 +18,7 @@ from ._explaining.diagnosis import diagnose
 from ._explaining.placement import Failure, place, settle
 from ._judging.answer import IN_ORDER, STATE
 from ._judging.asking import Backend, Examiner, Outcome, forgiven
+from ._judging.calls import ask_in_harder_ways
 from ._judging.reference import reference
 from ._judging.state import Dependence, StateProbes, ask_again
 from ._judging.verdict import DECLINED, FAILED, PASSED, UNDECIDED
@@ -52,13 +53,15 @@ def run(
         probes = StateProbes(examiner, suite)
         dependence, probed = probes.find(cases), probes.answered
 
-    outcomes = _ask_all(examiner, cases)
+    outcomes = ask_in_harder_ways(examiner, _ask_all(examiner, cases))
     report = _counted(outcomes, limits.dtype, profile, expected_failures)
     if len(cases) > 1:
         report = replace(report, untested=_untested(outcomes, suite, probed))
     failed = [outcome for outcome in _having(outcomes, FAILED) if outcome.case.id not in report.expected_failures]
     if failed:
         LOG.info("%s; looking for the cause", counts(report))
+    by_call = [outcome for outcome in failed if outcome.needs]
+    failed = [outcome for outcome in failed if not outcome.needs]
     if live and not dependence:
         dependence = ask_again(examiner, sample(failed, _ASKED_AGAIN, lambda outcome: outcome.case))
 
@@ -67,6 +70,8 @@ def run(
     elif failed:
         with np.errstate(all="ignore"):  # wild answers overflow, and then explain nothing
             report = _explained(report, failed, outcomes)
+    if by_call and not dependence:
+        report = _blaming_calls(report, by_call)
     lenience = [_FORGAVE.format(sum(map(forgiven, outcomes)))] if limits.stop else []
     return replace(report, warnings=sorted(examiner.warnings) + lenience)
 
@@ -129,13 +134,27 @@ def _blaming_state(report: Report, dependence: Dependence) -> Report:
     )
 
 
+def _blaming_calls(report: Report, failed: list[Outcome]) -> Report:
+    """These have no wrong stage. Each goes under the way of calling that it needs."""
+    ids: dict[str, list[str]] = defaultdict(list)
+    for outcome in sorted(failed, key=lambda outcome: outcome.case.scores.size):
+        ids[outcome.needs].append(outcome.case.id)
+    return replace(
+        report,
+        unplaced=report.unplaced | ids,
+        smallest=report.smallest | {way: group[0] for way, group in ids.items()},
+        guidance=report.guidance | {way: guidance.CALL_GUIDANCE[way] for way in ids},
+        needs=report.needs if report.simplest else list(ids),
+    )
+
+
 def _explained(report: Report, failed: list[Outcome], outcomes: list[Outcome]) -> Report:
     """With each failure's stage, any known mistakes, and what the failures that have no name share."""
-    failures = [Failure(case, verdict, comparison) for case, verdict, comparison in failed if comparison]
+    failures = [Failure(each.case, each.verdict, each.comparison) for each in failed if each.comparison]
     passes = [passed.comparison for passed in _having(outcomes, PASSED) if passed.comparison]
     place(failures, outcomes)
     diagnose(failures, passes)
-    settle(failures)
+    settle(failures, len(outcomes))
 
     diagnoses, advice = defaultdict[str, list[str]](list), {}
     for failure in failures:

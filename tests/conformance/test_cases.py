@@ -50,6 +50,9 @@ def test_version_2_keeps_its_inputs(generated):
     declared = conformance.cases(
         families=["pinned", KDE(0.5), Gaussian()], several_rates=True, seed=7, dtype="bfloat16"
     )
+    generated, declared = (
+        [case for case in each if "sizes-crossed" not in case.tags] for each in (generated, declared)
+    )
     assert (digest(generated), digest(declared)) == ("399ba8d9d9aa9a35", "191fdc530a95641f")
 
 
@@ -62,7 +65,7 @@ def test_generated_cases_keep_what_older_backends_rely_on(generated):
         assert getattr(case.family, "gradient", "frozen") == "frozen" or case.family.bandwidth == "silverman"
         inputs = np.r_[case.scores, case.rate or 0, case.family.bandwidth if given else 0]
         assert_array_equal(inputs.astype(np.float32), inputs)
-    large = [case for case in generated if case.scores.size > 6500]
+    large = [case for case in generated if case.scores.size > 6500 and "sizes-crossed" not in case.tags]
     assert len(large) < 20
     assert all(case.rate for case in large)
     assert np.max([np.bincount(case.labels) for case in large], axis=0).min() > 65536

@@ -69,7 +69,7 @@ def test_results_files_set_the_exit_status(results):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda d: d.update(version=5), "version 5, newer"),
+        (lambda d: d.update(version=6), "version 6, newer"),
         (lambda d: d.update(version=2, suite={"max_scores": 8}, results=[]), "lacks cases"),
         (lambda d: d.update(suite={"families": [{"name": "t"}]}), "one of kde, gaussian, beta, beta-logits; got 't'"),
         (

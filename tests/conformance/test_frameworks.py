@@ -70,6 +70,40 @@ def test_and_is_one_graph_for_every_batch_of_a_size(family):
         assert_near(scores.grad, loss(scores.detach(), labels, "tpr_at_fpr", 0.25, family=family).grad, rel=1e-3)
 
 
+def test_the_pytorch_example_refuses_what_it_does_not_compute():
+    module, torch = example("torch"), pytest.importorskip("torch")
+    scores, labels = map(torch.tensor, normal(40, 20))
+    for family in KDE(), KDE("kdepy"), KDE("isj", gradient="adaptive"):
+        with pytest.raises(NotImplementedError):
+            module.kde_roll(scores, labels, "aoc", None, family)
+    with pytest.raises(ValueError, match="objective must be"):
+        module.kde_roll(scores, labels, "auc", 0.1, KDE("isj"))
+    with pytest.raises(ValueError, match="shape"):
+        module.kde_roll(scores.reshape(30, 2), labels, "aoc", None, KDE("isj"))
+
+
+@pytest.mark.parametrize("family", ON_DEVICE, ids=lambda family: family.bandwidth_rule)
+@pytest.mark.parametrize("fault", ["one class", "nan", "inf", "label", "rate"])
+def test_and_gives_nan_for_bad_values(family, fault):
+    module, torch = example("torch"), pytest.importorskip("torch")
+    scores, labels = map(torch.tensor, normal(40, 20))
+    scores[0] = float(fault) if fault in ("nan", "inf") else 0
+    labels[:40] = 1 if fault == "one class" else 2 if fault == "label" else 0
+    found = module.kde_roll(scores.requires_grad_(), labels, "tpr_at_fpr", 5 if fault == "rate" else 0.1, family)
+    found["loss"].backward()
+    assert found["loss"].isnan()
+    assert scores.grad.isnan().all()
+
+
+@pytest.mark.parametrize("coded", [lambda y: y, lambda y: y == 1, lambda y: 2.0 * y[:, None] - 1])
+def test_and_takes_what_a_model_gives(coded):
+    module, torch = example("torch"), pytest.importorskip("torch")
+    values, labels = map(torch.tensor, normal(200, 56))
+    scores = values.half()[:, None].requires_grad_()
+    found = module.kde_roll(scores, coded(labels), "aoc", None, KDE("silverman"))["loss"]
+    assert found.item() == pytest.approx(loss(scores.detach(), labels, family=KDE("silverman")).loss, rel=1e-5)
+
+
 @EITHER
 @pytest.mark.parametrize("gradient", ["frozen", "adaptive"])
 def test_the_examples_take_an_all_equal_batch(framework, gradient):

@@ -364,3 +364,19 @@ listed(
     log_kernel=lambda p, z: -z * z / 2 - p.dtype(np.log(2 * np.pi) / 2),
     bracket=margin(20),
 )
+
+
+# These two are right on every small batch.
+def in_whole_tiles(p, z, h):
+    rows = max(2**20 // p.scores.size, 1)
+    return P.density(p, z, h) * (np.arange(len(z)) < (len(z) // rows * rows or len(z)))[:, None]
+
+
+def from_a_shortlist(p, scores, h, rates):
+    if p.held or rates.max() > 0.1 or scores.size <= 1024:
+        return P.thresholds(p, scores, h, rates)
+    return P.thresholds(p, np.sort(scores)[-1024:], h, np.minimum(rates * p.dtype(scores.size / 1024), p.dtype(0.999)))
+
+
+fault("the last partial tile of rates is lost", density=in_whole_tiles)
+fault("only the top 1,024 negatives at a low FPR", thresholds=from_a_shortlist)

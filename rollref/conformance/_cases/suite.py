@@ -13,10 +13,21 @@ from ..._batch import check_choice, whole_number
 from ..._families.protocol import Family
 from ..._request import OBJECTIVES
 from .._precision import precision, rounded
-from .case import ISJ_RULES, PINNED, SEVERAL_ROOTS, Case, answered, case_id, family_tags, require_thesis_rule
+from .case import (
+    ISJ_RULES,
+    PINNED,
+    SEVERAL_ROOTS,
+    SIZES_CROSSED,
+    Case,
+    answered,
+    case_id,
+    family_tags,
+    require_thesis_rule,
+)
 from .entries import case_from
 from .factors import TIERS, Tier, recipes
 from .recipes import Recipe, build
+from .sizes import crossed_sizes
 
 STORED = Path(__file__).parents[1] / "cases.json"
 Declared = Family | str  # a family, or PINNED
@@ -55,7 +66,15 @@ class Suite(NamedTuple):
         if not self.generated:
             return stored
         drawn = recipes(self.tiers, self.objectives, self.several_rates, self.seed, self.dtype)
-        return stored + [self.build(recipe) for recipe in drawn if self.admits(sum(recipe.sizes))]
+        crossed = crossed_sizes(self.tiers, self.objectives, self.seed, self.dtype)
+        return [
+            *stored,
+            *self._built(drawn),
+            *(replace(case, tags=(*case.tags, SIZES_CROSSED)) for case in self._built(crossed)),
+        ]
+
+    def _built(self, recipes: Iterator[Recipe]) -> list[Case]:
+        return [self.build(recipe) for recipe in recipes if self.admits(sum(recipe.sizes))]
 
     def cases(self, only: str | None = None) -> list[Case]:
         """With their answers. `only` is a regular expression for an id or a tag."""

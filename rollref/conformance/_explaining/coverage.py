@@ -1,14 +1,19 @@
 """The features of cases: those that a run did not test, and those that its failures share."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
+from ..._families import BUILT_IN
 from ..._request import OBJECTIVES
 from .._cases.case import SEVERAL_ROOTS, Case
+from .._cases.sizes import LOW_RATE, SIZE_CLASSES, VERY_LOW_RATE
 from .._judging.reference import Reference
 
 _BY_CHANCE = 0.01  # failures share a feature that says nothing less often than this
+_ORDERS = "on shuffled scores", "on sorted scores"
+_RATES = "at a low rate", "at a very low rate"
 _TAGS = {
     "adaptive": "the adaptive gradient",
     "large": "more than 65,536 scores",
@@ -45,9 +50,58 @@ def _features(case: Case) -> dict[str, bool]:
 
 
 def untested(any_case: Case, decided: Sequence[Case]) -> list[str]:
-    """The features that none of the decided cases has."""
+    """The features, the built-in families and the crossings with a size that none of the decided cases has."""
     tested = list(map(_features, decided))
-    return [name for name in _features(any_case) if not any(features[name] for features in tested)]
+    found = [name for name in _features(any_case) if not any(features[name] for features in tested)]
+    absent = {kind for kind, _ in BUILT_IN.values()} - {type(case.family).__name__ for case in decided}
+    found += sorted(kind for kind in absent if not any(name.startswith(kind) for name in found))
+    return found + [name for name in _uncrossed(decided) if name not in found]
+
+
+def _uncrossed(decided: Sequence[Case]) -> list[str]:
+    """Within the objectives that were tested. A crossing that some family met, and others did not, names those."""
+    objectives = {case.objective for case in decided}
+    met: dict[str, set[tuple[int, str, str]]] = defaultdict(set)
+    for case in decided:
+        met[_family_title(case)] |= _crossings(case)
+    by_any = set[tuple[int, str, str]]().union(*met.values())
+    found = []
+    for least in SIZE_CLASSES:
+        lacking = [
+            f"{objective} {how}"
+            for objective in OBJECTIVES
+            for how in (_ORDERS if objective == "aoc" else _ORDERS + _RATES)
+            if objective in objectives and (least, objective, how) not in by_any
+        ]
+        if not any(size >= least for size, *_ in by_any):
+            found.append(f"more than {least:,} scores")
+            break
+        if lacking:
+            found.append(f"with more than {least:,} scores: {', '.join(lacking)}")
+    if behind := [title for title, own in met.items() if own != by_any]:
+        found.append(f"every size with every objective, for {', '.join(behind)} (declare a family to test that)")
+    return found
+
+
+def _crossings(case: Case) -> set[tuple[int, str, str]]:
+    """Its size class and objective, with its order and with the kind of its rate."""
+    passed = [least for least in SIZE_CLASSES if case.scores.size > least]
+    if not passed:
+        return set()
+    steps = np.diff(case.scores)
+    hows = [_ORDERS[bool((steps >= 0).all() or (steps <= 0).all())]]
+    for rate in np.ravel(case.rate or []):
+        tail = min(rate, 1 - rate) if case.objective == "fpr_at_tpr" else rate
+        if tail <= LOW_RATE:
+            hows.append(_RATES[bool(tail <= VERY_LOW_RATE)])
+    return {(passed[-1], case.objective, how) for how in hows}
+
+
+def _family_title(case: Case) -> str:
+    family = case.family
+    if family.has_bandwidths:
+        return f"KDE ({family.bandwidth_rule}{'' if family.freezes_bandwidths else ', adaptive'})"
+    return type(family).__name__
 
 
 def needs(failures: Sequence[Reference], passes: Sequence[Reference]) -> list[str]:

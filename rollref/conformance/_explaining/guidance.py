@@ -1,7 +1,7 @@
 """Tell a port's author where to look: the thesis's label for a stage, and the plain function to compare with."""
 
 from .._cases.case import Case
-from .._judging.answer import BANDWIDTHS, GRADIENT, LOSS, THRESHOLDS, before
+from .._judging.answer import BANDWIDTHS, GRADIENT, INTERLEAVED, LOSS, STRIDED, THRESHOLDS, before
 from .placement import Failure
 from .recovery import can_recover, recover
 
@@ -16,6 +16,16 @@ STATE_GUIDANCE = [
     "Look for a cache whose key leaves something out, a value fixed when a shape is first compiled, or a buffer that "
     "is not cleared.",
 ]
+CALL_GUIDANCE = {
+    STRIDED: [
+        "The formulas are right on these cases. A model's `logits[:, 1]` has a stride of 2 and starts inside its "
+        "storage. Call `.contiguous()` before you hand a pointer to a kernel, or pass it the stride."
+    ],
+    INTERLEAVED: [
+        "The formulas are right on these cases. `(f(a) + f(b)).backward()` runs both forward passes first, so each "
+        "call must keep what its backward pass needs, and not leave it in a shared workspace."
+    ],
+}
 NO_ANSWER_GUIDANCE = ["The backend raised an exception or returned something else, so no stage could be judged."]
 
 

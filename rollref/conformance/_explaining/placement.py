@@ -23,6 +23,7 @@ from .recovery import can_recover, recover
 _SAMPLE = 3  # recoveries in each group of like failures, of which most must agree
 _ESTABLISHED = 3  # failures that show a stage to be wrong; one or two could be a coincidence
 _ESTABLISHED_SHARE = 0.1  # and so could this share of a family's: in some batches one stage can mimic another
+_CONVINCING = 5  # failures inferred into a hidden stage. Two free bandwidths can fit a few answers to tiny batches.
 # A threshold or a bandwidth that is off by some share of a width changes the gradient by about that share, and the
 # loss by that share of its change over a width. Effects this far out of step have another cause.
 _OUT_OF_STEP = 100
@@ -39,6 +40,9 @@ class Failure:
     mistake: Mistake | None = None  # the known one that explains it
 
     def __post_init__(self) -> None:
+        self.reopen()
+
+    def reopen(self) -> None:
         seen_at, answer = str(self.verdict.seen_at), self.comparison.answer
         malformed = answer.defect and answer.defect.stage == seen_at and not answer.defect.computed
         hidden = [] if malformed else [stage for stage in before(seen_at) if stage in answer.hidden]
@@ -64,8 +68,16 @@ def place(failures: Sequence[Failure], outcomes: Sequence[Outcome]) -> None:
     _by_pinned_cases(failures, outcomes)
 
 
-def settle(failures: Sequence[Failure]) -> None:
-    """Once nothing more can be learnt, take as right the bandwidths that a case gave."""
+def settle(failures: Sequence[Failure], asked: int) -> None:
+    """Once nothing more can be learnt, reopen what rests on too little, and take as right the bandwidths a case gave.
+
+    `asked` is the number of cases. A few inferences are enough only where they are much of the run.
+    """
+    placed = Counter(failure.stages[0] for failure in failures if failure.placed)
+    for failure in failures:
+        hidden = failure.placed and failure.stages[0] != failure.verdict.seen_at
+        if hidden and failure.inferred and placed[failure.stages[0]] < min(_CONVINCING, _ESTABLISHED_SHARE * asked):
+            failure.reopen()
     for failure in failures:
         if not failure.placed and failure.case.family.bandwidth_rule == "given":
             failure.stages = tuple(stage for stage in failure.stages if stage != BANDWIDTHS)

@@ -17,6 +17,17 @@ GRADIENT = "gradient"
 IN_ORDER = BANDWIDTHS, THRESHOLDS, LOSS, GRADIENT
 STATE = "state"  # no step of the computation, but an answer that depends on earlier calls
 KEYS = "loss", "grad", "thresholds", "bandwidths", "parameters"
+# The harder ways to call a framework's loss. Each is a tag that asks for it, and a heading in the report.
+STRIDED = "a strided view of the scores"
+INTERLEAVED = "another forward pass before the backward"
+
+
+class FrameworkAnswer(dict[str, Any]):
+    """An answer from `from_torch` or `from_jax`, which says in what harder ways its backend can call the loss."""
+
+    def __init__(self, values: dict[str, Any], harder_calls: tuple[str, ...]):
+        super().__init__(values)
+        self.harder_calls = harder_calls
 
 
 def before(stage: str) -> tuple[str, ...]:

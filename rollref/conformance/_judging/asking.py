@@ -34,6 +34,8 @@ class Outcome(NamedTuple):
     case: Case
     verdict: Verdict
     comparison: Comparison | None = None  # None if the backend gave no answer
+    harder_calls: tuple[str, ...] = ()  # the other ways in which the backend offers to be called
+    needs: str = ""  # the one of those without which this failure does not come
 
 
 class Examiner:
@@ -68,7 +70,9 @@ class Examiner:
         with np.errstate(all="ignore"):  # a wild answer may overflow on its way to failing
             comparison = Comparison(model, read_answer(values, model, limits), limits, Rounding(model, limits))
             try:
-                return Outcome(case, _allowing_running_sums(comparison), comparison)
+                return Outcome(
+                    case, _allowing_running_sums(comparison), comparison, getattr(returned, "harder_calls", ())
+                )
             except ValueError as error:  # a custom fit that cannot follow the tolerances
                 return Outcome(case, Verdict(UNDECIDED, f"cannot discriminate: {error}"))
 

@@ -1,0 +1,50 @@
+"""Custom kernels for PyTorch and JAX whose formulas are right, and which fail only as a training loop calls them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .port import Port
+
+WORKSPACE = {}
+
+
+def stages_of(values, case):
+    return Port(np.float64).stages(replace(case, scores=np.asarray(values, dtype=float)))
+
+
+def torch_kernel(ignores_strides=False, shares_a_workspace=False):
+    import torch
+
+    class Kernel(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, scores, case):
+            read = scores.as_strided(scores.shape, (1,)) if ignores_strides else scores
+            stages = stages_of(read.detach(), case)
+            ctx.kept = WORKSPACE if shares_a_workspace else {}
+            ctx.kept["grad"] = scores.new_tensor(stages["grad"])
+            return scores.new_tensor(stages["loss"])
+
+        @staticmethod
+        def backward(ctx, upstream):
+            return upstream * ctx.kept["grad"], None
+
+    return Kernel.apply
+
+
+def jax_kernel(shares_a_workspace=False):
+    import jax
+
+    def loss(scores, case):
+        kept = WORKSPACE if shares_a_workspace else {}
+
+        def forward(scores):
+            stages = stages_of(scores, case)
+            kept["grad"] = stages["grad"].astype(scores.dtype)
+            return jax.numpy.asarray(stages["loss"], scores.dtype), None
+
+        function = jax.custom_vjp(lambda scores: forward(scores)[0])
+        function.defvjp(forward, lambda _, upstream: (upstream * kept["grad"],))
+        return function(scores)
+
+    return loss
