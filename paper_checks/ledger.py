@@ -28,7 +28,6 @@ class Library(NamedTuple):
 SYMPY = Library("sympy", "SymPy", "proofs")
 FLINT = Library("flint", "python-flint", "proofs")
 JOBLIB = Library("joblib", "joblib", "experiments")
-TORCH = Library("torch", "PyTorch", "torch")
 
 
 class Picture(NamedTuple):

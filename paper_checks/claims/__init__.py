@@ -12,6 +12,7 @@ SECTIONS = (
     "bandwidth_freeze",
     "beyond",
     "theory",
+    "wide_limit",
     "functions",
     "bandwidth_in_training",
     "known_optimum",

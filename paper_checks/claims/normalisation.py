@@ -17,7 +17,7 @@ from ..batches import (
     random_batches,
 )
 from ..judging import SIX_DIGITS, SUMMED, agree, require
-from ..ledger import CONDITION, HOLDS, SAMPLES, WITNESS, Change, Table, claim
+from ..ledger import CONDITION, HOLDS, SAMPLES, WITNESS, Table, claim
 from .evidence import witness_table
 
 NORMALS = batch(normal_quantiles(200), normal_quantiles(200) + 2)
@@ -85,11 +85,8 @@ def sec_roll_numerical_stability__isj_loss() -> str:
     CONDITION,
     WITNESS,
     "Normalising makes ISJ's result independent of the model's overall scale.",
-    change=Change(
-        "The paragraph on ISJ after the proposition.",
-        "A reader takes that regime to be where ISJ scales with its input. That needs a class range of 12 or "
-        "more, which normalised scores rarely have.",
-    ),
+    note="It does not make ISJ scale with its input. That needs a class range of 12 or more, which normalised scores "
+    "rarely have.",
 )
 def sec_roll_numerical_stability__isj_regime() -> str:
     """Normalising puts ISJ in the one regime where it behaves consistently."""

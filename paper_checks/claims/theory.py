@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
+from scipy.stats import kstwo, lognorm, norm, uniform
 
 import rollref
 
@@ -67,6 +68,10 @@ def s8() -> str:
         exceeded.append(shares[:2].max() > 1)
         require(exceeded[-1] | (shares[2:] <= 1), "the FPR and the AOC keep their bounds where the CDFs do")
     require(0 < np.mean(exceeded) <= delta, "the bound is exceeded now and then, but no more often than delta")
+
+    # Kolmogorov's distribution is that of an empirical CDF's greatest error, and two classes have two chances to stray.
+    either_strays = 1 - kstwo.cdf(sampling_error(2000, delta), 2000) ** 2
+    require(0.9 * delta < either_strays <= delta, "the sampling term is exceeded with a probability of nearly delta")
 
     # Each part of the bound is needed. With no sampling noise and a fixed h, the smoothing term is most of it.
     n, quantiles = 10**5, normal_quantiles(10**5)
@@ -146,8 +151,9 @@ def s10() -> str:
     CONDITION,
     WITNESS,
     "It has none where smoothing changes the loss. Plain SGD then raises the weights' squared length by about "
-    "2 eta dL/d log(widen) a step, so the effective learning rate, eta over that squared length, falls as 1/t. Where "
-    "smoothing changes nothing, one can exist.",
+    "2 eta dL/d log(widen) a step. If the bandwidths are refitted at each step, that is constant, so the effective "
+    "learning rate, eta over that squared length, falls as 1/t. Under fixed bandwidths the growth dies away. Where "
+    "smoothing changes nothing, a stationary point can exist.",
 )
 def s10__stationary() -> str:
     """Our conjecture: under the frozen gradient, a linear scorer has no stationary point."""
@@ -158,6 +164,11 @@ def s10__stationary() -> str:
         lengths.append(w @ w)
     growth = 2 * eta * by_log_widen(Batch(x @ w, labels), 0.1)
     agree(np.diff(lengths[99::100]) / 100, growth, rel=0.01)
+    w, held, lengths = np.array([1.0, 0.0]), frozen(Batch(x[:, 0], labels).point(0.1)), []
+    for _ in range(300):
+        w = w - eta * Batch(x @ w, labels).point(0.1, held).grad @ x
+        lengths.append(w @ w)
+    require(lengths[-1] - lengths[-2] < growth / 2, "under fixed bandwidths the growth dies away")
     alike = batch([-1, 1], [-1, 1])
     agree(alike.scores @ alike.point(0.25, frozen(alike.point(0.25))).grad, 0, floor=1e-12)
     return (
@@ -203,7 +214,8 @@ def s11() -> tuple[str, Table]:
 
 @claim("S12", EMPIRICAL, EXPERIMENT)
 def s12() -> tuple[str, Table]:
-    """The threshold of a small batch misses its rate, in a direction that depends on the bandwidth rule."""
+    """The threshold of a small batch misses its rate, in a direction that depends on the bandwidth rule and on the
+    shape of the scores."""
     rng, rates, rows = np.random.default_rng(0), [0.05, 0.01], list[list[Any]]()
     for n in 7, 14, 52, 205, 820:
         samples = [batch(rng.normal(size=n), rng.normal(2, size=round(n / 4))) for _ in range(400)]
@@ -212,12 +224,26 @@ def s12() -> tuple[str, Table]:
     require(rows[0][2] > 3 * rates[1], "under ISJ, seven negatives miss an FPR of 0.01 several times over")
     require(rows[2][4] < rates[1] / 2, "under Silverman's rule, 52 negatives fall short of it")
     agree(rows[-1][1:3], rates, rel=SAMPLING)
+
+    def true_fprs(negatives: Any, n: int, rule: rollref.KDE) -> np.ndarray:
+        drawn = (
+            batch(negatives.rvs(n, random_state=rng), negatives.rvs(n // 4, random_state=rng) + 2 * negatives.std())
+            for _ in range(400)
+        )
+        return negatives.sf([sample.point(0.01, rule).thresholds[0] for sample in drawn])
+
+    skewed, flat = true_fprs(lognorm(1), 52, SILVERMAN).mean(), true_fprs(uniform(), 52, ISJ).mean()
+    require([skewed > 0.01, flat < 0.01], "on other shapes, both directions reverse")
+    low, high = np.quantile(true_fprs(norm(), 205, ISJ), [0.05, 0.95])
+    require([low < 0.005, high > 0.02], "with 2/FPR negatives, one batch's FPR can still be off by a factor of two")
     caption = (
         "The mean true FPR at a batch's threshold, for normal classes 2 apart with a fifth of the scores positive."
     )
     header = ["negatives", *(f"{rule}, asked for {rate}" for rule in ("ISJ", "Silverman") for rate in rates)]
     return (
         f"At FPR 0.01 with {rows[2][0]} negatives, the true one averages {rows[2][2]:.2g} under ISJ, and "
-        f"{rows[2][4]:.2g} under Silverman's rule.",
+        f"{rows[2][4]:.2g} under Silverman's rule, on normal scores. Both directions can reverse: Silverman's rule "
+        f"gives {skewed:.2g} on lognormal scores, and ISJ {flat:.1g} on uniform ones. With 205 normal negatives, nine "
+        f"true FPRs in ten lie between {low:.1g} and {high:.2g} under ISJ.",
         Table("small-batches", caption, header, rows, digits=2),
     )

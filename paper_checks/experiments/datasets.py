@@ -13,6 +13,7 @@ SOURCES = {
     "glass": [f"glass{k}" for k in (0, 1, 2, 4, 5, 6)],
     **{name: [name] for name in ("haberman", "new-thyroid1", "vehicle2", "wisconsin", "yeast3")},
 }
+LARGER = "magic", "htru2", "spambase", "satimage4", "letter-h", "page-blocks0"
 
 
 class Samples(NamedTuple):
@@ -22,20 +23,34 @@ class Samples(NamedTuple):
 
 @cache
 def _table(dataset: str) -> np.ndarray:
-    return np.loadtxt(Path(__file__).parents[1] / "data" / f"{dataset}.csv", delimiter=",", skiprows=1)
+    name = f"larger/{dataset}.csv.gz" if dataset in LARGER else f"{dataset}.csv"
+    return np.loadtxt(Path(__file__).parents[1] / "data" / name, delimiter=",", skiprows=1)
 
 
-def split(dataset: str, cuts: Sequence[float], rng: np.random.Generator) -> list[Samples]:
+@cache
+def _distinct_rows(dataset: str) -> tuple[np.ndarray, np.ndarray]:
+    """Where each distinct row of features first appears, and which of those each row is."""
+    _, first, which = np.unique(_table(dataset)[:, :-1], axis=0, return_index=True, return_inverse=True)
+    return first, which.ravel()
+
+
+def split(
+    dataset: str, cuts: Sequence[float], rng: np.random.Generator, *, keep_repeats: bool = False
+) -> list[Samples]:
     """Each class is shuffled, and cut at these shares of its length.
 
-    Features are standardised on the first part, and one that is constant there becomes 0.
+    Features are standardised on the first part, and one that is constant there becomes 0. With `keep_repeats`, rows
+    with the same features stay in one part, so no test row was also trained on. The shares are then of distinct rows.
     """
     table = _table(dataset)
-    features, labels, part = table[:, :-1], table[:, -1], np.zeros(len(table), int)
-    for members in np.flatnonzero(labels == 0), np.flatnonzero(labels == 1):
+    features, labels = table[:, :-1], table[:, -1]
+    first, which = _distinct_rows(dataset) if keep_repeats else 2 * (np.arange(len(table)),)
+    part = np.zeros(first.size, int)
+    for members in np.flatnonzero(labels[first] == 0), np.flatnonzero(labels[first] == 1):
         shuffled = rng.permutation(members)
         for cut in cuts:
             part[shuffled[round(cut * members.size) :]] += 1
+    part = part[which]
     training = features[part == 0]
     spread = np.where(np.ptp(training, axis=0) > 0, training.std(axis=0), np.inf)
     features = (features - training.mean(axis=0)) / spread

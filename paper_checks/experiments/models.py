@@ -1,4 +1,6 @@
-"""Two small models in NumPy, and the optimiser that moves them. With these, the experiments need no framework."""
+"""Three small models in NumPy, and the optimiser that moves them. With these, the experiments need no framework."""
+
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,6 +39,29 @@ class TanhNetwork:
         """The loss's gradient in the weights, from that in the scores."""
         inner = np.outer(grad, self.weights[2]) * (1 - self._hidden**2)
         return [self._x.T @ inner, inner.sum(axis=0), grad @ self._hidden, grad.sum(keepdims=True)]
+
+
+class ReLUNetwork:
+    """Hidden layers of these widths, with He's first weights. It has the methods of `TanhNetwork`."""
+
+    def __init__(self, inputs: int, widths: tuple[int, ...], rng: np.random.Generator):
+        self.weights: list[np.ndarray] = []
+        for fan_in, fan_out in pairwise((inputs, *widths, 1)):
+            self.weights += [rng.normal(0, (2 / fan_in) ** 0.5, (fan_in, fan_out)), np.zeros(fan_out)]
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        self._inputs = [x]
+        for matrix, bias in zip(self.weights[:-2:2], self.weights[1:-2:2], strict=True):
+            self._inputs.append(np.maximum(self._inputs[-1] @ matrix + bias, 0))
+        return (self._inputs[-1] @ self.weights[-2] + self.weights[-1]).ravel()
+
+    def slopes(self, grad: np.ndarray) -> list[np.ndarray]:
+        found: list[np.ndarray] = []
+        by_output = grad[:, None]
+        for x, matrix in zip(self._inputs[::-1], self.weights[-2::-2], strict=True):
+            found = [x.T @ by_output, by_output.sum(axis=0), *found]
+            by_output = (by_output @ matrix.T) * (x > 0)
+        return found
 
 
 class Linear:

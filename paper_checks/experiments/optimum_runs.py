@@ -7,16 +7,14 @@ import numpy as np
 
 import rollref
 
-from . import metrics, optimum_design as design
+from . import metrics, optimum_design as design, rivals
+from .correction import correction
 from .datasets import Samples
 from .models import Adam, Linear
 from .optimum_design import Arm, Setting
 from .problems import DIMENSIONS, draw
-from .rivals import RIVALS
 
-_SCHEDULE = rollref.StepSchedule()  # by steps here, which for the whole sample are epochs
-_MANUALS_SCHEDULE = rollref.StepSchedule(initial=8, every=design.STEPS // 5)  # halved after each fifth of training
-_UNIT_TEMPERATURE = 0.5**0.5  # two such bandwidths add up to a temperature of 1 (S9)
+Bandwidths = tuple[float, float]
 
 
 class Run(NamedTuple):
@@ -24,23 +22,21 @@ class Run(NamedTuple):
     regret: float
     validation: float
     wrong_mass: float  # the share of the gradient's absolute mass that has the wrong sign, averaged over steps
-    wrong_entries: float
 
 
-def candidates(setting: Setting, arm: Arm, seed: int, powers: Sequence[int], steps: int) -> list[Run]:
-    """A run from the random start for each power, and then one from the class means."""
+def candidates(setting: Setting, arm: Arm, seed: int, powers: Sequence[int | None], steps: int) -> list[Run]:
+    """A run from the random start for each power, and for None one from the class means."""
     problem, rng = draw(setting.kind, np.random.default_rng([seed, 0])), np.random.default_rng([seed, 1])
     data, held_out = problem.sample(design.SAMPLES, rng), problem.sample(design.SAMPLES, rng)
     random, means = rng.normal(size=DIMENSIONS), data.x[data.y == 1].mean(axis=0) - data.x[data.y == 0].mean(axis=0)
 
     runs, best = [], problem.best(setting.fpr)
-    for power in *powers, None:
+    for power in powers:
         start = means if power is None else random
         model = Linear(start / np.linalg.norm(start))
-        wrong_signs = _train(model, data, setting.fpr, arm, power or 0, steps)
-        scored = model.scores(held_out.x), held_out.y
-        validation = metrics.tpr_at(setting.fpr, *scored) if setting.fpr else metrics.auc(*scored)
-        runs.append(Run(power, best - problem.metric(model.weights[0], setting.fpr), validation, *wrong_signs))
+        wrong_mass = _train(model, data, setting.fpr, arm, power or 0, steps)
+        validation = metrics.tpr_at(setting.fpr, model.scores(held_out.x), held_out.y)
+        runs.append(Run(power, best - problem.metric(model.weights[0], setting.fpr), validation, wrong_mass))
     return runs
 
 
@@ -49,29 +45,63 @@ def kept(runs: Sequence[Run]) -> Run:
     return max(runs, key=lambda run: (run.validation, -abs(0.5 if run.power is None else run.power)))
 
 
-def _train(model: Linear, data: Samples, fpr: float | None, arm: Arm, power: int, steps: int) -> list[float]:
-    """Returns the shares of the gradient's mass and of its entries that had the wrong sign."""
-    learning_rate = design.LEARNING_RATE * (1 if arm.tunes_weight else design.RATE_STEP**power)
-    positive_weight = design.WEIGHT_STEP**power if arm.tunes_weight else 1.0
-    optimiser, wrong_signs, right_sign = Adam(model.weights, learning_rate), [], 1 - 2 * data.y
+def _train(model: Linear, data: Samples, fpr: float, arm: Arm, power: int, steps: int) -> float:
+    """Returns the mean share of the gradient's mass that had the wrong sign."""
+    tunes_weight = arm.loss == design.ENTROPY
+    optimiser = Adam(model.weights, design.LEARNING_RATE * (1 if tunes_weight else design.RATE_STEP**power))
+    positive_weight = design.WEIGHT_STEP**power if tunes_weight else 1.0
+    starting, wrong_masses = by_isj(model.scores(data.x), data.y), []
     for step in range(steps):
-        grad = _gradient(model.scores(data.x), data.y, fpr, arm, step, positive_weight)
+        grad = gradient(model.scores(data.x), data.y, fpr, arm, widening(arm, step), starting, positive_weight)
         optimiser.step(model.slopes(grad))
-        backwards, mass = grad * right_sign < 0, np.abs(grad)
-        wrong_signs.append((mass @ backwards / (mass.sum() or 1), backwards.mean()))
-    return np.mean(wrong_signs, axis=0).tolist()
+        mass = np.abs(grad)
+        wrong_masses.append(mass @ _has_wrong_sign(grad, data.y) / (mass.sum() or 1))
+    return float(np.mean(wrong_masses))
 
 
-def _gradient(
-    scores: np.ndarray, labels: np.ndarray, fpr: float | None, arm: Arm, step: int, positive_weight: float
+def widening(arm: Arm, step: int) -> float:
+    """From 32 this is the thesis's schedule, by steps, which for the whole sample are epochs."""
+    narrowings = min(2 * design.NARROWINGS * step // design.STEPS, design.NARROWINGS)
+    return arm.widen ** (1 - narrowings / design.NARROWINGS)
+
+
+def by_isj(scores: np.ndarray, labels: np.ndarray) -> Bandwidths:
+    negative, positive = rollref.tpr_at_fpr_loss(scores, labels, 0.5, family=rollref.KDE("isj")).fits
+    return negative.bandwidth, positive.bandwidth
+
+
+def gradient(
+    scores: np.ndarray,
+    labels: np.ndarray,
+    fpr: float,
+    arm: Arm,
+    widen: float,
+    starting: Bandwidths,
+    positive_weight: float = 1.0,
 ) -> np.ndarray:
-    widen = _SCHEDULE(step) if arm.scheduled else 1.0
-    if arm.loss == design.MODULE:
-        return rollref.roll_loss(scores, labels, fpr=fpr, family=rollref.KDE(widen=_MANUALS_SCHEDULE(step))).grad
     if arm.loss == design.ROLL:
-        family = rollref.KDE("isj" if arm.following else _UNIT_TEMPERATURE, widen=widen, gradient=arm.gradient)
-        if fpr:
-            return rollref.tpr_at_fpr_loss(scores, labels, fpr, family=family).grad
-        return rollref.aoc_loss(scores, labels, family=family).grad
-    temperature = widen * (1.06 * scores.std() * scores.size**-0.2 if arm.following else 1.0)
-    return RIVALS[arm.loss].gradient(scores / temperature, labels, fpr or 1.0, positive_weight) / temperature
+        return _rolls_gradient(scores, labels, fpr, arm, widen, starting)
+    temperature = widen * np.hypot(*(by_isj(scores, labels) if arm.following else starting))
+    if arm.loss == design.TOP:
+        return rivals.top_negatives(scores / temperature, labels, fpr) / temperature
+    return rivals.cross_entropy(scores / temperature, labels, positive_weight) / temperature
+
+
+def _rolls_gradient(
+    scores: np.ndarray, labels: np.ndarray, fpr: float, arm: Arm, widen: float, starting: Bandwidths
+) -> np.ndarray:
+    kind = "adaptive" if arm.gradient in (design.ADAPTIVE, design.ZEROED) else "frozen"
+    family = rollref.KDE("isj" if arm.following else starting, widen=widen, gradient=kind)
+    result = rollref.tpr_at_fpr_loss(scores, labels, fpr, family=family)
+    if arm.gradient == design.RATIO:
+        return result.grad + correction(result).ratio
+    if arm.gradient == design.WIDTH:
+        return result.grad + correction(result).width
+    if arm.gradient == design.ZEROED:
+        return np.where(_has_wrong_sign(result.grad, labels), 0, result.grad)
+    return result.grad
+
+
+def _has_wrong_sign(grad: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Descent would raise such a negative, or lower such a positive."""
+    return grad * (1 - 2 * labels) < 0

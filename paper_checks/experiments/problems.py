@@ -40,18 +40,15 @@ class Problem(NamedTuple):
             points[members, :2] += means[rng.choice(weights.size, members.sum(), p=weights)]
         return Samples(points, labels)
 
-    def best(self, fpr: float | None) -> float:
+    def best(self, fpr: float) -> float:
         """The most that a linear scorer can have. The search may leave the plane, in case that noise should help."""
         start = max(map(_in_the_plane, _ANGLES), key=lambda direction: self.metric(direction, fpr))
         options = {"xatol": 1e-6, "fatol": 1e-10}
         return -minimize(lambda u: -self.metric(u, fpr), np.r_[start, 0.1], method="Nelder-Mead", options=options).fun
 
-    def metric(self, direction: np.ndarray, fpr: float | None) -> float:
-        """The true TPR at `fpr` of the scorer direction . x, or with None its AUC."""
+    def metric(self, direction: np.ndarray, fpr: float) -> float:
+        """The true TPR at `fpr` of the scorer direction . x."""
         unit, negatives, positives = direction / np.linalg.norm(direction), self.negatives, self.positives
-        if fpr is None:
-            leads = np.subtract.outer(positives.means @ unit[:2], negatives.means @ unit[:2])
-            return float(positives.weights @ ndtr(leads / np.sqrt(2)) @ negatives.weights)
         return positives.above(brentq(lambda t: negatives.above(t, unit) - fpr, -_REACH, _REACH), unit)
 
 
@@ -66,7 +63,7 @@ def _mixture(weights: list[float], means: list) -> Mixture:
 def draw(kind: str, rng: np.random.Generator) -> Problem:
     """A problem of one of the kinds in `optimum_design`."""
     plain = _mixture([1], [[0, 0]])
-    if kind == "pilot":
+    if kind == "trap":
         return Problem(plain, _mixture([0.7, 0.3], [[3, 0], [-4, 3]]))
     if kind == "control":
         return Problem(plain, _mixture([1], [[rng.uniform(1, 3), 0]]))

@@ -1,55 +1,74 @@
-"""The design of the runs under the thesis's own protocol, fixed before they ran. Only their running time was piloted.
+"""The design of the experiment on real data, fixed before it ran on these seeds.
 
-As its public code does: thirds for training, validation and test; three ReLU layers as wide as the input, with dropout
-0.1; batches of 256; RMSprop at 1e-3, halved every 50 epochs; widening from 32, halved every 20 epochs; early stopping
-on the validation loss; and label noise that flips 5, 10 or 20% of the training and validation labels.
+Six public data sets of 4,600 to 20,000 rows are each split into a half for training, a quarter for validation and a
+quarter for the test. Classes are split apart, repeated rows stay in one part, and features are standardised. A network
+with two hidden layers of 32 ReLUs is trained for the TPR at FPR 0.01, or for the AUC. It takes 1,000 steps of Adam on
+stratified batches of 512. Every 25 steps the target metric is taken on the validation data, and the best step's
+weights are scored on the test data. A seed fixes the split, the first weights and the batches, so arms are paired.
 
-We depart from it in that the split is shuffled and stratified, and the noise flips that share of each class. These are
-our own choices, where we do not know the thesis's: features are standardised; a run has at most 200 epochs, and stops
-after 60 with no better validation loss; that loss is taken without widening, so that epochs can be compared; the best
-epoch's weights are scored; and the rivals weigh the classes equally. Nothing is tuned. The ROLL arms have the
-thesis's "isj", except that "ROLLLoss" is that module with its defaults, and so has no scheduler.
+Four arms are settings of `ROLLLoss`. They run through `rollref.roll_loss`, which is the same loss without PyTorch.
 
-Each of the seven sources gets six seeds, and those of glass go round its six data sets. A seed fixes the split, the
-flipped labels, the first weights, the dropout and the batches, so arms are paired.
+- "ROLLLoss" is the default.
+- "scheduled" widens from 32, as the thesis does, and halves after each tenth of the run, so that it is 1 from halfway.
+- "adaptive" has the adaptive gradient.
+- "standardised" divides the scores by their own standard deviation, and differentiates that.
 
-A comparison is scored on its ROLL objective's own test metric: AUC for the AOC loss, and TPR at FPR 0.05 for the TPR
-loss. Differences are averaged within a source. The interval is Student's 95% across the sources, with Holm's
-correction over all of `COMPARISONS`.
+The rivals are cross-entropy, plain and with the two classes weighted alike, and the pairwise sigmoid loss on the top
+negatives. Those are the highest 1% for the TPR, and all for the AUC. Its temperature is the one that S9 equates with
+the default's bandwidths on the same batch. The default and both cross-entropies also run with 10% of each class's
+training and validation labels flipped.
+
+All arms have the same steps, the same stopping and the same choice of four learning rates. `grid_pilot` chose one for
+each arm and metric, by the mean validation metric over the six sets, on other seeds. It used no test data, but
+we saw its validation figures before we fixed the number of seeds, which the running time decided.
+
+Each of `COMPARISONS` gives a paired difference for each data set and metric, with Student's 95% interval over the
+seeds. That covers the split and the training, and not the drawing of the data set itself. Holm's correction is over a
+comparison's twelve differences. One that is not clear is "small" if its interval lies within 0.02 of a TPR or 0.005 of
+an AUC, and else "not resolved".
+
+What would change the advice, counting clear differences only:
+
+1. The training guide's first recipe is for the TPR. It takes the setting with the most wins less losses against the
+   default, if that is at least 2. Otherwise it is the default.
+2. `ROLLLoss`'s default changes to a setting that beats it on at least three sets in one metric, and loses to it on none
+   in either. The schedule cannot be a default, since it needs the run's length.
+3. For each metric, we recommend ROLL if the recipe beats weighted cross-entropy on at least three sets and loses on
+   none. If it wins no more often than it loses, we say that cross-entropy is as good. Otherwise we say to try both.
 """
 
 from typing import NamedTuple
 
-from .rivals import RIVALS
+SEEDS = range(8000, 8016)
+CUTS = 1 / 2, 3 / 4
+WIDTHS, BATCH_SIZE = (32, 32), 512
+STEPS, VALIDATED_EVERY = 1000, 25
+LEARNING_RATES = 0.003, 0.01, 0.03, 0.1
+FPR, NOISE = 0.01, 0.1
 
-SEEDS = range(5000, 5006)
-CUTS = 1 / 3, 2 / 3
-LAYERS, DROPOUT, BATCH_SIZE = 3, 0.1, 256
-LEARNING_RATE, HALVED_EVERY = 1e-3, 50
-EPOCHS, PATIENCE = 200, 60
-FPR = 0.05
-NOISES = 0.05, 0.1, 0.2
+METRICS = TPR, AUC = f"TPR at FPR {FPR}", "AUC"
+USEFUL = {TPR: 0.02, AUC: 0.005}
+SETTINGS = DEFAULT, SCHEDULED, ADAPTIVE, STANDARDISED = "ROLLLoss", "scheduled", "adaptive", "standardised"
+RIVALS = WEIGHTED, PLAIN, TOP = "weighted cross-entropy", "plain cross-entropy", "top negatives"
 
-AOC, POINT = "AOC", "TPR"
-UNDER_NOISE = "cross-entropy", "sigmoid"  # the rivals that also meet the noise
+# For the TPR, and for the AUC.
+LEARNING_RATE = {
+    DEFAULT: (0.01, 0.03),
+    SCHEDULED: (0.003, 0.003),
+    ADAPTIVE: (0.01, 0.03),
+    STANDARDISED: (0.01, 0.03),
+    WEIGHTED: (0.03, 0.03),
+    PLAIN: (0.03, 0.03),
+    TOP: (0.03, 0.03),
+}
 
 
 class Arm(NamedTuple):
-    objective: str  # ROLL's, or a key of RIVALS
+    loss: str
     noise: float = 0.0
-    scheduled: bool = True
-    gradient: str = "frozen"
-    module: bool = False  # ROLLLoss
 
     def __str__(self) -> str:
-        words = [self.objective, "ROLLLoss"] if self.module else [self.objective]
-        if self.gradient != "frozen":
-            words.append(self.gradient)
-        if not self.scheduled:
-            words.append("no scheduler")
-        if self.noise:
-            words.append(f"{self.noise:.0%} noise")
-        return ", ".join(words)
+        return f"{self.loss}, {self.noise:.0%} noise" if self.noise else self.loss
 
 
 class Comparison(NamedTuple):
@@ -59,16 +78,10 @@ class Comparison(NamedTuple):
     second: Arm
 
 
-def _comparisons(objective: str) -> list[Comparison]:
-    thesis = Arm(objective)
-    return [
-        *(Comparison(thesis, Arm(rival)) for rival in RIVALS),
-        *(Comparison(Arm(objective, noise), Arm(rival, noise)) for rival in UNDER_NOISE for noise in NOISES),
-        Comparison(thesis._replace(module=True), thesis),
-        Comparison(thesis, thesis._replace(scheduled=False)),
-        Comparison(thesis, thesis._replace(gradient="adaptive")),
-    ]
-
-
-COMPARISONS = [*_comparisons(AOC), *_comparisons(POINT)]
-ARMS = sorted({arm for comparison in COMPARISONS for arm in comparison})
+COMPARISONS = [
+    *(Comparison(Arm(setting), Arm(WEIGHTED)) for setting in SETTINGS),
+    *(Comparison(Arm(setting), Arm(DEFAULT)) for setting in SETTINGS[1:]),
+    *(Comparison(Arm(DEFAULT), Arm(rival)) for rival in (PLAIN, TOP)),
+    *(Comparison(Arm(DEFAULT, NOISE), Arm(rival, NOISE)) for rival in (WEIGHTED, PLAIN)),
+]
+ARMS = list(dict.fromkeys(arm for comparison in COMPARISONS for arm in comparison))

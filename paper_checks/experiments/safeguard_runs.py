@@ -11,7 +11,7 @@ import rollref
 from . import metrics
 from .datasets import split
 from .models import Adam, TanhNetwork
-from .rivals import RIVALS
+from .rivals import cross_entropy
 from .training import epochs
 
 LEARNING_RATE, TRAINING_SHARE = 3e-3, 0.7
@@ -41,7 +41,7 @@ def train(dataset: str, objective: str, scheduled: bool, seed: int, batch_size: 
     def take_step(rows: Any, epoch: int) -> None:
         scores = model.scores(x[rows])
         if objective == "cross-entropy":
-            grad = RIVALS[objective].gradient(scores, y[rows], fpr=1)
+            grad = cross_entropy(scores, y[rows])
         else:
             family = rollref.KDE("isj", widen=_SCHEDULE(epoch) if scheduled else 1.0)
             result = OBJECTIVES[objective](scores, y[rows], family=family)

@@ -1,5 +1,6 @@
 """Intervals for paired differences, and the correction for making many."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy import stats
 
 LEVEL = 0.05
 POWER = 0.8
-USEFUL = 0.02  # of a TPR or an AUC: the least difference for which we would change a loss
+USEFUL = 0.02  # of a TPR: the least difference for which we would change a loss
 
 
 class Interval(NamedTuple):
@@ -38,10 +39,10 @@ def holm(p: np.ndarray) -> np.ndarray:
     return rejected
 
 
-def verdicts(intervals: list[Interval]) -> list[str]:
+def verdicts(intervals: list[Interval], useful: Sequence[float] | float = USEFUL) -> list[str]:
     """ "clear" if it survives Holm's correction for all of them; else "small" if it rules out a useful effect."""
     survives = holm(np.array([found.p for found in intervals]))
     return [
-        "clear" if kept else "small" if abs(found.mean) + found.half < USEFUL else "not resolved"
-        for found, kept in zip(intervals, survives, strict=True)
+        "clear" if kept else "small" if abs(found.mean) + found.half < least else "not resolved"
+        for found, kept, least in zip(intervals, survives, np.broadcast_to(useful, len(intervals)), strict=True)
     ]

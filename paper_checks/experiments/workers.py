@@ -38,5 +38,5 @@ def run_all(function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], title: 
 def _source_digest() -> str:
     """Of all the code and data behind a run, so that no stale result is ever found."""
     here = Path(__file__).parent
-    files = [*Path(rollref.__file__).parent.rglob("*.py"), *here.glob("*.py"), *here.with_name("data").glob("*.csv")]
+    files = [*Path(rollref.__file__).parent.rglob("*.py"), *here.glob("*.py"), *here.with_name("data").rglob("*.csv*")]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()[:16]

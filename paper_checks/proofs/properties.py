@@ -1,11 +1,12 @@
 """Proofs of the structural properties: balance, normalisation, signs and locality."""
 
+import math
 from typing import Any
 
 import rollref
 from rollref import equations
 
-from ..batches import SILVERMAN, W, batch, given
+from ..batches import SILVERMAN, W, batch, given, loss_named
 from ..judging import SOLVED, agree
 from .recording import IMPLICIT, proof
 
@@ -159,3 +160,48 @@ def inflation() -> None:
     wanted = -slope(values | {tau: result.thresholds[0], B0.v: 1 / h[0], B1.v: 1 / h[1]})
     plain = equations.loss_and_grad(*W, "tpr_at_fpr", 0.25, family=SILVERMAN)[1]
     agree([W.scores @ result.grad, W.scores @ plain], wanted, rel=SOLVED)
+
+
+@proof(
+    "S13",
+    assumes=f"a fixed ratio of the bandwidths, and {IMPLICIT}",
+    rejects="h0 and h1 swapped, and a limit of 1 - alpha",
+)
+def wide_kernels() -> None:
+    """In powers of 1/widen, each point loss starts with S13's two terms. At the rates alpha and 1 - alpha, the first
+    terms add up to 1, which gives the AOC's limit."""
+    import sympy as sp
+
+    from ..claims import wide_limit
+    from .algebra import prove
+    from .symbols import B0, B1, along, evaluator, sigma, tau, threshold_moves
+
+    epsilon, log_odds = sp.symbols("epsilon lambda", real=True)
+
+    def sigmoid(x: Expr) -> Expr:
+        return sigma(x, 1)
+
+    # Widening by 1/epsilon is scaling the scores and tau by epsilon.
+    cdfs = [own.moved(own.cdf, lambda x: epsilon * x) for own in (B0, B1)]
+    for objective, held, sign in ("tpr_at_fpr", 0, 1), ("fpr_at_tpr", 1, -1):
+        h_fixed, h_measured = 1 / (B0, B1)[held].v, 1 / (B0, B1)[1 - held].v
+        loss = 1 - cdfs[0] if held else cdfs[1]
+        at_the_limit = {epsilon: 0, tau: sign * log_odds * h_fixed}
+        prove(cdfs[held].subs(at_the_limit), sigmoid(sign * log_odds), wrong=sigmoid(-sign * log_odds))  # 1 - the rate
+
+        leading = wide_limit.limit(log_odds, h_fixed, h_measured, sigmoid)
+        for wrong in sigmoid(log_odds * h_measured / h_fixed), sigmoid(log_odds):
+            prove(loss.subs(at_the_limit), leading, wrong=wrong)
+        prove(leading + leading.subs(log_odds, -log_odds), 1, wrong=2 * leading)
+        following = wide_limit.next_term(leading, B1.mean - B0.mean, h_measured)
+        slope = along(loss, {epsilon: 1, tau: threshold_moves(cdfs[held], {epsilon: 1})})
+        prove(slope.subs(at_the_limit), following, wrong=-following)
+
+        # The frozen gradient is that of the second term.
+        widen, family = 1e8, rollref.KDE((0.5, 0.8), widen=1e8)
+        values = B0.given(W.split(W.scores)[0], 0) | B1.given(W.split(W.scores)[1], 0)
+        values |= {B0.v: 1 / 0.5, B1.v: 1 / 0.8, log_odds: sign * math.log(3)}  # a rate of 1/4
+        fast = loss_named(*W, objective, 0.25, family)
+        for value, grad in (fast.loss, fast.grad), equations.loss_and_grad(*W, objective, 0.25, family=family)[:2]:
+            agree(value, evaluator(leading)(values))
+            agree([widen * grad[0], widen * grad[3]], [evaluator(following.diff(own.s))(values) for own in (B0, B1)])

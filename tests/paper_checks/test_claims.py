@@ -8,10 +8,11 @@ import sys
 import numpy as np
 import pytest
 from samples import ROOT, python
+from scipy.special import expit
 
 import rollref
 from paper_checks.__main__ import main
-from paper_checks.claims import labels, theory
+from paper_checks.claims import labels, theory, wide_limit
 from paper_checks.ledger import Outcome, Table
 from paper_checks.reporting.latex import latex_table
 from paper_checks.reporting.markdown import markdown_table
@@ -208,11 +209,18 @@ def test_a_wrong_setting_contradicts_its_claim(monkeypatch, claims, target, wron
     ("name", "wrong"),
     [
         ("cdf_bound", lambda n, delta, h: theory.sampling_error(n, delta)),
+        ("sampling_error", lambda n, delta: np.sqrt(np.log(2 / delta) / (2 * n))),
         ("aoc_bound", lambda e0, e1: (e0 + e1) / 2),
         ("true_aoc", lambda gap, real=theory.true_aoc: real(gap) + 0.1 * (gap > 0)),
         ("true_aoc", lambda gap, real=theory.true_aoc: real(gap) - 0.1 * (gap > 0)),
     ],
-    ids=["no smoothing term", "the AOC's bound halved", "a true AOC too high", "a true AOC too low"],
+    ids=[
+        "no smoothing term",
+        "one class's delta",
+        "the AOC's bound halved",
+        "a true AOC too high",
+        "a true AOC too low",
+    ],
 )
 @pytest.mark.exhaustive
 def test_a_wrong_bound_contradicts_consistency(monkeypatch, claims, name, wrong):
@@ -225,3 +233,17 @@ def test_a_wrong_bound_contradicts_consistency(monkeypatch, claims, name, wrong)
 def test_a_scaled_gradient_contradicts_the_quadratures_error(monkeypatch, claims, scaled):
     alter_gradients(monkeypatch, lambda grad: 0.9 * grad, scaled)
     assert contradicted(claims("S11")) == {"S11"}
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong"),
+    [
+        ("limit", lambda log_odds, fixed, measured, sigmoid=expit: sigmoid(log_odds * measured / fixed)),
+        ("limit", lambda log_odds, fixed, measured, sigmoid=expit: sigmoid(log_odds)),
+        ("next_term", lambda leading, gap, measured: -leading * gap / measured),
+    ],
+    ids=["h0 and h1 swapped", "a limit of 1 - alpha", "a wrong slope"],
+)
+def test_a_wrong_wide_limit_contradicts_its_check_and_its_proof(monkeypatch, claims, name, wrong):
+    monkeypatch.setattr(wide_limit, name, wrong)
+    assert contradicted(claims("S13")) == {"S13", "S13/proof"}

@@ -1,7 +1,7 @@
 """The experiments' machinery. Their results are in docs/experiments.md."""
 
 import json
-from importlib.util import find_spec
+from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import assert_near, differences, join
 from scipy import special, stats
 
+import rollref
 from paper_checks.__main__ import main
 from paper_checks.claims import bandwidth_in_training, known_optimum, protocol
 from paper_checks.experiments import (
@@ -20,7 +21,7 @@ from paper_checks.experiments import (
     optimum_runs,
     problems,
     protocol_design,
-    rivals,
+    protocol_runs,
     statistics,
     training,
     workers,
@@ -28,7 +29,12 @@ from paper_checks.experiments import (
 
 
 @pytest.mark.parametrize(
-    "make", [lambda rng: models.TanhNetwork(3, rng), lambda rng: models.Linear(rng.normal(size=3))]
+    "make",
+    [
+        lambda rng: models.TanhNetwork(3, rng),
+        lambda rng: models.Linear(rng.normal(size=3)),
+        lambda rng: models.ReLUNetwork(3, (7, 6), rng),
+    ],
 )
 def test_the_models_backward_passes(make):
     rng = np.random.default_rng(0)
@@ -64,8 +70,19 @@ def test_a_feature_that_is_constant_in_training_is_left_out():
 
 
 def test_thirds_of_each_class():
-    parts = datasets.split("glass5", protocol_design.CUTS, np.random.default_rng(0))
+    parts = datasets.split("glass5", [1 / 3, 2 / 3], np.random.default_rng(0))
     assert [(part.y.size, part.y.sum()) for part in parts] == [(71, 3), (72, 3), (71, 3)]
+
+
+@pytest.mark.parametrize("dataset", ["spambase", "letter-h"])
+def test_no_repeated_row_is_in_two_parts(dataset):
+    def shared(**options):
+        first, *others = datasets.split(dataset, protocol_design.CUTS, np.random.default_rng(0), **options)
+        assert first.y.size / sum(part.y.size for part in others) == pytest.approx(1, abs=0.06)
+        return {*map(bytes, first.x)} & {bytes(row) for part in others for row in part.x}
+
+    assert shared()
+    assert not shared(keep_repeats=True)
 
 
 def test_noise_flips_a_tenth_of_each_class():
@@ -96,13 +113,13 @@ def test_an_interval_that_holds_a_useful_effect_is_not_resolved():
     assert statistics.verdicts(found) == ["clear", "small", "not resolved"]
 
 
-@pytest.mark.parametrize("kind", ["pilot", "random", "hard negatives"])
-@pytest.mark.parametrize("fpr", [0.05, None])
+@pytest.mark.parametrize("kind", ["trap", "random", "hard negatives"])
+@pytest.mark.parametrize("fpr", [0.05, 0.3])
 def test_the_true_metric_is_a_large_samples_and_no_direction_beats_the_best(kind, fpr):
     rng = np.random.default_rng(0)
     problem = problems.draw(kind, rng)
     (x, y), w = problem.sample(200_000, rng), np.array([1, -0.3, 0.2, 0, 0.1])
-    sampled = metrics.tpr_at(fpr, x @ w, y) if fpr else metrics.auc(x @ w, y)
+    sampled = metrics.tpr_at(fpr, x @ w, y)
     assert sampled == pytest.approx(problem.metric(w, fpr), abs=0.01)
     assert max(problem.metric(w, fpr) for w in rng.normal(size=(200, 5))) < problem.best(fpr)
 
@@ -110,33 +127,78 @@ def test_the_true_metric_is_a_large_samples_and_no_direction_beats_the_best(kind
 def test_the_controls_optimum_has_a_closed_form():
     control = problems.draw("control", np.random.default_rng(0))
     apart = control.positives.means[0, 0]
-    wanted = special.ndtr([apart + special.ndtri(0.05), apart / 2**0.5])
-    assert_allclose([control.best(0.05), control.best(None)], wanted, rtol=1e-8)
+    assert_allclose(control.best(0.05), special.ndtr(apart + special.ndtri(0.05)), rtol=1e-8)
 
 
-@pytest.mark.parametrize("name", rivals.RIVALS)
-def test_a_rivals_gradient_is_that_of_its_loss_in_the_protocol(name):
+@pytest.mark.parametrize("name", [*protocol_design.SETTINGS, *protocol_design.RIVALS])
+@pytest.mark.parametrize("metric", protocol_design.METRICS)
+def test_each_arms_gradient_on_real_data_is_pytorchs(name, metric):
     torch = pytest.importorskip("torch")
-    from paper_checks.experiments.protocol_runs import rival_loss
+    from rollref.torch import ROLLLoss
 
-    rival, values, labels = rivals.RIVALS[name], 3 * np.random.default_rng(0).normal(size=100), np.arange(100) < 20
-    scores = torch.tensor(values, requires_grad=True)
-    rival_loss(rival, scores[~labels], scores[labels]).backward()
-    assert_near(rival.gradient(values, labels, protocol_design.FPR), scores.grad.numpy(), rel=2e-3)
+    labels = torch.arange(400) < 100
+    values = 3 * np.random.default_rng(0).normal(size=400) + 4 * labels.numpy()
+    s, fpr, entropy = (
+        torch.tensor(values, requires_grad=True),
+        0.01 if "TPR" in metric else None,
+        torch.nn.functional.softplus,
+    )
+    temperature = np.hypot(*rollref.roll_loss(values, labels, fpr=fpr).bandwidths)
+    losses = {
+        "ROLLLoss": lambda: ROLLLoss(fpr=fpr)(s, labels),
+        "scheduled": lambda: ROLLLoss(fpr=fpr, family=rollref.KDE(widen=4))(s, labels),
+        "adaptive": lambda: ROLLLoss(fpr=fpr, family=rollref.KDE(gradient="adaptive"))(s, labels),
+        "standardised": lambda: ROLLLoss(fpr=fpr)(s / s.std(correction=0), labels),
+        "weighted cross-entropy": lambda: (entropy(s[~labels]).mean() + entropy(-s[labels]).mean()) / 2,
+        "plain cross-entropy": lambda: entropy(s.where(~labels, -s)).mean(),
+        "top negatives": lambda: (
+            ((s[~labels].topk(3 if fpr else 300).values[:, None] - s[labels]) / temperature).sigmoid().mean()
+        ),
+    }
+    losses[name]().backward()
+    assert_near(protocol_runs.gradient(name, metric, values, labels.numpy() * 1.0, 4), s.grad.numpy(), rel=1e-6)
 
 
 def test_a_regret_is_small_where_the_model_is_right():
     control = optimum_design.Setting("control")
-    for arm in optimum_design.CROSS_ENTROPY, optimum_design.THESIS, optimum_design.ROLL_LOSS:
+    for arm in optimum_design.CROSS_ENTROPY, optimum_design.THESIS, optimum_design.TOP_NEGATIVES:
         untuned = optimum_runs.candidates(control, arm, seed=0, powers=[0], steps=optimum_design.STEPS)[0]
         assert 0 < untuned.regret < 0.02
 
 
-def test_the_rivals_following_width_is_the_thesiss_rule_times_the_schedule():
-    scores, labels = np.random.default_rng(0).normal(size=100) * 7, np.arange(100) < 20
-    temperature, top = 1.06 * scores.std() * 100**-0.2 * 16, np.argsort(np.where(labels, -np.inf, scores))[-4:]
-    wanted = differences(lambda s: special.expit((s[top, None] - s[labels]) / temperature).mean(), scores, 1e-4)
-    assert_near(optimum_runs._gradient(scores, labels, 0.05, optimum_design.ALIKE, 20, 1.0), wanted, rel=2e-3)
+@pytest.mark.parametrize("arm", optimum_design.MAIN_ARMS, ids=str)
+def test_every_arm_starts_at_one_temperature(arm):
+    """Each gradient is compared with that of its loss at the temperature of the thesis's own first bandwidths."""
+    scores, labels = np.random.default_rng(0).normal(size=100) * 7, (np.arange(100) < 20) * 1.0
+    thesis = rollref.KDE("isj", widen=32)
+    first = rollref.tpr_at_fpr_loss(scores, labels, 0.05, family=thesis)
+    temperature, top = np.hypot(*first.bandwidths), np.argsort(np.where(labels, -np.inf, scores))[-4:]
+    losses = {
+        "top negatives": lambda s: special.expit((s[top, None] - s[:20]) / temperature).mean(),
+        "cross-entropy": lambda s: sum(np.logaddexp(0, part / temperature).mean() for part in (-s[:20], s[20:])) / 2,
+    }
+
+    def found(arm):
+        starting = optimum_runs.by_isj(scores, labels)
+        return optimum_runs.gradient(scores, labels, 0.05, arm, optimum_runs.widening(arm, 0), starting)
+
+    adaptive = rollref.tpr_at_fpr_loss(scores, labels, 0.05, family=replace(thesis, gradient="adaptive")).grad
+    other_part = {"frozen + ratio": "frozen + width", "frozen + width": "frozen + ratio"}
+    if arm.loss in losses:
+        wanted = differences(losses[arm.loss], scores, 1e-4)
+    elif arm.gradient in other_part:
+        wanted = adaptive + first.grad - found(arm._replace(gradient=other_part[arm.gradient]))
+    else:
+        right = np.where(labels, adaptive.clip(max=0), adaptive.clip(min=0))
+        wanted = {"frozen": first.grad, "adaptive": adaptive, "wrong signs zeroed": right}[arm.gradient]
+    assert_near(found(arm), wanted, rel=1e-6)
+
+
+def test_the_widening_from_32_is_the_thesiss_schedule():
+    steps = range(optimum_design.STEPS)
+    assert_allclose(
+        [optimum_runs.widening(optimum_design.THESIS, k) for k in steps], [*map(rollref.StepSchedule(), steps)]
+    )
 
 
 CALLS, INTERRUPT_AT = [], []
@@ -172,7 +234,7 @@ def miniature(monkeypatch, capsys, tmp_path):
     """Runs slow claims in this process, on the few seeds and steps that a test has patched in. Returns their tables."""
     for module in bandwidth_in_training, known_optimum, protocol:
         monkeypatch.setattr(module, "run_all", lambda function, jobs, title: [function(*job) for job in jobs])
-    monkeypatch.setattr(protocol, "SOURCES", {name: [name] for name in ("wisconsin", "glass6")})
+    monkeypatch.setattr(protocol, "LARGER", ["page-blocks0"])
 
     def run(*names):
         assert main(["--slow", "--json", "--out", str(tmp_path), *names]) == 0
@@ -199,25 +261,31 @@ def test_the_safeguards_in_miniature(miniature, monkeypatch):
 def test_the_known_optimum_in_miniature_shows_a_planted_difference(miniature, monkeypatch, tmp_path):
     def briefly(setting, arm, seed, powers, steps):
         runs = optimum_runs.candidates(setting, arm, seed, powers, 2)
-        return [run._replace(regret=run.regret + 50 * (arm == optimum_design.ADAPTIVE[1])) for run in runs]
+        return [run._replace(regret=run.regret + 50 * (arm == optimum_design.FIXED)) for run in runs]
 
     monkeypatch.setattr(known_optimum, "candidates", briefly)
     monkeypatch.setattr(optimum_design, "SEEDS", range(3))
-    tables = miniature("eq:roll-tpr-at-fpr", "sec:bandwidth-freeze-discussion")
-    assert len(tables["eq:roll-tpr-at-fpr/regrets"]) == len(optimum_design.CELLS)
-    (*_, mean, verdict), *others = tables["eq:roll-tpr-at-fpr/contrasts"]
-    assert (round(float(mean.split()[0])), verdict) == (-50, "clear")
-    assert all(abs(float(row[-2].split()[0])) < 1 for row in others)
-    freezing = [row[2] for row in tables["eq:roll-tpr-at-fpr/effects"] if row[0] == "ROLL's freezing"]
-    assert [round(float(mean.split()[0])) for mean in freezing] == [-25] * 4
+    tables = miniature("eq:roll-tpr-at-fpr", "sec:bandwidth-freeze-discussion", "sec:kde-bandwidth-scaling/sweep")
+    assert len(tables["sec:kde-bandwidth-scaling/sweep"]) == len(optimum_design.STARTING_WIDENS)
+    for question, *_, mean, verdict in tables["eq:roll-tpr-at-fpr/contrasts"]:
+        planted = question.startswith("a fixed width")
+        assert round(float(mean.split()[0]) / 50) == planted
+        assert verdict == "clear" or not planted
     assert (tmp_path / "regrets.pdf").exists()
-    assert "## optimum-rivals" in (tmp_path / "experiment-tables.md").read_text()
+    assert "## optimum-sweep" in (tmp_path / "experiment-tables.md").read_text()
 
 
-@pytest.mark.skipif(not find_spec("torch"), reason="needs PyTorch")
-def test_the_protocol_in_miniature(miniature, monkeypatch):
-    for name, value in {"SEEDS": range(1), "EPOCHS": 8, "LEARNING_RATE": 0.01}.items():
+def test_the_real_data_in_miniature_show_a_planted_difference(miniature, monkeypatch, tmp_path):
+    def planted(arm, *others):
+        run = protocol_runs.train(arm, *others)
+        return run._replace(test=run.test + 50 * (arm.loss == protocol_design.TOP))
+
+    monkeypatch.setattr(protocol, "train", planted)
+    for name, value in {"SEEDS": range(3), "STEPS": 25}.items():
         monkeypatch.setattr(protocol_design, name, value)
     tables = miniature("sec:roll-implementation/protocol", "sec:roll-implementation/protocol-arms")
-    assert len(tables["sec:roll-implementation/protocol"]) == len(protocol_design.COMPARISONS)
-    assert np.median([row[1] for row in tables["sec:roll-implementation/protocol-arms"]]) > 0.7  # the test AUC
+    assert len(tables["sec:roll-implementation/protocol"]) == 2 * len(protocol_design.COMPARISONS)
+    for arms, _, _, mean, _ in tables["sec:roll-implementation/protocol"]:
+        assert round(float(mean.split()[0]) / 50) == -arms.endswith("top negatives")
+    assert min(float(row[2]) for row in tables["sec:roll-implementation/protocol-arms"] if row[0] == "AUC") > 0.8
+    assert (tmp_path / "real_data.png").exists()
