@@ -51,7 +51,10 @@ def default_check() -> Rows:
     for name in "rule_converted_to_a_logistic_scale", "plotting_positions_for_rates", "softmax_over_the_rates":
         red = partial(conformance.check, FAULTS[name].backend(("loss", "grad")))
         rows.append(
-            (f"Time of a red check / a green one, with wrong {FAULTS[name].stage}", ratio(red, hidden, turns=1))
+            (
+                f"Time of a failing conformance check / a passing one, with wrong {FAULTS[name].stage}",
+                ratio(red, hidden, turns=1),
+            )
         )
     return rows
 

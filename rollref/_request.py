@@ -101,15 +101,27 @@ class Fits(NamedTuple, Generic[SomeFit]):
 class Result:
     """A loss and what led to it, all in the units of the scores given.
 
-    loss: a float between 0 and 1.
-    grad: d loss / d scores, in the shape and order of `scores`.
-    thresholds, fpr, tpr: the operating points, one per rate. `exact_aoc_loss` has none.
-    fits: the negatives' and the positives' distributions, each with cdf, sf, pdf, ppf and isf.
-    bandwidths: (h0, h1) for KDE, else None.
-    rescued: whether `roll_loss` replaced `grad`, since the batch was no better than chance.
-    columns: from `roll_loss`, each column's own `Result`, or None for one that lacked a class. With several columns,
-        only `loss`, `grad` and `rescued` (of any column) describe the whole, and the other fields are empty or None.
+    Attributes
+    ----------
+    loss : float
+        Between 0 and 1.
+    grad : ndarray
+        The derivative of the loss in each score, in float64 and in the shape and order of `scores`.
+    thresholds, fpr, tpr : ndarray
+        The operating points, one for each rate in the order given. `exact_aoc_loss` has none.
+    fits : tuple
+        The negatives' and the positives' fitted distributions. Each has the methods `cdf`, `sf`, `pdf`, `ppf` and
+        `isf`, as in `scipy.stats`, and the values that its family lists.
+    bandwidths : tuple of float or None
+        (h0, h1) for KDE, and None for the other families.
+    rescued : bool
+        Whether `roll_loss` replaced `grad`, since the batch was no better than chance.
+    columns : tuple
+        From `roll_loss`, each column's own `Result`, or None for one that lacked a class. With several columns, only
+        `loss`, `grad` and `rescued` (of any column) describe the whole, and the other fields are empty or hold None.
 
+    Examples
+    --------
     >>> import rollref
     >>> result = rollref.tpr_at_fpr_loss([-1, 1, 0], [0, 0, 1], fpr=0.5, family=rollref.KDE(1.0))
     >>> result.loss, result.thresholds, result.grad

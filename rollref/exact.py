@@ -1,6 +1,6 @@
 """The losses in arbitrary precision, written from their definitions, with gradients by differencing.
 
-We call this the twin. It shares only the input rules and the families' settings with the rest of rollref, and uses no
+This module shares only the input rules and the families' settings with the rest of rollref, and it uses no
 derivative formula. It is slow: an AOC of 20 scores takes about a second. It needs mpmath, which the `exact` extra
 installs.
 """
@@ -38,19 +38,44 @@ def loss_and_grad(
 ) -> tuple[float, list[float], list[float]]:
     """The loss, its gradient and the thresholds, rounded to floats at the end.
 
-    scores, labels: as for `rollref.aoc_loss`. The gradient is a flat list.
-    objective: "aoc", or "tpr_at_fpr" or "fpr_at_tpr" with one rate or several.
-    family: a rollref family, read for its settings alone. A KDE must have given bandwidths or Silverman's rule.
-    digits: the least working precision. It rises until every gradient entry is right to 1e-20 of the largest, before
-        rounding. A frozen KDE's tiny entries are also right to about 10^(25 - digits) loss / bandwidth, so raise
-        `digits` to resolve them.
+    Parameters
+    ----------
+    scores : array_like of shape (n,) or (n, 1)
+        Finite numbers, higher for positives. They are never modified, and the work is done in float64.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    objective : {"aoc", "tpr_at_fpr", "fpr_at_tpr"}, optional
+        Which loss.
+    rate : float or sequence of float, optional
+        The FPR or the TPR that is held fixed. Several rates give the mean of their losses.
+    family : KDE, Gaussian or Beta
+        Only its settings are read. A KDE must have given bandwidths or Silverman's rule.
+    digits : int, optional
+        The least working precision. It rises until every gradient entry is right to 1e-20 of the largest, before
+        rounding. A frozen KDE's tiny entries are also right to about 10^(25 - digits) loss / bandwidth. To resolve
+        entries as small as 1e-250, ask for about 300.
 
+    Returns
+    -------
+    loss : float
+        The loss.
+    grad, thresholds : list of float
+        The gradient in the order of the scores, and a threshold for each rate.
+
+    Raises
+    ------
+    ValueError
+        For `Custom`, for Beta shapes outside 1e-6 to 1e13, and for a score more than 1e100 bandwidths from 0 unless you
+        raise `digits`.
+
+    Examples
+    --------
     >>> from rollref import KDE, exact
     >>> exact.loss_and_grad([-1, 1, 0], [0, 0, 1], "tpr_at_fpr", 0.5, family=KDE(1.0))[:2]
     (0.5, [0.125, 0.125, -0.25])
     """
     if not isinstance(family, Family) or family.name not in ("kde", *_PARAMETRIC):
-        raise ValueError(f"the twin knows instances of the built-in families; got {family!r}")
+        raise ValueError(f"rollref.exact knows instances of the built-in families; got {family!r}")
     given = request_named(objective, rate).rates
     batch, digits = as_batch(scores, labels), max(whole_number("digits", digits, least=1), _LEAST_DIGITS)
     rates = list(map(Fraction, given)) or [Fraction(r, 100) for r in range(1, 100)]
@@ -111,7 +136,7 @@ def _fitter(mp: Any, family: Any, start: list[Real], members: list[list[int]]) -
             ]
             return [kde.widen * scale * max(h, mp.mpf("1e-4")) for h in rule]
         if isinstance(kde.bandwidth, str) or callable(kde.bandwidth):
-            raise ValueError("the twin knows given bandwidths and 'silverman'; use KDE(bandwidth=result.bandwidths)")
+            raise ValueError("rollref.exact knows given bandwidths and 'silverman'; use KDE(result.bandwidths)")
         pair = kde.bandwidth if isinstance(kde.bandwidth, tuple) else (kde.bandwidth, kde.bandwidth)
         return [kde.widen * mp.mpf(h) for h in pair]
 
@@ -150,7 +175,7 @@ def _root(mp: Any, excess: Callable[[Real], Real], guess: Real | None, centre: R
         if abs(step * (point - before)) <= mp.eps * width**2:
             return point - step
         before, previous, point = point, current, point - step
-    raise ArithmeticError("the twin's threshold did not converge; raise digits")
+    raise ArithmeticError("the threshold did not converge; raise digits")
 
 
 class _Distribution:

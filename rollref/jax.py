@@ -57,9 +57,33 @@ def roll_loss(
 ) -> Array:
     """The loss to train with, as `rollref.roll_loss`: 1 - TPR at `fpr`, the FPR at `tpr`, or with neither the AOC.
 
-    While a batch is no better than chance, the gradient is a wide AOC loss's. With `axis_name`, under `pmap`
-    or `shard_map`, it is the loss of all that axis's shards together. Treat it as you would a `pmean` of their losses.
+    While a batch is no better than chance, the gradient is a wide AOC loss's.
 
+    Parameters
+    ----------
+    scores : Array of shape (n,) or (n, k)
+        Finite numbers, higher for positives. With several columns, the loss is the mean over those that have both
+        classes, and each is fitted and rescued alone.
+    labels : array_like
+        0/1, booleans or -1/+1, one for each score.
+    fpr, tpr : float or sequence of float, optional
+        Give `fpr` for 1 - TPR at that FPR, `tpr` for the FPR at that TPR, or neither for the AOC. Several rates give
+        the mean of their losses.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+    ignore_index : float, optional
+        Entries with this label, which may be NaN, are left out and get a zero gradient.
+    axis_name : hashable, optional
+        Under `pmap` or `shard_map`, this gives the loss of all that axis's shards together. Treat it as you would a
+        `pmean` of their losses.
+
+    Returns
+    -------
+    Array
+        The loss, as a scalar in the scores' dtype but at least float32.
+
+    Examples
+    --------
     >>> import jax, rollref.jax
     >>> scores = jax.numpy.array([0.0, 1.0, 0.0, 1.0])
     >>> round(rollref.jax.roll_loss(scores, [0, 0, 1, 1], fpr=0.5, family=rollref.KDE(1.0)).item(), 4)
@@ -78,6 +102,22 @@ def roll_loss(
 def aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = KDE()) -> Array:
     """The area over the ROC curve, as `rollref.aoc_loss`.
 
+    Parameters
+    ----------
+    scores : Array of shape (n,) or (n, 1)
+        Of any float dtype, and higher for positives.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+
+    Returns
+    -------
+    Array
+        The loss, as a scalar in the scores' dtype but at least float32.
+
+    Examples
+    --------
     >>> import jax, rollref.jax
     >>> scores = jax.numpy.array([0.0, 1.0, 0.0, 1.0])
     >>> round(rollref.jax.aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)
@@ -89,6 +129,24 @@ def aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = KDE()) -> Arr
 def tpr_at_fpr_loss(scores: Array, labels: ArrayLike, fpr: ArrayLike, *, family: Family = KDE()) -> Array:
     """1 - TPR at an FPR or several, as `rollref.tpr_at_fpr_loss`.
 
+    Parameters
+    ----------
+    scores : Array of shape (n,) or (n, 1)
+        Of any float dtype, and higher for positives.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    fpr : float or sequence of float
+        The FPR to hold fixed, strictly between 0 and 1. Several rates give the mean of their losses.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+
+    Returns
+    -------
+    Array
+        The loss, as a scalar in the scores' dtype but at least float32.
+
+    Examples
+    --------
     >>> import jax, rollref.jax
     >>> scores = jax.numpy.array([0.0, 1.0, 0.0, 1.0])
     >>> round(rollref.jax.tpr_at_fpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
@@ -100,6 +158,24 @@ def tpr_at_fpr_loss(scores: Array, labels: ArrayLike, fpr: ArrayLike, *, family:
 def fpr_at_tpr_loss(scores: Array, labels: ArrayLike, tpr: ArrayLike, *, family: Family = KDE()) -> Array:
     """The FPR at a TPR or several, as `rollref.fpr_at_tpr_loss`.
 
+    Parameters
+    ----------
+    scores : Array of shape (n,) or (n, 1)
+        Of any float dtype, and higher for positives.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    tpr : float or sequence of float
+        The TPR to hold fixed, strictly between 0 and 1. Several rates give the mean of their losses.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+
+    Returns
+    -------
+    Array
+        The loss, as a scalar in the scores' dtype but at least float32.
+
+    Examples
+    --------
     >>> import jax, rollref.jax
     >>> scores = jax.numpy.array([0.0, 1.0, 0.0, 1.0])
     >>> round(rollref.jax.fpr_at_tpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
@@ -111,6 +187,22 @@ def fpr_at_tpr_loss(scores: Array, labels: ArrayLike, tpr: ArrayLike, *, family:
 def exact_aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = KDE()) -> Array:
     """The area over the ROC curve as an integral, as `rollref.exact_aoc_loss`.
 
+    Parameters
+    ----------
+    scores : Array of shape (n,) or (n, 1)
+        Of any float dtype, and higher for positives.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+
+    Returns
+    -------
+    Array
+        The loss, as a scalar in the scores' dtype but at least float32.
+
+    Examples
+    --------
     >>> import jax, rollref.jax
     >>> scores = jax.numpy.array([0.0, 1.0, 0.0, 1.0])
     >>> round(rollref.jax.exact_aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)

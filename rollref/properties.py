@@ -50,10 +50,25 @@ _LARGEST_ENTRIES, _RANDOM_DIRECTIONS = 6, 10  # what is moved in a larger batch,
 class Finding:
     """One property on one batch. Print it to read it.
 
-    holds: whether it does here; None if it cannot be tested.
-    value: the measured figure that `evidence` reports.
-    exemption: why the thesis does not promise it for this family and batch; empty if it does.
+    Attributes
+    ----------
+    name, label : str
+        The property's name, and the thesis's label for it.
+    holds : bool or None
+        Whether it holds here, or None if it cannot be tested.
+    value : float or None
+        The measured figure.
+    evidence : str
+        That figure in words.
+    exemption : str
+        Why the thesis does not promise it for this family and batch. It is empty if the thesis does.
+    promised : bool
+        Whether there is no exemption.
+    ok : bool
+        False only when a promised property fails.
 
+    Examples
+    --------
     >>> from rollref import Gaussian, properties
     >>> finding = properties.sign_correctness([-1, 1, 2, 4], [0, 0, 1, 1], family=Gaussian(), fpr=0.05)
     >>> finding.holds, finding.promised, finding.ok
@@ -87,6 +102,24 @@ def verify(
 ) -> list[Finding]:
     """The thesis's four properties: balance, signs, normalisation invariance and the quadrature bound.
 
+    Parameters
+    ----------
+    scores : array_like of shape (n,) or (n, 1)
+        Finite numbers, higher for positives. They are never modified, and the work is done in float64.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+    fpr, tpr : float, optional
+        Check the loss at this FPR or this TPR. With neither, the AOC loss is checked.
+
+    Returns
+    -------
+    list of Finding
+        One for each property, in that order.
+
+    Examples
+    --------
     >>> from rollref import KDE, properties
     >>> [finding.holds for finding in properties.verify([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1], family=KDE("silverman"))]
     [True, True, True, True]
@@ -102,9 +135,26 @@ def gradient_balance(
 ) -> Finding:
     """The class sums of the gradient cancel, and each is as large as the density at tau (prop:gradient-balance).
 
-    It is promised when the fit is translation-invariant, which for a `Custom` family is measured. The value is the
-    sums' total over the gradient's mass.
+    It is promised for a fit that moves rigidly with its scores. For a `Custom` family, that is measured.
 
+    Parameters
+    ----------
+    scores : array_like of shape (n,) or (n, 1)
+        Finite numbers, higher for positives. They are never modified, and the work is done in float64.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+    fpr, tpr : float, optional
+        Check the loss at this FPR or this TPR. With neither, the AOC loss is checked.
+
+    Returns
+    -------
+    Finding
+        Its `value` is the total of the two sums, over the gradient's absolute mass.
+
+    Examples
+    --------
     >>> from rollref import properties
     >>> properties.gradient_balance([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1], fpr=0.25).holds
     True
@@ -128,8 +178,28 @@ def gradient_balance(
 def sign_correctness(
     scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE(), fpr: Any = None, tpr: Any = None
 ) -> Finding:
-    """No negative is pushed up, nor positive down (obs:gradient-sign-correctness). The value counts those that are.
+    """No negative is pushed up, nor positive down (obs:gradient-sign-correctness).
 
+    It is promised for KDE with the frozen gradient.
+
+    Parameters
+    ----------
+    scores : array_like of shape (n,) or (n, 1)
+        Finite numbers, higher for positives. They are never modified, and the work is done in float64.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+    fpr, tpr : float, optional
+        Check the loss at this FPR or this TPR. With neither, the AOC loss is checked.
+
+    Returns
+    -------
+    Finding
+        Its `value` is the number of scores that are pushed the wrong way.
+
+    Examples
+    --------
     >>> from rollref import properties
     >>> properties.sign_correctness([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1]).value
     0
@@ -147,10 +217,28 @@ def normalization_invariance(
 ) -> Finding:
     """Dividing the scores by their standard deviation changes nothing (prop:normalization-invariance).
 
-    The raw scores, with `normalize` off, are compared with scores divided by hand, and for KDE with `normalize=True`.
-    Given bandwidths are divided along with the scores. The value is the largest change: of the loss, or of the
-    gradient relative to its largest entry.
+    It is promised for a fit that scales with its scores, which ISJ's does not. The raw scores, with `normalize` off,
+    are compared with scores divided by hand, and for KDE with `normalize=True`. Given bandwidths are divided along with
+    the scores.
 
+    Parameters
+    ----------
+    scores : array_like of shape (n,) or (n, 1)
+        Finite numbers, higher for positives. They are never modified, and the work is done in float64.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+    fpr, tpr : float, optional
+        Check the loss at this FPR or this TPR. With neither, the AOC loss is checked.
+
+    Returns
+    -------
+    Finding
+        Its `value` is the largest change: of the loss, or of the gradient relative to its largest entry.
+
+    Examples
+    --------
     >>> from rollref import KDE, properties
     >>> properties.normalization_invariance([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1], family=KDE("silverman")).holds
     True
@@ -205,14 +293,32 @@ def _why_not_equivariant(family: Family, results: list[Result]) -> str:
 
 @allows_underflow
 def quadrature_bound(scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE()) -> Finding:
-    """0 <= exact_aoc - aoc_loss <= 0.01, for the same fits (eq:roll-aoc). The value is that difference.
+    """0 <= exact_aoc - aoc_loss <= 0.01, for the same fits (eq:roll-aoc).
 
+    It is promised for every family.
+
+    Parameters
+    ----------
+    scores : array_like of shape (n,) or (n, 1)
+        Finite numbers, higher for positives. They are never modified, and the work is done in float64.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+
+    Returns
+    -------
+    Finding
+        Its `value` is that difference.
+
+    Examples
+    --------
     >>> from rollref import properties
     >>> round(properties.quadrature_bound([0, 1, 0, 1], [0, 0, 1, 1]).value, 6)
     0.005
     """
     rule = _loss(AOC, scores, labels, family)
-    exact = evaluate(EXACT_AOC, as_batch(scores, labels), family.holding(rule.fits), gradient=False).loss
+    exact = evaluate(EXACT_AOC, as_batch(scores, labels), family.with_fixed_bandwidths(rule.fits), gradient=False).loss
     error = exact - rule.loss
     evidence = f"the exact AOC is {exact:.6g} and the 99-point rule gives {rule.loss:.6g}: a difference of {error:.3g}"
     holds = -_TOLERANCE * exact - _UNDERFLOW <= error <= _QUADRATURE_BOUND + _TOLERANCE
@@ -223,11 +329,31 @@ def quadrature_bound(scores: ArrayLike, labels: ArrayLike, *, family: Family = K
 def gradient_is_derivative(
     scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE(), fpr: Any = None, tpr: Any = None
 ) -> Finding:
-    """The gradient matches central differences of the loss (eq:roll-gradient). A frozen KDE's bandwidths are pinned.
+    """The gradient matches central differences of the loss (eq:roll-gradient).
 
-    Up to 40 scores are each moved alone. In a larger batch, a few are, and then all together in 12 directions. The
-    value is the worst miss, as a share of the gradient's length; 1e-6 is allowed, beyond the differences' own error.
+    It is promised for every family, with a frozen KDE's bandwidths held fixed. An adaptive gradient is not tested where
+    ties can make a bandwidth jump. Up to 40 scores are each moved alone. In a larger batch, a few are, and then all
+    together in 12 directions.
 
+    Parameters
+    ----------
+    scores : array_like of shape (n,) or (n, 1)
+        Finite numbers, higher for positives. They are never modified, and the work is done in float64.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+    fpr, tpr : float, optional
+        Check the loss at this FPR or this TPR. With neither, the AOC loss is checked.
+
+    Returns
+    -------
+    Finding
+        Its `value` is the worst miss, as a share of the gradient's length. 1e-6 is allowed, beyond the differences' own
+        error.
+
+    Examples
+    --------
     >>> from rollref import properties
     >>> properties.gradient_is_derivative([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1]).holds
     True
@@ -237,7 +363,7 @@ def gradient_is_derivative(
     values, grad, marks = np.asarray(scores, dtype=float).ravel(), result.grad.ravel(), np.asarray(labels).ravel() == 1
     if family.adapts_bandwidths and _on_a_jump(family, result, values, marks):
         return _finding(name, label, None, None, "some scores are tied", "a bandwidth can jump when they part", result)
-    held = family.holding(result.fits) if family.freezes_bandwidths else family
+    held = family.with_fixed_bandwidths(result.fits) if family.freezes_bandwidths else family
     units = np.where(marks, result.fits[1].width, result.fits[0].width)
     if family.takes_probabilities:  # the widths are in logits
         units = units * values * (1 - values)

@@ -15,6 +15,7 @@ from rollref._families import BUILT_IN, built_in
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "rollref/data/yeast3_logits.csv"
+PARAMETRIC = [built_in(name) for name in BUILT_IN if name != "kde"]
 FAMILIES = {
     "auto": KDE(),
     "isj": KDE("isj"),

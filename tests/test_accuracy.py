@@ -1,4 +1,4 @@
-"""The fast path against stored values, the twin and the thesis's formula; and the twin against stored values."""
+"""The fast path against stored values, `rollref.exact` and the thesis's formula; and that against stored values."""
 
 import json
 

@@ -1,6 +1,7 @@
 """Run the docs' examples: `pycon` blocks as doctests, `python` blocks as scripts, `console` blocks as commands."""
 
 import doctest
+import inspect
 import re
 import shlex
 import sys
@@ -9,6 +10,8 @@ from importlib import import_module
 import pytest
 from matplotlib import pyplot
 from samples import ROOT
+
+from tools import tutorial
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCKS = [
@@ -47,6 +50,13 @@ def test_example(kind, code, cli):
             assert doctest.OutputChecker().check_output(wanted, found, FLAGS), found
 
 
+def test_the_tutorial_prints_what_it_shows_and_draws_its_pictures(tmp_path):
+    pyplot.close("all")
+    assert tutorial.run(tmp_path) == 0
+    drawn, kept = ({path.name for path in folder.glob("*.png")} for folder in (tmp_path, tutorial.PAGE.parent))
+    assert drawn == kept
+
+
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in map(
@@ -76,7 +86,13 @@ def test_help_has_an_example_that_works(name):
     assert found.attempted and not found.failed
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("name", [name for name, value in PUBLIC.items() if callable(value)])
+def test_help_describes_every_parameter(name):
+    entries = re.findall(r"(?m)^(\w+(?:, \w+)*)(?: : .*)?\n    ", inspect.getdoc(PUBLIC[name]))
+    assert set(inspect.signature(PUBLIC[name]).parameters) <= set(", ".join(entries).split(", "))
+
+
+@pytest.mark.parametrize("page", [*PAGES, tutorial.PAGE], ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []

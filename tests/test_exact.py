@@ -1,9 +1,9 @@
-"""The twin's input rules, and the accuracy that it states."""
+"""The input rules of `rollref.exact`, and the accuracy that it states."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from samples import assert_near, join, loss, normal
+from samples import PARAMETRIC, assert_near, join, loss, normal
 from scipy.special import expit
 
 from rollref import KDE, Beta, Gaussian, exact
@@ -54,3 +54,11 @@ def test_a_far_first_score_spoils_nothing(far):
 def test_a_tiny_gradient_of_a_loss_near_1():
     value, grad, _ = exact.loss_and_grad(*join([300], [0]), "tpr_at_fpr", 0.5, family=KDE(1.0))
     assert_allclose([value, *grad], [1, expit(-300), -expit(-300)], rtol=1e-15)
+
+
+@pytest.mark.parametrize("family", PARAMETRIC, ids=str)
+def test_it_has_every_built_in_family(family):
+    scores, labels = [0.1, 0.3, 0.6, 0.4, 0.8], [0, 0, 0, 1, 1]
+    value, grad, _ = exact.loss_and_grad(scores, labels, "tpr_at_fpr", 0.25, family=family)
+    fast = loss(scores, labels, "tpr_at_fpr", 0.25, family=family)
+    assert_near([value, *grad], [fast.loss, *fast.grad], rel=1e-10)

@@ -1,5 +1,6 @@
 import re
 import shutil
+import tarfile
 import zipfile
 
 import pytest
@@ -62,3 +63,14 @@ assert not {"matplotlib", "KDEpy", "mpmath", "torch", "jax"} & set(sys.modules)
 """
     run = python("-c", code)
     assert run.returncode == 0, run.stderr
+
+
+def test_the_source_distribution_has_no_part_of_the_tests(tmp_path):
+    for folder in "rollref", "tests":
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in "pyproject.toml", "README.md", "MANIFEST.in":
+        shutil.copy(ROOT / name, tmp_path)
+    built = python("-c", "from setuptools import build_meta; build_meta.build_sdist('dist')", cwd=tmp_path)
+    assert built.returncode == 0, built.stderr
+    with tarfile.open(next(tmp_path.glob("dist/*.tar.gz"))) as sdist:
+        assert {name.split("/")[1] for name in sdist.getnames() if "/" in name} & {"rollref", "tests"} == {"rollref"}

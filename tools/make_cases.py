@@ -1,7 +1,7 @@
 """Regenerate rollref/conformance/cases.json: `python -m tools.make_cases` (a few minutes).
 
-Every expected value comes from the mpmath twin. Where a case names an ISJ rule, KDEpy supplies the bandwidths that the
-twin is given. rollref's fast path supplies nothing.
+Every expected value comes from `rollref.exact`. Where a case names an ISJ rule, KDEpy supplies the bandwidths that it
+is given. rollref's fast path supplies nothing.
 """
 
 import json

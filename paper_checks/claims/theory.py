@@ -43,7 +43,7 @@ def true_aoc(gap: float) -> float:
 def shares_of_bounds(sample: Batch, gap: float, family: rollref.KDE, delta: float) -> np.ndarray:
     """The errors of both CDFs, of the FPR at a threshold and of the AOC, each over its bound."""
     result, grid = sample.point(0.1, family), np.linspace(-4, 5, 901)
-    sizes = np.bincount(sample.labels)
+    sizes = np.bincount(sample.labels).tolist()
     e0, e1 = (cdf_bound(n, delta, fit.bandwidth) for n, fit in zip(sizes, result.fits, strict=True))
     errors = [np.abs(fit.cdf(grid) - ndtr(grid - k * gap)).max() for k, fit in enumerate(result.fits)]
     errors += [ndtr(-result.thresholds[0]) - 0.1, sample.exact(family) - true_aoc(gap)]
@@ -55,7 +55,7 @@ def shares_of_bounds(sample: Batch, gap: float, family: rollref.KDE, delta: floa
     HOLDS,
     SAMPLES,
     note="The scores must be independent draws, so this is no promise about those on which the model was trained. "
-    f"It is idle at a low FPR: with 230 negatives and delta = 0.05, e_0 is at least {sampling_error(230, 0.05):.3f}.",
+    f"It says nothing useful at a low FPR: with 230 negatives and delta = 0.05, e_0 is at least {sampling_error(230, 0.05):.3f}.",
 )
 def s8() -> str:
     """With probability 1 - delta, both fitted CDFs are everywhere within e_k = sqrt(ln(4/delta)/(2 n_k)) + pi^2 h_k^2

@@ -12,8 +12,8 @@ from ..judging import ROUNDING, SOLVED, agree, require
 from ..ledger import ENCLOSURE, FLINT, HOLDS, Table, claim
 
 _NARROW = 1e-17  # an interval so narrow, relatively, has its middle right to float64's last bit
-_STORED = 1e-15  # the stored values are rounded to float64, from the twin's
-_TWINS_FLOOR = 1e-20  # of the largest entry: below this, the twin does not promise to resolve an entry
+_STORED = 1e-15  # the stored values are rounded to float64, from those of rollref.exact
+_RESOLVED = 1e-20  # of the largest entry: below this, rollref.exact does not promise to resolve an entry
 
 
 @claim("tab:cex2-values", HOLDS, ENCLOSURE, needs=FLINT)
@@ -57,7 +57,7 @@ def eq_kde_grad_combined__enclosure() -> str:
         live = loss_named(*problem)
         agree([live.loss, *live.grad], true, rel=ROUNDING, floor=ROUNDING * scale)
         stored = [case.expected["loss"], *case.expected["grad"]]
-        agree(stored, true, rel=_STORED, floor=max(_STORED * scale, _TWINS_FLOOR * largest))
+        agree(stored, true, rel=_STORED, floor=max(_STORED * scale, _RESOLVED * largest))
     return (
         f"Certified: {len(cases)} losses and {sum(case.scores.size for case in cases):,} gradient entries. rollref is "
         "within 1e-12 of each, relatively, and the stored values within 1e-15, down to 1e-20 of the largest entry. "

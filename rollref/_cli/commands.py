@@ -64,7 +64,11 @@ def loss(args: Namespace) -> int:
 def _fitted_metric(request: Request, batch: Batch, family: Family, result: Result) -> tuple[str, float]:
     if request.rates:
         return ("FPR", float(result.fpr.mean())) if request.fixed else ("TPR", float(result.tpr.mean()))
-    exact = result if request == EXACT_AOC else evaluate(EXACT_AOC, batch, family.holding(result.fits), gradient=False)
+    exact = (
+        result
+        if request == EXACT_AOC
+        else evaluate(EXACT_AOC, batch, family.with_fixed_bandwidths(result.fits), gradient=False)
+    )
     return "AUC", 1 - exact.loss
 
 

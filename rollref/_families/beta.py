@@ -13,7 +13,7 @@ from .._numerics import incomplete_beta as incomplete
 from .._numerics.quadrature import gauss_legendre
 from .._numerics.sorting import scatter_add
 from .._request import Levels
-from .protocol import Family, Fit, Fits, Reading, Sweep, Thresholds, sweep_at
+from .protocol import Family, Fit, Fits, LossTerms, TailsAndDensity, Thresholds, terms_at
 
 # Beyond these, rounding would leave fewer than 9 digits, or overflow. The smaller shape sets the conditioning.
 _SMALLER_SHAPE = (1e-5, 1e12)
@@ -27,14 +27,23 @@ _NEGLIGIBLE = 50  # and are dropped where the integrand is below e^-50 of its pe
 
 @dataclass(frozen=True)
 class Beta(Family):
-    """F(t) = I_t(a, b) for each class, fitted by log moments (eq:beta-params; Chen and Xiao, arXiv 2210.05536):
+    """F(t) = I_t(a, b) for each class, fitted by log moments (eq:beta-params; Chen and Xiao, arXiv 2210.05536)::
 
         D = cov(s, logit s),   a = mean(s)/D,   b = mean(1 - s)/D
 
     The thesis differentiates this by autodiff; here the gradient is explicit.
 
-    logits: whether the scores are logits, not probabilities. The gradient is then with respect to the logits.
+    Parameters
+    ----------
+    logits : bool, optional
+        Whether the scores are logits, and not probabilities. The gradient is then in the logits.
 
+    Notes
+    -----
+    Each fit has its shapes, `a` and `b`.
+
+    Examples
+    --------
     >>> import rollref
     >>> negatives, positives = rollref.aoc_loss([0.25, 0.75, 0.6, 0.9], [0, 0, 1, 1], family=rollref.Beta()).fits
     >>> round(negatives.a, 4), round(negatives.b, 4)
@@ -69,11 +78,11 @@ class Beta(Family):
         negative, positive = (BetaFit(*part, self.logits) for part in varying_classes(batch, "Beta"))
         return Fits(negative, positive)
 
-    def aoc_quadrature(self, fits: Fits["BetaFit"]) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: Fits["BetaFit"]) -> Iterator[LossTerms]:
         """The integral of f_0 F_1 along the logit, by Gauss-Legendre panels. Each is anchored at its own start."""
         knots = _trimmed(_knots(*fits), *fits)
         offsets, steps = (np.outer(np.diff(knots), unit) for unit in gauss_legendre(np.array([0.0, 1.0])))
-        yield sweep_at(fits, Thresholds(knots[:-1].repeat(offsets.shape[1]), offsets.ravel()), 0, steps.ravel())
+        yield terms_at(fits, Thresholds(knots[:-1].repeat(offsets.shape[1]), offsets.ravel()), 0, steps.ravel())
 
 
 def _knots(negative: "BetaFit", positive: "BetaFit") -> Floats:
@@ -180,10 +189,10 @@ class BetaFit(Fit[Floats]):
         d, table = incomplete.quantiles(self._shapes, levels.rates, levels.upper)
         return self._from_mode(d), table
 
-    def read(self, thresholds: Thresholds) -> tuple[Reading, Floats]:
+    def read(self, thresholds: Thresholds) -> tuple[TailsAndDensity, Floats]:
         table = incomplete.evaluate(self._shapes, thresholds.minus(*self._mode))
         below, above = table[:, incomplete.BELOW].copy(), table[:, incomplete.ABOVE].copy()
-        return Reading(below, above, np.exp(table[:, incomplete.LOG_DENSITY])), table
+        return TailsAndDensity(below, above, np.exp(table[:, incomplete.LOG_DENSITY])), table
 
     def add_quantile_vjp(self, state: Floats, weights: Floats, sign: float, grad: Floats) -> None:
         """With m = mean(s): d log a = dm/m - dD/D, and d log b = -dm/(1 - m) - dD/D."""

@@ -9,7 +9,7 @@ import numpy as np
 from .._batch import Batch, Floats
 from .._numerics.quadrature import extended, gauss_legendre, panel_sums, refined
 from .custom_fit import EPS, CustomFit
-from .protocol import Family, Fits, Sweep, Thresholds, sweep_at
+from .protocol import Family, Fits, LossTerms, Thresholds, terms_at
 
 _SAME_ANSWER = 1e-9  # relative; a parallel sum may vary from call to call, but by far less
 _KNOT_MASSES = np.r_[0.5, 0.3, 10.0 ** -np.arange(1, 15)]  # in each tail of each fit
@@ -25,12 +25,23 @@ _RIGID = 1e-10  # a CDF that a shift changes by less has only been rounded diffe
 class Custom(Family):
     """Any family whose CDF can be differentiated in the scores (eq:roll-gradient).
 
-    fit: takes one class's scores, and returns a new object with these methods of a flat array of thresholds t:
-        cdf(t) and pdf(t);
-        cdf_gradient(t): dF(t)/ds, of shape (thresholds, scores);
-        sf(t), optionally: 1 - F, without which upper tails are good only to 1e-16;
-        ppf(q), optionally: the inverse of cdf, which is otherwise found by bisection.
+    Parameters
+    ----------
+    fit : callable
+        Takes one class's scores, and returns a new object with the methods below.
 
+    Notes
+    -----
+    Each method takes a flat array. `cdf(t)` and `pdf(t)` return one value for each threshold. `cdf_gradient(t)` returns
+    dF(t)/ds, with a row for each threshold and a column for each score.
+
+    Two more are optional. Without `sf(t)`, which is 1 - F, upper tails are good only to 1e-16. Without `ppf(q)`, the
+    inverse of `cdf`, thresholds are found by bisection.
+
+    Each fit in a `Result` keeps your object as `fitted`.
+
+    Examples
+    --------
     >>> import numpy as np, rollref
     >>> from scipy.stats import norm
     >>> class Shifted:  # a unit normal at the class's mean
@@ -63,19 +74,19 @@ class Custom(Family):
             )
         return Fits(negative, positive)
 
-    def loss_gradient(self, fits: Fits[CustomFit], sweep: Sweep, size: int) -> Floats:
+    def loss_gradient(self, fits: Fits[CustomFit], terms: LossTerms, size: int) -> Floats:
         """eq:roll-gradient as it stands, so that nothing is divided by the measured class's density."""
-        held, measured, sign = fits[sweep.fixed], fits[1 - sweep.fixed], (1.0, -1.0)[sweep.fixed]
+        held, measured, sign = fits[terms.fixed], fits[1 - terms.fixed], (1.0, -1.0)[terms.fixed]
         grad = np.zeros(size)
-        held.add_quantile_vjp(sweep.states[sweep.fixed], sweep.pulls, sign, grad)
-        measured.add_cdf_vjp(sweep.states[1 - sweep.fixed], sign * sweep.weights, grad)
-        t = sweep.states[0][np.isfinite(sweep.states[0])]
+        held.add_quantile_vjp(terms.states[terms.fixed], terms.loss_slopes, sign, grad)
+        measured.add_cdf_vjp(terms.states[1 - terms.fixed], sign * terms.weights, grad)
+        t = terms.states[0][np.isfinite(terms.states[0])]
         for fit in fits:
             fit.require_density(np.r_[fit.central_points, t[:: 1 + t.size // _CHECKED_THRESHOLDS]])
             fit.require_given_order(self.fit, fit.central_points)
         return grad
 
-    def aoc_quadrature(self, fits: Fits[CustomFit]) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: Fits[CustomFit]) -> Iterator[LossTerms]:
         """Gauss-Legendre panels between quantiles of both fits, halved until they agree with their halves."""
 
         def integrands(t: Floats) -> Floats:
@@ -98,7 +109,7 @@ class Custom(Family):
         if in_all > _MISSED_IN_ALL:
             raise ValueError(f"the custom fit's pdf does not integrate to its cdf: they differ by {in_all:.2g}")
         nodes, steps = gauss_legendre(knots)
-        yield sweep_at(fits, Thresholds(nodes, np.zeros_like(nodes)), 0, steps)
+        yield terms_at(fits, Thresholds(nodes, np.zeros_like(nodes)), 0, steps)
 
     def translates(self, fits: Fits[CustomFit]) -> bool:
         """Measured, by fitting each class again a little to either side."""

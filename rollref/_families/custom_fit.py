@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._batch import MAX_MAGNITUDE, Floats, as_floats
 from .._request import Levels
-from .protocol import Fit, Reading, Thresholds
+from .protocol import Fit, TailsAndDensity, Thresholds
 
 EPS = float(np.finfo(float).eps)
 _ULPS = 4  # the rounding of a sum in the user's code
@@ -141,17 +141,17 @@ class CustomFit(Fit[Floats]):
                 "but it keeps an order of its own, as when fit sorts its argument; use the scores as they come"
             )
 
-    def read(self, thresholds: Thresholds) -> tuple[Reading, Floats]:
+    def read(self, thresholds: Thresholds) -> tuple[TailsAndDensity, Floats]:
         t = thresholds.anchor + thresholds.offset
-        reading = Reading(np.heaviside(t, 0), np.heaviside(-t, 0), np.zeros_like(t))  # right where t is infinite
+        tails = TailsAndDensity(np.heaviside(t, 0), np.heaviside(-t, 0), np.zeros_like(t))  # right where t is infinite
         finite = np.isfinite(t)
-        reading.below[finite] = self.values("cdf", t[finite])
-        reading.density[finite] = self.values("pdf", t[finite])
-        reading.above[finite] = self.values("sf", t[finite]) if self._has_sf else 1 - reading.below[finite]
-        wrong = np.abs(reading.below + reading.above - 1) > _CONSISTENT
+        tails.below[finite] = self.values("cdf", t[finite])
+        tails.density[finite] = self.values("pdf", t[finite])
+        tails.above[finite] = self.values("sf", t[finite]) if self._has_sf else 1 - tails.below[finite]
+        wrong = np.abs(tails.below + tails.above - 1) > _CONSISTENT
         if wrong.any():
             raise ValueError(f"the custom fit's sf is not 1 - cdf at t = {t[wrong][0]:g}")
-        return reading, t
+        return tails, t
 
     def add_quantile_vjp(self, state: Floats, weights: Floats, sign: float, grad: Floats) -> None:
         """dt/ds = -(dF/ds)/f, by the implicit function theorem."""

@@ -12,7 +12,7 @@ from .._batch import MAX_MAGNITUDE, Batch, Floats, check_choice, varying_classes
 from .._numerics.moments import moments
 from .._numerics.sorting import scatter_add
 from .._request import Levels
-from .protocol import Family, Fit, Fits, Reading, Sweep, Thresholds
+from .protocol import Family, Fit, Fits, LossTerms, TailsAndDensity, Thresholds
 
 _FAR = 100.0  # standard deviations; the tail and the density are 0 well before this
 
@@ -21,8 +21,17 @@ _FAR = 100.0  # standard deviations; the tail and the density are 0 well before 
 class Gaussian(Family):
     """F(t) = Phi((t - mean)/std) for each class, with the full analytic gradient through both.
 
-    ddof: 0 gives the thesis's maximum-likelihood std, and 1 that of its PyTorch code.
+    Parameters
+    ----------
+    ddof : {0, 1}, optional
+        0 gives the thesis's maximum-likelihood standard deviation, and 1 that of its PyTorch code.
 
+    Notes
+    -----
+    Each fit has its `mean` and `std`.
+
+    Examples
+    --------
     >>> import rollref
     >>> rollref.aoc_loss([-1, 1, 1, 5], [0, 0, 1, 1], family=rollref.Gaussian()).fits
     Fits(negative=GaussianFit(mean=0.0, std=1.0), positive=GaussianFit(mean=3.0, std=2.0))
@@ -45,19 +54,19 @@ class Gaussian(Family):
         negative, positive = (GaussianFit(*part, self.ddof) for part in varying_classes(batch, "Gaussian"))
         return Fits(negative, positive)
 
-    def aoc_part(self, fits: Fits["GaussianFit"], sweep: Sweep) -> float:
+    def aoc_part(self, fits: Fits["GaussianFit"], terms: LossTerms) -> float:
         """Phi((mean_0 - mean_1) / sqrt(std_0^2 + std_1^2)) (sec:roll-aoc)."""
         return float(ndtr(fits[0]._lead_over(fits[1]) / math.hypot(fits[0].std, fits[1].std)))
 
-    def aoc_quadrature(self, fits: Fits["GaussianFit"]) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: Fits["GaussianFit"]) -> Iterator[LossTerms]:
         """For the gradient alone: f_0 f_1 is a Gaussian and dt/ds is linear in t, so one node at its mean is exact."""
         fixed = int(fits[1].std < fits[0].std)
         narrow, wide, both = fits[fixed], fits[1 - fixed], math.hypot(fits[0].std, fits[1].std)
         z = np.array([min(max(wide._lead_over(narrow) / both * (narrow.std / both), -_FAR), _FAR)])
-        reading, state = wide.read(Thresholds(np.array([narrow._low]), narrow._lift + z * narrow.std))
+        tails, state = wide.read(Thresholds(np.array([narrow._low]), narrow._lift + z * narrow.std))
         half = np.exp(-z * z / 4)  # the weight's square root, which outlasts it when the density is huge
         head = half * (wide.std / both)
-        yield Sweep(fixed, head * half, head * reading.density * half, reading, (state, z) if fixed else (z, state))
+        yield LossTerms(fixed, head * half, head * tails.density * half, tails, (state, z) if fixed else (z, state))
 
 
 class GaussianFit(Fit[Floats]):
@@ -87,10 +96,10 @@ class GaussianFit(Fit[Floats]):
         z = -ndtri(levels.rates) if levels.upper else ndtri(levels.rates)
         return Thresholds(np.full(z.size, self._low), self._lift + self.std * z), z
 
-    def read(self, thresholds: Thresholds) -> tuple[Reading, Floats]:
+    def read(self, thresholds: Thresholds) -> tuple[TailsAndDensity, Floats]:
         z = np.clip(thresholds.minus(self._low, self._lift), -_FAR * self.std, _FAR * self.std) / self.std
         root = np.exp(-z * z / 4)  # dividing between the two halves puts off underflow when std is tiny
-        return Reading(ndtr(z), ndtr(-z), root / (self.std * math.sqrt(2 * math.pi)) * root), z
+        return TailsAndDensity(ndtr(z), ndtr(-z), root / (self.std * math.sqrt(2 * math.pi)) * root), z
 
     def add_quantile_vjp(self, state: Floats, weights: Floats, sign: float, grad: Floats) -> None:
         """t = mean + z std, so dt/ds = 1/n + z (s - mean) / ((n - ddof) std)."""

@@ -11,29 +11,51 @@ from numpy.typing import ArrayLike
 from .._batch import MAX_MAGNITUDE, Batch, Floats, check_choice, positive_number
 from .._numerics import kernel_sums
 from .._numerics.cells import add_interpolated, condense
-from .._numerics.kernel_sums import Places
+from .._numerics.kernel_sums import ThresholdPositions
 from .._numerics.moments import Moments, moments, pooled
 from .._numerics.sorting import Indices, SortedClass, scatter_add, sort_classes, take
 from .._numerics.underflow import allows_underflow
 from .._request import Levels
 from . import bandwidth as rules
 from .kde_quadrature import trapezoid_nodes
-from .protocol import Family, Fit, Fits, Reading, Sweep, Thresholds, elementwise
+from .protocol import Family, Fit, Fits, LossTerms, TailsAndDensity, Thresholds, elementwise
 
 
 @dataclass(frozen=True)
 class KDE(Family):
-    """F(t) = mean sigmoid((t - s)/h) over a class's scores s; the thesis's v is 1/h (sec:roll-kde-forward).
+    """A kernel density estimate with a logistic kernel (sec:roll-kde-forward).
 
-    bandwidth: "auto" is the thesis's "isj" where that resolves the scores and the loss asked for is near their own, and
-        else one narrower kernel. Or "isj", "silverman", "kdepy" or "isj-logistic"; a callable from one class's
-        normalised scores to h; or h itself, or (h0, h1), in the units of the scores.
-    widen: multiplies both bandwidths, after the cap (sec:kde-bandwidth-scaling).
-    normalize, ddof: whether rules see scores divided by the batch's standard deviation, and its ddof.
-    gradient: "frozen" holds the bandwidths constant, as the thesis does (eq:kde-grad-combined). "adaptive" is the true
+    Over a class's scores s, F(t) = mean sigmoid((t - s)/h). h is the bandwidth, and the thesis's v is 1/h.
+
+    Parameters
+    ----------
+    bandwidth : str, float, pair of float or callable, optional
+        "auto" is the thesis's rule, "isj", unless that misdescribes the scores. The other rules are "silverman",
+        "kdepy" and "isj-logistic". A callable takes one class's normalised scores, and returns h. A number h, or a pair
+        (h0, h1) for the negatives and the positives, is in the units of the scores.
+    widen : float, optional
+        Multiplies both bandwidths, after everything else (sec:kde-bandwidth-scaling).
+    normalize : bool, optional
+        Whether a rule sees the scores divided by the batch's standard deviation.
+    ddof : {0, 1}, optional
+        That standard deviation's delta degrees of freedom.
+    gradient : {"frozen", "adaptive"}, optional
+        "frozen" holds the bandwidths constant, as the thesis does (eq:kde-grad-combined). "adaptive" is the true
         derivative of the loss (sec:bandwidth-freeze-general), also through ISJ, normalisation and the cap.
-    solver: "bisection" as in the thesis, or "halley", which finds the same thresholds sooner.
+    solver : {"halley", "bisection"}, optional
+        The thesis bisects for the thresholds. Halley's method finds the same ones sooner.
 
+    Notes
+    -----
+    Each fit has its `bandwidth`, and the `rule` that gave it: a rule's name, "kdepy-silverman", "constant", "callable"
+    or "given". `fallback` says whether that rule stood in for the one that was asked for, and `capped` whether the
+    thesis's cap on v raised the bandwidth. `reason` says why "auto" left ISJ, if it did.
+
+    A fit's `rho(t)` is dF(t)/dv (eq:bandwidth-sensitivity). Its `dv_ds()` is the derivative of v in every score of the
+    batch.
+
+    Examples
+    --------
     >>> import rollref
     >>> rollref.aoc_loss([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1], family=rollref.KDE((0.5, 0.25), widen=2)).bandwidths
     (1.0, 0.5)
@@ -108,29 +130,29 @@ class KDE(Family):
         """Under these bandwidths, times `widen`."""
         return Fits(KDEFit(self, classes, 0, choices[0], widen), KDEFit(self, classes, 1, choices[1], widen))
 
-    def holding(self, fits: Fits["KDEFit"]) -> "KDE":
+    def with_fixed_bandwidths(self, fits: Fits["KDEFit"]) -> "KDE":
         return KDE(self.bandwidths_of(*fits), solver=self.solver)
 
     def bandwidths_of(self, negative: "KDEFit", positive: "KDEFit") -> tuple[float, float]:
         return negative.bandwidth, positive.bandwidth
 
-    def loss_gradient(self, fits: Fits["KDEFit"], sweep: Sweep, size: int) -> Floats:
+    def loss_gradient(self, fits: Fits["KDEFit"], terms: LossTerms, size: int) -> Floats:
         """The fits add by slot, which keeps a large batch's scattering in the cache."""
-        return fits[0]._batch.by_sample(super().loss_gradient(fits, sweep, size))
+        return fits[0]._batch.by_sample(super().loss_gradient(fits, terms, size))
 
-    def aoc_quadrature(self, fits: Fits["KDEFit"]) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: Fits["KDEFit"]) -> Iterator[LossTerms]:
         """The integral of f_0 F_1, or of f_1 (1 - F_0), whichever has the narrower density."""
         fixed = int(fits[1].bandwidth < fits[0].bandwidth)
         narrow, other = fits[fixed], fits[1 - fixed]
         h = narrow.bandwidth
         for points, step in trapezoid_nodes(narrow._cells, other._cells):
-            places, (reading, state) = narrow.read(points)[1], other.read(points)
+            positions, (tails, state) = narrow.read(points)[1], other.read(points)
             # step * density, without passing through the density, which can underflow when h is huge. A weight can
             # underflow in turn where its product with the other class's density does not, when h is tiny.
-            half = np.exp(-places.depth / 2)
-            head = step / h / narrow.sorted_scores.size * places.mass * half
-            states = (state, places) if fixed else (places, state)
-            yield Sweep(fixed, head * half, head * reading.density * half, reading, states)
+            half = np.exp(-positions.depth / 2)
+            head = step / h / narrow.sorted_scores.size * positions.mass * half
+            states = (state, positions) if fixed else (positions, state)
+            yield LossTerms(fixed, head * half, head * tails.density * half, tails, states)
 
 
 class SortedBatch(NamedTuple):
@@ -153,7 +175,7 @@ class SortedBatch(NamedTuple):
         return result
 
 
-class KDEFit(Fit[Places]):
+class KDEFit(Fit[ThresholdPositions]):
     """One class's KDE.
 
     bandwidth: h in the units of the scores, `widen` included.
@@ -200,8 +222,8 @@ class KDEFit(Fit[Places]):
         """rho = dF(t)/dv = mean((t - s) sigma'(t - s)) / v, at the threshold t (eq:bandwidth-sensitivity)."""
 
         def at(points: Floats) -> Floats:
-            reading, places = self.read(self.to_axis(points))
-            return reading.density * self.bandwidth * kernel_sums.mean_z(self._cells, places) * self.bandwidth
+            tails, positions = self.read(self.to_axis(points))
+            return tails.density * self.bandwidth * kernel_sums.mean_z(self._cells, positions) * self.bandwidth
 
         return elementwise("threshold", threshold, at)
 
@@ -241,15 +263,15 @@ class KDEFit(Fit[Places]):
             other._cells = condense(self._sample.scores, other.bandwidth)
         return other
 
-    def quantiles(self, levels: Levels) -> tuple[Thresholds, Places]:
-        anchors, offsets, places = kernel_sums.solve(self._cells, *levels, self._halley)
-        return Thresholds(anchors, offsets), places
+    def quantiles(self, levels: Levels) -> tuple[Thresholds, ThresholdPositions]:
+        anchors, offsets, positions = kernel_sums.solve(self._cells, *levels, self._halley)
+        return Thresholds(anchors, offsets), positions
 
-    def read(self, thresholds: Thresholds) -> tuple[Reading, Places]:
-        below, above, density, places = kernel_sums.read(self._cells, *thresholds)
-        return Reading(below, above, density), places
+    def read(self, thresholds: Thresholds) -> tuple[TailsAndDensity, ThresholdPositions]:
+        below, above, density, positions = kernel_sums.read(self._cells, *thresholds)
+        return TailsAndDensity(below, above, density), positions
 
-    def add_quantile_vjp(self, state: Places, weights: Floats, sign: float, grad: Floats) -> None:
+    def add_quantile_vjp(self, state: ThresholdPositions, weights: Floats, sign: float, grad: Floats) -> None:
         """dt/ds = share + (share . z) dh/ds (eq:bandwidth-freeze-tau). The frozen gradient drops the last term."""
         shares = kernel_sums.weighted_shares(self._cells, state, weights)
         add_interpolated(self._cells, shares, self._sample.slots, sign, grad)

@@ -33,7 +33,7 @@ class Thresholds(NamedTuple):
         return (self.anchor - anchor) + (self.offset - offset)
 
 
-class Reading(NamedTuple):
+class TailsAndDensity(NamedTuple):
     """A fit at some thresholds. Each tail is accurate relative to itself; the density is along the family's axis."""
 
     below: Floats
@@ -41,19 +41,19 @@ class Reading(NamedTuple):
     density: Floats
 
 
-class Sweep(NamedTuple):
+class LossTerms(NamedTuple):
     """Both fits at some thresholds. The loss is the weighted sum of the measured class's errors there."""
 
     fixed: int  # the class whose rate each threshold stands for; the other is measured
     weights: Floats
-    pulls: Floats  # the size of dL/dt: each weight times the measured class's density
-    reading: Reading  # of the measured class
+    loss_slopes: Floats  # the size of dL/dt: each weight times the measured class's density
+    tails: TailsAndDensity  # of the measured class
     states: tuple[Any, Any]
 
     @property
     def errors(self) -> Floats:
         """The measured class's mass on the wrong side of each threshold."""
-        return self.reading.above if self.fixed else self.reading.below
+        return self.tails.above if self.fixed else self.tails.below
 
 
 class Fit(ABC, Generic[State]):
@@ -86,7 +86,7 @@ class Fit(ABC, Generic[State]):
         """The thresholds that cut off these tail masses."""
 
     @abstractmethod
-    def read(self, thresholds: Thresholds) -> tuple[Reading, State]:
+    def read(self, thresholds: Thresholds) -> tuple[TailsAndDensity, State]:
         """Both tails and the density at thresholds, which may come from the other class's fit."""
 
     @abstractmethod
@@ -173,19 +173,19 @@ class Family(ABC):
     def fit_classes(self, batch: Batch) -> Fits[Any]:
         """A `Fit` to each class."""
 
-    def holding(self, fits: Fits[Any]) -> "Family":
+    def with_fixed_bandwidths(self, fits: Fits[Any]) -> "Family":
         """A family that fits the same batch just so, whatever is asked of it."""
         return self
 
     @abstractmethod
-    def aoc_quadrature(self, fits: Fits[Any]) -> Iterator[Sweep]:
+    def aoc_quadrature(self, fits: Fits[Any]) -> Iterator[LossTerms]:
         """A quadrature of the exact AOC, in one or more parts. A weight is a step times the fixed class's density."""
 
-    def aoc_part(self, fits: Fits[Any], sweep: Sweep) -> float:
+    def aoc_part(self, fits: Fits[Any], terms: LossTerms) -> float:
         """One part's share of the integral."""
-        return float((sweep.weights * sweep.errors).sum())
+        return float((terms.weights * terms.errors).sum())
 
-    def loss_gradient(self, fits: Fits[Any], sweep: Sweep, size: int) -> Floats:
+    def loss_gradient(self, fits: Fits[Any], terms: LossTerms, size: int) -> Floats:
         """dL/ds for the batch's `size` scores, in their order.
 
         Moving a score of the measured class changes F(t) by -f(t) dt/ds, where t is thought of as its own quantile. So
@@ -193,9 +193,9 @@ class Family(ABC):
 
             grad = sum_r u_r (dt_r/ds through the negatives' fit - dt_r/ds through the positives' fit)
         """
-        grad, pulls = np.zeros(size), sweep.pulls
-        fits[0].add_quantile_vjp(sweep.states[0], pulls, 1.0, grad)
-        fits[1].add_quantile_vjp(sweep.states[1], pulls, -1.0, grad)
+        grad, loss_slopes = np.zeros(size), terms.loss_slopes
+        fits[0].add_quantile_vjp(terms.states[0], loss_slopes, 1.0, grad)
+        fits[1].add_quantile_vjp(terms.states[1], loss_slopes, -1.0, grad)
         return grad
 
     def bandwidths_of(self, negative: Any, positive: Any) -> tuple[float, float] | None:
@@ -214,14 +214,14 @@ def with_settings(family: Family, **settings: Any) -> Family:
     return replace(family, **own)  # type: ignore[type-var]  # every family is a dataclass
 
 
-def weighted_sweep(fixed: int, weights: Floats, reading: Reading, states: Any) -> Sweep:
-    return Sweep(fixed, weights, weights * reading.density, reading, states)
+def weighted_terms(fixed: int, weights: Floats, tails: TailsAndDensity, states: Any) -> LossTerms:
+    return LossTerms(fixed, weights, weights * tails.density, tails, states)
 
 
-def sweep_at(fits: Fits[Any], thresholds: Thresholds, fixed: int, steps: Floats) -> Sweep:
+def terms_at(fits: Fits[Any], thresholds: Thresholds, fixed: int, steps: Floats) -> LossTerms:
     """For quadrature nodes, each of which stands for a step along the axis."""
-    readings, states = zip(*(fit.read(thresholds) for fit in fits), strict=True)
-    return weighted_sweep(fixed, steps * readings[fixed].density, readings[1 - fixed], states)
+    both_tails, states = zip(*(fit.read(thresholds) for fit in fits), strict=True)
+    return weighted_terms(fixed, steps * both_tails[fixed].density, both_tails[1 - fixed], states)
 
 
 @allows_underflow

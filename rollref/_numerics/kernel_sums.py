@@ -21,14 +21,14 @@ from .cells import Cells
 from .jit import fused_helper, helper, kernel, vector_helper
 
 _FAR = 2000.0  # bandwidths; exp(-_FAR) is 0 even after division by the narrowest bandwidth
-_REMOTE = 1e100  # bandwidths; a reading keeps distances up to this, as the nearer side of a gap takes the shares
+_REMOTE = 1e100  # bandwidths; distances are kept up to this, as the nearer side of a gap takes the shares
 _WHOLE = 1e-12  # a rate this close to k/n is k/n
 _NEGLIGIBLE = 1e-9  # over n: the `near` below which all n scores add less than rounding, even with t past the split
 _HALLEY_DONE = 5e-6  # the cube of a step this small is below rounding
 _HALLEY_TRIES = 20  # after this many, only halve, which is sure to end
 
 
-class Places(NamedTuple):
+class ThresholdPositions(NamedTuple):
     """Threshold r lies depth[r] + beyond[r, side] bandwidths from the origins of cells split[r] - 1 and split[r].
 
     Shares of the gradient depend on the difference between the two sides, which a deep gap would round away if that
@@ -41,36 +41,38 @@ class Places(NamedTuple):
     mass: Floats
 
 
-def solve(cells: Cells, parts: Floats, whole: float, upper: bool, halley: bool) -> tuple[Floats, Floats, Places]:
-    """Thresholds anchor + offset with mass parts/whole above them if `upper`, else below, and their places."""
-    anchors, offsets, places = np.empty(parts.size), np.empty(parts.size), _empty_places(parts.size)
-    _solve(cells, parts, whole, upper, halley, np.empty(cells.weights.size), anchors, offsets, places)
-    return anchors, offsets, places
+def solve(
+    cells: Cells, parts: Floats, whole: float, upper: bool, halley: bool
+) -> tuple[Floats, Floats, ThresholdPositions]:
+    """Thresholds anchor + offset with mass parts/whole above them if `upper`, else below, and where they lie."""
+    anchors, offsets, positions = np.empty(parts.size), np.empty(parts.size), _empty_positions(parts.size)
+    _solve(cells, parts, whole, upper, halley, np.empty(cells.weights.size), anchors, offsets, positions)
+    return anchors, offsets, positions
 
 
-def read(cells: Cells, anchors: Floats, offsets: Floats) -> tuple[Floats, Floats, Floats, Places]:
-    """F, 1 - F and the density at the thresholds anchors + offsets, and their places."""
-    found, places = np.empty((3, anchors.size)), _empty_places(anchors.size)
-    _read(cells, anchors, offsets, np.empty(cells.weights.size), found, places)
-    return found[0], found[1], found[2], places
+def read(cells: Cells, anchors: Floats, offsets: Floats) -> tuple[Floats, Floats, Floats, ThresholdPositions]:
+    """F, 1 - F and the density at the thresholds anchors + offsets, and where they lie."""
+    found, positions = np.empty((3, anchors.size)), _empty_positions(anchors.size)
+    _read(cells, anchors, offsets, np.empty(cells.weights.size), found, positions)
+    return found[0], found[1], found[2], positions
 
 
-def weighted_shares(cells: Cells, places: Places, weights: Floats) -> Floats:
+def weighted_shares(cells: Cells, positions: ThresholdPositions, weights: Floats) -> Floats:
     """sum_r weights[r] * share_r at each node, where share = sigmoid'(z) / sum sigmoid'(z) (eq:kde-grad-combined)."""
     total = np.zeros(cells.weights.size)
-    _add_shares(cells, places, weights, np.empty(weights.size), np.empty(total.size), total)
+    _add_shares(cells, positions, weights, np.empty(weights.size), np.empty(total.size), total)
     return total
 
 
-def mean_z(cells: Cells, places: Places) -> Floats:
+def mean_z(cells: Cells, positions: ThresholdPositions) -> Floats:
     """sum share * z at each threshold, which is dt/dh at a fixed level (eq:bandwidth-freeze-tau)."""
-    result = np.zeros(places.split.size)
-    _add_mean_z(cells, places, np.empty(cells.weights.size), np.empty(cells.weights.size), result)
+    result = np.zeros(positions.split.size)
+    _add_mean_z(cells, positions, np.empty(cells.weights.size), np.empty(cells.weights.size), result)
     return result
 
 
-def _empty_places(size: int) -> Places:
-    return Places(np.empty(size, np.int64), np.empty(size), np.empty((size, 2)), np.empty(size))
+def _empty_positions(size: int) -> ThresholdPositions:
+    return ThresholdPositions(np.empty(size, np.int64), np.empty(size), np.empty((size, 2)), np.empty(size))
 
 
 @kernel
@@ -83,7 +85,7 @@ def _solve(
     near: Floats,
     anchors: Floats,
     offsets: Floats,
-    out: Places,
+    out: ThresholdPositions,
 ) -> None:
     scores, h, edges = cells.scores, cells.bandwidth, cells.edges
     n, last = scores.size, edges.size - 1
@@ -161,7 +163,7 @@ def _balance(
 
 
 @kernel
-def _read(cells: Cells, anchors: Floats, offsets: Floats, near: Floats, found: Floats, out: Places) -> None:
+def _read(cells: Cells, anchors: Floats, offsets: Floats, near: Floats, found: Floats, out: ThresholdPositions) -> None:
     scores, h, edges = cells.scores, cells.bandwidth, cells.edges
     n, last, below, above, density = scores.size, edges.size - 1, found[0], found[1], found[2]
     floor = _NEGLIGIBLE / math.sqrt(8 * n)  # here t is never past the split by more than a cell's width
@@ -187,35 +189,39 @@ def _read(cells: Cells, anchors: Floats, offsets: Floats, near: Floats, found: F
 
 
 @kernel
-def _add_shares(cells: Cells, places: Places, weights: Floats, roots: Floats, near: Floats, total: Floats) -> None:
+def _add_shares(
+    cells: Cells, positions: ThresholdPositions, weights: Floats, roots: Floats, near: Floats, total: Floats
+) -> None:
     for side in range(2):
         strongest = 0.0
         for r in range(weights.size):
-            roots[r] = math.exp(-places.beyond[r, side] / 2)
-            strongest = max(strongest, weights[r] / places.mass[r] * roots[r] * roots[r])
+            roots[r] = math.exp(-positions.beyond[r, side] / 2)
+            strongest = max(strongest, weights[r] / positions.mass[r] * roots[r] * roots[r])
         # Any order gives the same sum. Taking the outermost threshold first lets the others stop sooner.
-        backwards, split = (places.split[0] > places.split[-1]) == (side == 0), -1
+        backwards, split = (positions.split[0] > positions.split[-1]) == (side == 0), -1
         for i in range(weights.size):
             r = weights.size - 1 - i if backwards else i
-            if places.split[r] != split:
-                split = places.split[r]
+            if positions.split[r] != split:
+                split = positions.split[r]
                 reached = _gather(cells, split, side, _outweighed_at(cells, split, side, strongest, total), near)[0]
                 start = int(cells.starts[split]) - (1 - side) * reached.size
-            _add_kernels(reached, roots[r], math.exp(-places.depth[r]), weights[r] / places.mass[r], total[start:])
+            _add_kernels(
+                reached, roots[r], math.exp(-positions.depth[r]), weights[r] / positions.mass[r], total[start:]
+            )
 
 
 @kernel
-def _add_mean_z(cells: Cells, places: Places, near: Floats, away: Floats, result: Floats) -> None:
+def _add_mean_z(cells: Cells, positions: ThresholdPositions, near: Floats, away: Floats, result: Floats) -> None:
     for side in range(2):
         for r in range(result.size):
-            if r == 0 or places.split[r] != places.split[r - 1]:
-                nodes = _gather(cells, places.split[r], side, _NEGLIGIBLE / cells.scores.size, near)
+            if r == 0 or positions.split[r] != positions.split[r - 1]:
+                nodes = _gather(cells, positions.split[r], side, _NEGLIGIBLE / cells.scores.size, near)
                 for j in range(nodes[0].size):
                     away[j] = -2 * math.log(nodes[0][j])
             # In a vast gap the depth was capped, but there the two sides' shares are equal and it cancels.
-            depth, beyond = places.depth[r], places.beyond[r, side]
+            depth, beyond = positions.depth[r], positions.beyond[r, side]
             moment = _distance_sum(nodes, math.exp(-beyond), math.exp(-depth), depth + beyond, away)
-            result[r] += (1 - 2 * side) * moment / places.mass[r]
+            result[r] += (1 - 2 * side) * moment / positions.mass[r]
 
 
 @helper

@@ -35,7 +35,8 @@ def refined(
     again, so a jump costs a few for each halving. It gives up when more than `most_open` are unsettled at once.
     """
     left, right = knots[:-1], knots[1:]
-    whole, settled, found = panel_sums(integrands, left, right), 0.0, [knots]
+    whole, found = panel_sums(integrands, left, right), [knots]
+    settled: Floats = np.zeros((len(whole), 1))
     for _ in range(_MOST_HALVINGS):
         middle = left / 2 + right / 2
         lower, upper = panel_sums(integrands, left, middle), panel_sums(integrands, middle, right)

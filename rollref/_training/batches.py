@@ -11,11 +11,27 @@ from .._batch import as_labels, whole_number
 def stratified_batches(
     labels: ArrayLike, batch_size: int, *, rng: np.random.Generator | int | None = None
 ) -> list[NDArray[np.intp]]:
-    """One epoch of shuffled index arrays, each with both classes and at most `batch_size` long (sec:roll-formulation).
+    """One epoch of shuffled batches, each with both classes (sec:roll-formulation).
 
     Every sample appears, and each class is spread as evenly as it can be. A class with fewer samples than there are
-    batches is reused, one sample to a batch. `rng` is a NumPy generator or a seed.
+    batches is reused, one sample to a batch.
 
+    Parameters
+    ----------
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    batch_size : int
+        The most samples in a batch, which must be at least 2.
+    rng : numpy.random.Generator or int, optional
+        A generator or a seed.
+
+    Returns
+    -------
+    list of ndarray
+        The indices of each batch.
+
+    Examples
+    --------
     >>> import numpy as np, rollref
     >>> labels = np.array([1, 1, 0, 0, 0, 0, 0, 0])
     >>> [int(labels[batch].sum()) for batch in rollref.stratified_batches(labels, 4, rng=0)]

@@ -19,8 +19,27 @@ def threshold_for_fpr(scores: ArrayLike, labels: ArrayLike, fpr: float, *, confi
     one with m above it has a true FPR above `fpr` with probability at most P(Binomial(n, fpr) <= m). We take the
     largest m for which that is at most 1 - confidence. Ties only make it safer.
 
-    scores, labels: held out from training and from every choice of the model. Positives are not needed.
+    Parameters
+    ----------
+    scores, labels : array_like
+        Independent samples, held out from training and from every choice of the model. Positives are not needed.
+    fpr : float
+        The highest true FPR to allow.
+    confidence : float, optional
+        The probability with which the guarantee holds.
 
+    Returns
+    -------
+    float
+        The threshold t. Flag the scores with `score > t`.
+
+    Raises
+    ------
+    ValueError
+        If there are fewer than ln(1 - confidence) / ln(1 - fpr) negatives.
+
+    Examples
+    --------
     >>> import numpy as np, rollref
     >>> rollref.threshold_for_fpr(np.arange(1000), np.zeros(1000), fpr=0.05)
     961.0
@@ -36,8 +55,27 @@ def threshold_for_tpr(scores: ArrayLike, labels: ArrayLike, tpr: float, *, confi
 
     It is `threshold_for_fpr` in a mirror, so the comparison is `>=` here, and `>` there. Ties only make it safer.
 
-    scores, labels: held out from training and from every choice of the model. Negatives are not needed.
+    Parameters
+    ----------
+    scores, labels : array_like
+        Independent samples, held out from training and from every choice of the model. Negatives are not needed.
+    tpr : float
+        The lowest true TPR to allow.
+    confidence : float, optional
+        The probability with which the guarantee holds.
 
+    Returns
+    -------
+    float
+        The threshold t. Flag the scores with `score >= t`.
+
+    Raises
+    ------
+    ValueError
+        If there are fewer than ln(1 - confidence) / ln(tpr) positives.
+
+    Examples
+    --------
     >>> import numpy as np, rollref
     >>> rollref.threshold_for_tpr(np.arange(1000), np.ones(1000), tpr=0.95)
     38.0

@@ -26,14 +26,35 @@ def roll_loss(
 ) -> Result:
     """The loss to train with: `tpr_at_fpr_loss` at `fpr`, `fpr_at_tpr_loss` at `tpr`, or with neither `aoc_loss`.
 
-    One rule is ours. While the batch is no better than chance, which means TPR <= FPR on average over the rates, `grad`
-    is the AOC loss's under a KDE whose bandwidth is half the batch's standard deviation, and `rescued` is True. A model
-    that ranks backwards has its thresholds in a far tail of the measured class, where the thesis's gradient vanishes.
-    Every other field of the `Result` is the loss's own.
+    Parameters
+    ----------
+    scores : array_like of shape (n,) or (n, k)
+        Finite numbers, higher for positives. With several columns, the loss is the mean over those that have both
+        classes, and each is fitted and rescued alone.
+    labels : array_like
+        0/1, booleans or -1/+1, one for each score.
+    fpr, tpr : float or sequence of float, optional
+        Give `fpr` for 1 - TPR at that FPR, `tpr` for the FPR at that TPR, or neither for the AOC. Several rates give
+        the mean of their losses.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+    ignore_index : float, optional
+        Entries with this label, which may be NaN, are left out and get a zero gradient.
 
-    Scores and labels may have one shape (n, k). The loss is then the mean over the columns that have both classes, each
-    fitted and rescued alone. Entries whose label is `ignore_index`, which may be NaN, are left out.
+    Returns
+    -------
+    Result
+        The loss and the gradient to train on. `columns` has each column's own result.
 
+    Notes
+    -----
+    One rule is ours, and we call it the rescue. A model that ranks backwards has its thresholds in a far tail of the
+    other class, where the thesis's gradient vanishes. So while the fitted TPR is no more than the FPR, on average over
+    the rates, `grad` is the AOC loss's under a KDE whose bandwidth is half the batch's standard deviation. `rescued` is
+    then True, and every other field is still that of the loss that was asked for.
+
+    Examples
+    --------
     >>> import rollref
     >>> result = rollref.roll_loss([20, 21, 0, 1], [0, 0, 1, 1], fpr=0.01)
     >>> result.rescued, result.grad.round(4)

@@ -7,10 +7,23 @@ from .._batch import positive_number, whole_number
 
 @dataclass(frozen=True)
 class StepSchedule:
-    """schedule(epoch) = max(1, initial * factor ** (epoch // every)), for `KDE(widen=...)`, with epochs from 0.
+    """A schedule for `KDE(widen=...)`, which you call with an epoch, counted from 0.
 
-    sec:kde-bandwidth-scaling describes the scheduler in words; the formula is reconstructed.
+    sec:kde-bandwidth-scaling describes it in words. We reconstruct it as::
 
+        schedule(epoch) = max(1, initial * factor ** (epoch // every))
+
+    Parameters
+    ----------
+    initial : float, optional
+        The widening at the start.
+    factor : float, optional
+        What each step down multiplies it by, which is at most 1.
+    every : int, optional
+        The number of epochs between two steps.
+
+    Examples
+    --------
     >>> import rollref
     >>> schedule = rollref.StepSchedule(initial=8, factor=0.5, every=10)
     >>> [schedule(epoch) for epoch in (0, 10, 20, 99)]

@@ -3,11 +3,9 @@
 A backend is a function of a `Case`. It returns a mapping with the keys "loss" and "grad", and if it can "thresholds"
 and "bandwidths" ("parameters" for the Gaussian and Beta). The tuples (loss, grad) and (loss, grad, thresholds) serve
 too. It raises NotImplementedError to skip a case. `from_torch` and `from_jax` make one of a differentiable function.
-
-The kit has three jobs, each in a folder: `_cases` makes the cases, `_judging` judges the answers, and `_explaining`
-explains the failures. `_run` takes a backend through all three.
 """
 
+# `_cases` makes the cases, `_judging` judges the answers and `_explaining` explains the failures.
 from ._cases.case import Case as Case
 from ._checks import assert_case as assert_case, check as check, check_results as check_results
 from ._files import cases as cases, export as export

@@ -38,21 +38,42 @@ def check(
     generated: bool = True,
     expected_failures: Sequence[str] = (),
 ) -> Report:
-    """Run the backend on the stored and the generated cases, and return a `Report`.
+    """Run a backend on the stored and the generated cases.
 
-    dtype: the backend's precision: float32, float64, or float16 or bfloat16 for float32 work rounded at the end.
-    profile: "strict", or "bisection-1e-4" for a backend that stops at |F - p| < 1e-4.
-    only: a regular expression that a case's id, or one of its tags, must match.
-    families: all that the backend implements; "pinned" stands for KDE with any pair of bandwidths. Every batch is then
-        asked with each of these, and declining a case fails it.
-    objectives: those of "aoc", "tpr_at_fpr" and "fpr_at_tpr" that it implements.
-    several_rates: whether `case.rate` may be a tuple, whose losses are averaged.
-    seed: chooses the generated cases.
-    max_scores: leaves out every batch that has more scores.
-    generated: if False, only the stored cases are asked.
-    expected_failures: regular expressions over ids. Failures that match are reported apart, and do not spoil `ok`. A
-        pattern that matches no failure does.
+    Parameters
+    ----------
+    backend : callable
+        Takes a `Case`, and returns a mapping with "loss" and "grad".
+    dtype : str or dtype, optional
+        The backend's precision: float32 or float64, or float16 or bfloat16 for float32 work that is rounded at the end.
+    profile : {"strict", "bisection-1e-4"}, optional
+        The second is only for a backend that stops solving once a rate is within 1e-4, as the thesis's code does.
+    only : str, optional
+        A regular expression that a case's id, or one of its tags, must match.
+    families : sequence, optional
+        All the families that the backend implements. "pinned" stands for KDE with any pair of bandwidths that a case
+        gives. Every batch is then asked with each of these, and declining a case fails it.
+    objectives : sequence of str, optional
+        Those of "aoc", "tpr_at_fpr" and "fpr_at_tpr" that it implements.
+    several_rates : bool, optional
+        Whether `case.rate` may be a tuple, whose losses are averaged.
+    seed : int, optional
+        Chooses the generated cases.
+    max_scores : int, optional
+        Leaves out every batch that has more scores.
+    generated : bool, optional
+        If False, only the stored cases are asked.
+    expected_failures : sequence of str, optional
+        Regular expressions over ids. Failures that match are reported apart, and do not spoil `ok`. A pattern that
+        matches no failure does spoil it.
 
+    Returns
+    -------
+    Report
+        Print it to read it.
+
+    Examples
+    --------
     >>> import numpy as np
     >>> from rollref import conformance
     >>> def backend(case):
@@ -80,8 +101,24 @@ def check_results(
     generated: bool | None = None,
     expected_failures: Sequence[str] = (),
 ) -> Report:
-    """Judge a results file. The options are `check`'s, and default to the file's "dtype" and "suite".
+    """Judge a results file, which holds the answers to exported cases.
 
+    Parameters
+    ----------
+    path : str or path
+        The JSON file.
+    dtype, families, objectives, several_rates, seed, max_scores, generated
+        As for `check`. By default they are the file's "dtype" and "suite".
+    profile, only, expected_failures
+        As for `check`.
+
+    Returns
+    -------
+    Report
+        Print it to read it.
+
+    Examples
+    --------
     >>> import json, pathlib
     >>> from rollref import conformance
     >>> results = [{"id": "kde/one-each/aoc", "loss": 0.5, "grad": [0, 0]}]
@@ -103,10 +140,28 @@ def check_results(
 
 @allows_underflow
 def assert_case(backend: Backend, case: Case, dtype: Any = None, *, profile: str = "strict") -> None:
-    """For one test per case. A declined or undecidable case raises unittest.SkipTest, which pytest also honours.
+    """Judge one case, for a test suite that has one test for each.
 
-    `dtype` defaults to the case's, which is float32 unless `cases` was given another.
+    Parameters
+    ----------
+    backend : callable
+        Takes a `Case`, and returns a mapping with "loss" and "grad".
+    case : Case
+        One of those from `cases`.
+    dtype : str or dtype, optional
+        By default the case's, which is float32 unless `cases` was given another.
+    profile : {"strict", "bisection-1e-4"}, optional
+        The second is only for a backend that stops solving once a rate is within 1e-4, as the thesis's code does.
 
+    Raises
+    ------
+    AssertionError
+        If the case fails.
+    unittest.SkipTest
+        If the backend declines the case, or it is undecided. pytest also reports that as a skip.
+
+    Examples
+    --------
     >>> from rollref import conformance
     >>> conformance.assert_case(lambda case: (case.expected["loss"], case.expected["grad"]), conformance.cases()[0])
     """

@@ -36,8 +36,22 @@ def cases(
     max_scores: int | None = None,
     generated: bool = True,
 ) -> list[Case]:
-    """The cases that `check` asks, given the same options. Or those in a file from `export`.
+    """The cases that `check` asks, or those in a file from `export`.
 
+    Parameters
+    ----------
+    path : str or path, optional
+        An exported file. Of the other options, only `max_scores` applies to it.
+    families, objectives, several_rates, seed, dtype, max_scores, generated
+        As for `check`.
+
+    Returns
+    -------
+    list of Case
+        Each with its expected answer.
+
+    Examples
+    --------
     >>> from rollref import Gaussian, conformance
     >>> {case.family for case in conformance.cases(families=[Gaussian(ddof=1)], max_scores=64)}
     {Gaussian(ddof=1)}
@@ -73,8 +87,22 @@ def export(
     max_scores: int | None = None,
     generated: bool = True,
 ) -> int:
-    """Write the cases as JSON, for a backend in another language, and return their number. Options are `check`'s.
+    """Write the cases as JSON, for a backend in another language.
 
+    Parameters
+    ----------
+    path : str or path
+        Where to write. Only an empty file, or another export, is replaced.
+    families, objectives, several_rates, seed, dtype, max_scores, generated
+        As for `check`.
+
+    Returns
+    -------
+    int
+        The number of cases.
+
+    Examples
+    --------
     >>> from rollref import conformance
     >>> conformance.export("cases.json", families=["pinned"], objectives=["tpr_at_fpr"], max_scores=1024) > 250
     True

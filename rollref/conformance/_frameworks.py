@@ -18,11 +18,25 @@ _FORWARD_KEYS = tuple(key for key in KEYS if key != "grad")
 
 
 def from_torch(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
-    """A backend from `f(scores, case)`, which takes a CPU tensor of the dtype being checked and returns the loss.
+    """Make a backend of a loss that PyTorch can differentiate.
 
-    To show its earlier stages, it may return (loss, thresholds), or a mapping with "loss" and any of "thresholds",
-    "bandwidths" and "parameters". NotImplementedError from `f` skips a case; from the backward pass, it fails.
+    The loss is differentiated with an upstream gradient of -4. Some cases are asked again with a strided view of the
+    scores, and with another forward pass before the backward.
 
+    Parameters
+    ----------
+    f : callable
+        `f(scores, case)` takes a CPU tensor of the dtype being checked. It returns the loss, or (loss, thresholds), or
+        a mapping with "loss" and any of "thresholds", "bandwidths" and "parameters". NotImplementedError from `f` skips
+        a case. From the backward pass, it fails the case.
+
+    Returns
+    -------
+    callable
+        A backend for `check` or `assert_case`.
+
+    Examples
+    --------
     >>> from rollref import conformance
     >>> backend = conformance.from_torch(lambda scores, case: scores.sum())
     >>> conformance.check(backend, only="kde/overlap/aoc").ok
@@ -49,10 +63,25 @@ def from_torch(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
 
 
 def from_jax(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
-    """A backend from `f(scores, case)`, which takes a JAX array of the dtype being checked and returns the loss.
+    """Make a backend of a loss that JAX can differentiate.
 
-    As `from_torch`. For float64, JAX's 64-bit mode is on during the call, and the caller's setting stays as it is.
+    The loss is differentiated with an upstream gradient of -4. Some cases are asked again with another forward pass
+    before the backward. For float64, JAX's 64-bit mode is on during the call, and the caller's setting stays as it is.
 
+    Parameters
+    ----------
+    f : callable
+        `f(scores, case)` takes a JAX array of the dtype being checked. It returns the loss, or (loss, thresholds), or a
+        mapping with "loss" and any of "thresholds", "bandwidths" and "parameters". NotImplementedError from `f` skips a
+        case. From the backward pass, it fails the case.
+
+    Returns
+    -------
+    callable
+        A backend for `check` or `assert_case`.
+
+    Examples
+    --------
     >>> from rollref import conformance
     >>> backend = conformance.from_jax(lambda scores, case: scores.sum())
     >>> conformance.check(backend, only="kde/overlap/aoc").ok

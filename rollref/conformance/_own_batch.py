@@ -42,11 +42,37 @@ def assert_matches(
     dtype: Any = None,
     profile: str = "strict",
 ) -> None:
-    """Compare a loss and gradient with rollref's, on your own batch. `dtype` defaults to the gradient's.
+    """Compare a loss and a gradient with rollref's, on a batch of your own.
 
-    With `thresholds`, and `bandwidths` or `parameters`, each stage is judged given the ones before it.
-    A batch that cannot discriminate at that precision raises AssertionError too, and says so.
+    Parameters
+    ----------
+    scores : array_like of shape (n,) or (n, 1)
+        Finite numbers, higher for positives. They are never modified, and the work is done in float64.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    loss, grad : array_like
+        Your backend's answer.
+    objective : {"aoc", "tpr_at_fpr", "fpr_at_tpr"}, optional
+        Which loss.
+    rate : float or sequence of float, optional
+        The FPR or the TPR that is held fixed. Several rates give the mean of their losses.
+    family : KDE, Gaussian, Beta or Custom, optional
+        By default the thesis's, `KDE("isj")`.
+    thresholds, bandwidths, parameters : array_like, optional
+        Your backend's earlier stages. Each stage is judged given those before it.
+    dtype : str or dtype, optional
+        By default the gradient's.
+    profile : {"strict", "bisection-1e-4"}, optional
+        The second is only for a backend that stops solving once a rate is within 1e-4, as the thesis's code does.
 
+    Raises
+    ------
+    AssertionError
+        If the answer is wrong, with the stage; or if the batch cannot tell a right answer from a wrong one at that
+        precision. If the answer is that of rollref's default rule or of its rescue, the message says so.
+
+    Examples
+    --------
     >>> from rollref import KDE, conformance
     >>> point = {"objective": "tpr_at_fpr", "rate": 0.5, "family": KDE(1.0)}
     >>> conformance.assert_matches([-1, 1, 0], [0, 0, 1], 0.5, [0.125, 0.125, -0.25], **point)

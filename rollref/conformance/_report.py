@@ -21,18 +21,41 @@ def no_stages() -> dict[str, list[str]]:
 class Report:
     """Lists of case ids, and why each case that did not pass ended as it did. Print it to read it.
 
-    stages: for each of "bandwidths", "thresholds", "loss", "gradient" and "state", the failed ids whose first wrong
-        stage that is. The Gaussian's and Beta's fitted parameters count as "bandwidths".
-    unplaced: the other failed ids, under the stages that cannot be told apart ("thresholds or loss") or "no answer".
-    smallest, guidance: for each of those headings that has failures, its smallest case, and where to look.
-        A heading with only a few failures, whose stage was inferred, has no guidance.
-    skipped: those that the backend declined, and the `undecided` ones, which cannot discriminate at this precision.
-    diagnoses: each known mistake that was found, with the failed cases that it explains. `advice` has its remedy.
-    simplest: the smallest failure that has no name. `needs` is what all such failures have, and passes lack.
-    expected_failures: the failed ids that were expected, which are not in `failed`. `unmatched_patterns` matched none.
-    warnings: habits that would harm a caller, though they fail no case.
-    untested: what no case that passed or failed had in it.
+    Attributes
+    ----------
+    ok : bool
+        Whether something passed, and the failures are just the expected ones.
+    dtype, profile : str
+        As given to `check`.
+    passed, failed, skipped : list of str
+        Case ids. The skipped cases are those that the backend declined, and the undecided ones.
+    undecided : list of str
+        The cases that were answered, but whose tolerance at this precision is too wide for them to pass.
+    messages : dict
+        For each case that did not pass, the reason.
+    stages : dict
+        For each of "bandwidths", "thresholds", "loss", "gradient" and "state", the failed cases whose first wrong stage
+        that is. The Gaussian's and Beta's fitted parameters count as "bandwidths".
+    unplaced : dict
+        The other failed cases. Their heading names the stages that cannot be told apart, such as "thresholds or loss";
+        or the way of calling that the failure needs; or is "no answer", after an exception.
+    smallest, guidance : dict
+        For each of those headings that has failures, its smallest case, and where to look.
+    diagnoses, advice : dict
+        For each known mistake that was found, the failed cases that it explains, and its remedy.
+    simplest : Case or None
+        The smallest failure that no known mistake explains.
+    needs : list of str
+        What all such failures have, and most passes lack.
+    expected_failures, unmatched_patterns : list of str
+        The cases that failed as expected, which are not in `failed`; and the patterns that matched none.
+    warnings : list of str
+        Habits that would harm a caller, though they fail no case, and what a profile forgave.
+    untested : list of str
+        What no case that passed or failed had in it.
 
+    Examples
+    --------
     >>> from rollref import conformance
     >>> report = conformance.check(lambda case: case.expected | {"loss": 0.0}, only="^kde/wide")
     >>> report.ok, len(report.stages["loss"]), "Gaussian" in report.untested

@@ -15,7 +15,7 @@ from .._families.protocol import Family
 from .._numerics.moments import exact_origin
 from .._request import request_named
 from . import _limits, parametric
-from ._stable import Rates, exact
+from ._stable import Rates, as_fractions
 from .adaptive import adaptive_gradient, sharpness, through_normaliser
 from .auto import bandwidths
 from .kde import AOC_RATES, kde_cdf, kde_gradient, kde_threshold, normaliser
@@ -26,12 +26,37 @@ Terms = tuple[Floats, Floats, Floats, Floats]  # a row per rate: the loss, dL/ds
 def loss_and_grad(
     scores: ArrayLike, labels: ArrayLike, objective: str = "aoc", rate: ArrayLike | None = None, *, family: Family
 ) -> tuple[float, list[float], list[float]]:
-    """The loss, its gradient and the thresholds, for KDE, Gaussian or Beta. It refuses what it cannot do accurately.
+    """The loss, its gradient and the thresholds, put together from the plain equations.
 
-    objective: "aoc", or "tpr_at_fpr" or "fpr_at_tpr" with one rate or several, whose losses are averaged.
+    Parameters
+    ----------
+    scores : array_like of shape (n,) or (n, 1)
+        Finite numbers, higher for positives. They are never modified, and the work is done in float64.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    objective : {"aoc", "tpr_at_fpr", "fpr_at_tpr"}, optional
+        Which loss.
+    rate : float or sequence of float, optional
+        The FPR or the TPR that is held fixed. Several rates give the mean of their losses.
+    family : KDE, Gaussian or Beta
+        Only its settings are read.
+
+    Returns
+    -------
+    loss : float
+        The loss.
+    grad, thresholds : list of float
+        The gradient in the order of the scores, and a threshold for each rate.
+
+    Raises
+    ------
+    ValueError
+        For what it cannot do accurately: `Custom`, adaptive ISJ or adaptive "auto", Beta shapes outside 0.05 to 1e4, a
+        threshold a million widths from 0 or from its class, and more than 10^7 rates times scores. The message says
+        what to use.
     """
     request, batch = request_named(objective, rate), as_batch(scores, labels)
-    alpha, divisor = exact(request.rates) or list(AOC_RATES), request.divisor
+    alpha, divisor = as_fractions(request.rates) or list(AOC_RATES), request.divisor
     _check(batch, len(alpha), family)
 
     origin = _origin(batch, family)

@@ -14,7 +14,7 @@ _BETA_SHAPES = 0.05, 1e4  # within these, SciPy's incomplete beta keeps 9 digits
 
 def require_digits(widths: ArrayLike) -> None:
     """`widths` are the sizes of the numbers that a threshold is formed from, in widths of a fit."""
-    if not np.max(widths) < _MOST_WIDTHS:
+    if not np.asarray(widths).max() < _MOST_WIDTHS:
         raise ValueError(
             f"a threshold lies a million widths from 0 or from its class, where a float is too coarse; {INSTEAD}"
         )

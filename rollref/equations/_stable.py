@@ -15,7 +15,7 @@ _MOST_HALVINGS = 120  # a root at 0 has no neighbouring float within reach; by t
 _WHOLE_COUNT = 1e-12  # a rate this close to k/n is k/n, so that 0.05, 1/20 and 1 - 0.95 agree
 
 
-def exact(alpha: Rates) -> list[Fraction]:
+def as_fractions(alpha: Rates) -> list[Fraction]:
     """One rate or several as fractions, so that 1 - alpha loses nothing."""
     return [Fraction(rate) for rate in np.ravel(np.asarray(alpha)).tolist()]
 

@@ -18,7 +18,7 @@ from .._batch import Floats
 from .._families.kde import KDE
 from .._request import request_named
 from . import _stable
-from ._stable import exact
+from ._stable import as_fractions
 from .kde import AOC_RATES, CAP, class_bandwidths, kde_threshold, normaliser, tpr
 from .own_roc import own_tpr
 from .sheather_jones import GRID_POINTS, LOGISTIC_FACTOR, isj
@@ -29,6 +29,24 @@ Pair = tuple[float, float]
 def bandwidths(s0: Floats, s1: Floats, family: KDE, objective: str = "aoc", rate: ArrayLike | None = None) -> Pair:
     """(h0, h1) in the units of the scores, with `widen` applied last. Only "auto" depends on the objective.
 
+    Parameters
+    ----------
+    s0, s1 : ndarray
+        The negatives' and the positives' scores.
+    family : KDE
+        Its rule and its settings.
+    objective : {"aoc", "tpr_at_fpr", "fpr_at_tpr"}, optional
+        Which loss.
+    rate : float or sequence of float, optional
+        The FPR or the TPR that is held fixed. Several rates give the mean of their losses.
+
+    Returns
+    -------
+    pair of float
+        (h0, h1), in the units of the scores.
+
+    Examples
+    --------
     >>> import numpy as np
     >>> from rollref import KDE, equations
     >>> np.round(equations.bandwidths(np.array([0, 1]), np.array([5]), KDE("isj")), 4)
@@ -43,13 +61,31 @@ def bandwidths(s0: Floats, s1: Floats, family: KDE, objective: str = "aoc", rate
 def auto_bandwidths(s0: Floats, s1: Floats, family: KDE, objective: str = "aoc", rate: ArrayLike | None = None) -> Pair:
     """Ours: (h0, h1) under "auto", before `widen`.
 
+    Parameters
+    ----------
+    s0, s1 : ndarray
+        The negatives' and the positives' scores.
+    family : KDE
+        Its rule and its settings.
+    objective : {"aoc", "tpr_at_fpr", "fpr_at_tpr"}, optional
+        Which loss.
+    rate : float or sequence of float, optional
+        The FPR or the TPR that is held fixed. Several rates give the mean of their losses.
+
+    Returns
+    -------
+    pair of float
+        (h0, h1), in the units of the scores.
+
+    Examples
+    --------
     >>> import numpy as np
     >>> from rollref import KDE, equations
     >>> ratings = np.repeat([1, 2, 3], [900, 500, 100]), np.repeat([1, 2, 3], [50, 150, 300])
     >>> np.round(equations.auto_bandwidths(*ratings, KDE()), 3)
     array([0.132, 0.132])
     """
-    rates = exact(request_named(objective, rate).rates)
+    rates = as_fractions(request_named(objective, rate).rates)
     by_isj = class_bandwidths(s0, s1, replace(family, bandwidth="isj", widen=1))
     std, unit = _stable.std(np.r_[s0, s1], 0), normaliser(s0, s1, family)
     if np.ptp(np.r_[s0, s1]) == 0:
@@ -67,8 +103,8 @@ def auto_bandwidths(s0: Floats, s1: Floats, family: KDE, objective: str = "aoc",
     def near(errors: Floats, share: float) -> bool:
         """Whether the answer is within that share of its tolerance."""
         if objective == "aoc":
-            return abs(errors.sum() / 100) <= share * area_tolerance
-        return np.abs(errors).max() <= max(share * rate_tolerance, one_score)
+            return abs(float(errors.sum()) / 100) <= share * area_tolerance
+        return float(np.abs(errors).max()) <= max(share * rate_tolerance, one_score)
 
     h0, h1 = by_isj
     if isj_resolves(s0 / unit, h0 / unit) and isj_resolves(s1 / unit, h1 / unit) and near(errors(h0, h1), 1):

@@ -12,7 +12,7 @@ from .._batch import Floats, positive_number
 from .._families.bandwidth import kdepy_bandwidth
 from .._families.kde import KDE
 from . import _stable
-from ._stable import Rates, bisection, exact, share
+from ._stable import Rates, as_fractions, bisection, share
 from .sheather_jones import isj, isj_logistic
 
 AOC_RATES = tuple(Fraction(r, 100) for r in range(1, 100))
@@ -88,7 +88,7 @@ def kde_cdf(tau: Floats, s: Floats, v: float) -> Floats:
 
 def kde_threshold(s0: Floats, v0: float, alpha: Rates) -> Floats:
     """tau = F_0^-1(1 - alpha), by bisection: tau is too low while FPR(tau) > alpha."""
-    rates = exact(alpha)
+    rates = as_fractions(alpha)
     too_low = _stable.more_above_than(rates, s0, v0)
     return bisection(too_low, *_stable.kde_bracket(rates, s0, v0))
 

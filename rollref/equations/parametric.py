@@ -11,7 +11,7 @@ from scipy.special import betainc, betaln, expit, log_expit, ndtr
 from .._batch import Floats
 from . import _limits, _stable
 from ._beta_tails import dtau_dshapes
-from ._stable import Rates, column, exact
+from ._stable import Rates, as_fractions, column
 from .kde import roll_gradient
 
 # The Gaussian (appendix:gauss-grad)
@@ -30,7 +30,7 @@ def gaussian_cdf(tau: Floats, mean: float, std: float) -> Floats:
 def gaussian_threshold(s0: Floats, alpha: Rates, ddof: int = 0) -> Floats:
     """tau = mean + Phi^-1(1 - alpha) std."""
     mean, std = gaussian_fit(s0, ddof)
-    return mean + _stable.normal_quantiles(exact(alpha)) * std
+    return mean + _stable.normal_quantiles(as_fractions(alpha)) * std
 
 
 def gaussian_dtau_ds(z: Floats, s: Floats, ddof: int) -> Floats:
@@ -42,7 +42,7 @@ def gaussian_dtau_ds(z: Floats, s: Floats, ddof: int) -> Floats:
 def gaussian_gradient(s0: Floats, s1: Floats, alpha: Rates, ddof: int = 0) -> tuple[Floats, Floats]:
     """dL/ds for y = 0 and for y = 1, at each rate. z0 and z1 are the threshold's z-values in the two classes."""
     mean1, std1 = gaussian_fit(s1, ddof)
-    z0 = _stable.normal_quantiles(exact(alpha))
+    z0 = _stable.normal_quantiles(as_fractions(alpha))
     z1 = (gaussian_threshold(s0, alpha, ddof) - mean1) / std1
     f1 = np.exp(-z1 * z1 / 2) / (std1 * np.sqrt(2 * np.pi))
     return roll_gradient(f1, gaussian_dtau_ds(z0, s0, ddof), -f1 * gaussian_dtau_ds(z1, s1, ddof))
@@ -78,7 +78,7 @@ def beta_cdf(tau: Floats, a: float, b: float) -> Floats:
 
 def beta_threshold(y0: Floats, alpha: Rates) -> Floats:
     """tau = F_0^-1(1 - alpha), by bisection on the smaller tail."""
-    (a, b), rates = beta_params(y0), exact(alpha)
+    (a, b), rates = beta_params(y0), as_fractions(alpha)
     above, below = column(rates), column([1 - rate for rate in rates])
 
     def too_low(tau: Floats) -> Floats:

@@ -59,6 +59,29 @@ def roll_principle(
 ) -> tuple[Axes, Axes]:
     """Densities above and CDFs below, with the threshold at `fpr` and the loss marked on both (fig:roll-principle).
 
+    Parameters
+    ----------
+    scores : array_like of shape (n,) or (n, 1)
+        Finite numbers, higher for positives. They are never modified, and the work is done in float64.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    fpr : float, optional
+        The FPR at which the threshold is drawn.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+    axes : pair of Axes, optional
+        The upper and the lower. By default, a new pyplot figure is made.
+    xlim : pair of float, optional
+        The range of scores to show. By default, if the scores spread too far for the threshold's neighbourhood to be
+        read, the view closes in on it. The axis label counts the scores that lie outside.
+
+    Returns
+    -------
+    pair of Axes
+        The upper and the lower.
+
+    Examples
+    --------
     >>> from rollref import plots
     >>> upper, lower = plots.roll_principle([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1], fpr=0.25, xlim=(-3, 5))
     >>> upper.figure.savefig("principle.png")
@@ -94,6 +117,24 @@ def roll_principle(
 def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE(), ax: Axes | None = None) -> Axes:
     """The fitted ROC curve, the areas under and over it, and ten of the losses that the AOC sums (fig:roll-aoc-roc).
 
+    Parameters
+    ----------
+    scores : array_like of shape (n,) or (n, 1)
+        Finite numbers, higher for positives. They are never modified, and the work is done in float64.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+    ax : Axes, optional
+        By default, a new pyplot figure is made.
+
+    Returns
+    -------
+    Axes
+        The one that was drawn on.
+
+    Examples
+    --------
     >>> from rollref import plots
     >>> plots.roc_aoc([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1]).figure.savefig("roc.png")
     """
@@ -133,6 +174,29 @@ def gradient_locality(
 
     For KDE, a curve per class shows its kernel, scaled to the frozen gradient.
 
+    Parameters
+    ----------
+    scores : array_like of shape (n,) or (n, 1)
+        Finite numbers, higher for positives. They are never modified, and the work is done in float64.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    fpr : float, optional
+        The FPR at which the threshold is drawn.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+    axes : pair of Axes, optional
+        The upper and the lower. By default, a new pyplot figure is made.
+    xlim : pair of float, optional
+        The range of scores to show. By default, if the scores spread too far for the threshold's neighbourhood to be
+        read, the view closes in on it. The axis label counts the scores that lie outside.
+
+    Returns
+    -------
+    pair of Axes
+        The upper and the lower.
+
+    Examples
+    --------
     >>> from rollref import Gaussian, plots
     >>> upper, lower = plots.gradient_locality([-1, 1, 2, 4], [0, 0, 1, 1], family=Gaussian())
     >>> lower.get_legend().get_texts()[-1].get_text()
@@ -147,7 +211,7 @@ def gradient_locality(
         lower.plot(seen.classes[k], np.abs(seen.grads[k]), marker, label=_CLASSES[k], rasterized=many, **style)
     tallest = max(np.abs(seen.grads[k][seen.shown(k)]).max(initial=0) for k in (0, 1))
     if result.bandwidths:
-        frozen = tpr_at_fpr_loss(scores, labels, fpr, family=family.holding(result.fits))
+        frozen = tpr_at_fpr_loss(scores, labels, fpr, family=family.with_fixed_bandwidths(result.fits))
         for k, grad in enumerate(by_class(frozen.grad, labels)):
             curve = _kernel_through(grad, seen.classes[k], seen, result.bandwidths[k])
             lower.plot(x, curve, color=_COLOURS[k], linewidth=0.6 * _WIDTHS[k], label=rf"kernel $\sigma'_{k}$, scaled")

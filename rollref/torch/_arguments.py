@@ -4,6 +4,8 @@ While `torch.compile` reads this code, it cannot follow the core's checks. The o
 Each new tensor names the CPU, where it is read, since PyTorch's default device may hold no values or no float64.
 """
 
+from __future__ import annotations
+
 from functools import lru_cache
 from typing import Any
 

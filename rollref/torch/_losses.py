@@ -23,12 +23,32 @@ from ._ranks import rank_and_count, whole_batch
 class ROLLLoss(torch.nn.Module):
     """The loss to train with, as `rollref.roll_loss`: 1 - TPR at `fpr`, the FPR at `tpr`, or with neither the AOC.
 
-    While a batch is no better than chance, the gradient is a wide AOC loss's. `family` may be reassigned at any time.
+    Call it with scores and labels of shape (n,), (n, 1) or (n, k). While a batch is no better than chance, the gradient
+    is a wide AOC loss's.
 
-    group: the data-parallel process group, by default the world. Scores that carry a gradient are gathered from all of
-        its ranks, which must all call the loss.
-    gather: if False, nothing is ever gathered, and each rank's scores are a batch of their own.
+    Parameters
+    ----------
+    fpr, tpr : float or sequence of float, optional
+        Give `fpr` for 1 - TPR at that FPR, `tpr` for the FPR at that TPR, or neither for the AOC. Several rates give
+        the mean of their losses.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores. You may assign another to `criterion.family` at any
+        time.
+    ignore_index : float, optional
+        Entries with this label, which may be NaN, are left out and get a zero gradient.
+    group : ProcessGroup, optional
+        The data-parallel group, by default the world. Scores that carry a gradient are gathered from all of its ranks,
+        which must all call the loss.
+    gather : bool, optional
+        If False, nothing is ever gathered, and each rank's scores are a batch of their own.
 
+    Attributes
+    ----------
+    last : Result or None
+        The result of the latest call that was not compiled. It is in no pickle or `state_dict`.
+
+    Examples
+    --------
     >>> import torch, rollref.torch
     >>> criterion = rollref.torch.ROLLLoss(fpr=0.5, family=rollref.KDE(1.0))
     >>> round(criterion(torch.tensor([0.0, 1.0, 0.0, 1.0]), [0, 0, 1, 1]).item(), 4)
@@ -82,6 +102,22 @@ class ROLLLoss(torch.nn.Module):
 def aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = KDE()) -> Tensor:
     """The area over the ROC curve, as `rollref.aoc_loss`.
 
+    Parameters
+    ----------
+    scores : Tensor of shape (n,) or (n, 1)
+        Of any float dtype, and higher for positives.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+
+    Returns
+    -------
+    Tensor
+        The loss, as a scalar in the scores' dtype but at least float32.
+
+    Examples
+    --------
     >>> import torch, rollref.torch
     >>> scores = torch.tensor([0.0, 1.0, 0.0, 1.0])
     >>> round(rollref.torch.aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)
@@ -93,6 +129,24 @@ def aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = KDE()) -> Te
 def tpr_at_fpr_loss(scores: Tensor, labels: ArrayLike, fpr: ArrayLike, *, family: Family = KDE()) -> Tensor:
     """1 - TPR at an FPR or several, as `rollref.tpr_at_fpr_loss`.
 
+    Parameters
+    ----------
+    scores : Tensor of shape (n,) or (n, 1)
+        Of any float dtype, and higher for positives.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    fpr : float or sequence of float
+        The FPR to hold fixed, strictly between 0 and 1. Several rates give the mean of their losses.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+
+    Returns
+    -------
+    Tensor
+        The loss, as a scalar in the scores' dtype but at least float32.
+
+    Examples
+    --------
     >>> import torch, rollref.torch
     >>> scores = torch.tensor([0.0, 1.0, 0.0, 1.0])
     >>> round(rollref.torch.tpr_at_fpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
@@ -104,6 +158,24 @@ def tpr_at_fpr_loss(scores: Tensor, labels: ArrayLike, fpr: ArrayLike, *, family
 def fpr_at_tpr_loss(scores: Tensor, labels: ArrayLike, tpr: ArrayLike, *, family: Family = KDE()) -> Tensor:
     """The FPR at a TPR or several, as `rollref.fpr_at_tpr_loss`.
 
+    Parameters
+    ----------
+    scores : Tensor of shape (n,) or (n, 1)
+        Of any float dtype, and higher for positives.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    tpr : float or sequence of float
+        The TPR to hold fixed, strictly between 0 and 1. Several rates give the mean of their losses.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+
+    Returns
+    -------
+    Tensor
+        The loss, as a scalar in the scores' dtype but at least float32.
+
+    Examples
+    --------
     >>> import torch, rollref.torch
     >>> scores = torch.tensor([0.0, 1.0, 0.0, 1.0])
     >>> round(rollref.torch.fpr_at_tpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
@@ -115,6 +187,22 @@ def fpr_at_tpr_loss(scores: Tensor, labels: ArrayLike, tpr: ArrayLike, *, family
 def exact_aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = KDE()) -> Tensor:
     """The area over the ROC curve as an integral, as `rollref.exact_aoc_loss`.
 
+    Parameters
+    ----------
+    scores : Tensor of shape (n,) or (n, 1)
+        Of any float dtype, and higher for positives.
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+
+    Returns
+    -------
+    Tensor
+        The loss, as a scalar in the scores' dtype but at least float32.
+
+    Examples
+    --------
     >>> import torch, rollref.torch
     >>> scores = torch.tensor([0.0, 1.0, 0.0, 1.0])
     >>> round(rollref.torch.exact_aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)

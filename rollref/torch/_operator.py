@@ -1,5 +1,7 @@
 """The core's losses as one operator of `torch.library`, which every tracer records whole, and its derivative."""
 
+from __future__ import annotations
+
 import inspect
 from contextvars import ContextVar
 from functools import partial

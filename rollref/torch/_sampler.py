@@ -29,11 +29,21 @@ class StratifiedBatchSampler(Sampler[list[int]]):
     A pass has every sample, and reuses a class that has fewer samples than there are batches. Its order depends on the
     seed and the epoch alone, and each pass moves the epoch on.
 
-    seed: by default 0 in a group. In a single process it is drawn from PyTorch's generator or, once `set_epoch` has
-        been called, is that generator's own seed.
-    num_replicas, rank: the data-parallel size and rank, as for `DistributedSampler`. A process group needs them, or
-        `num_replicas=1` if a framework shares the batches out. There, all batches have one length.
+    Parameters
+    ----------
+    labels : array_like of shape (n,) or (n, 1)
+        0/1, booleans or -1/+1, with both classes present.
+    batch_size : int
+        The most samples in one rank's batch.
+    seed : int, optional
+        By default 0 in a process group. In a single process it is drawn from PyTorch's generator or, once `set_epoch`
+        has been called, is that generator's own seed.
+    num_replicas, rank : int, optional
+        The data-parallel size and rank, as for `DistributedSampler`. A process group needs them, or `num_replicas=1` if
+        a framework shares the batches out. In a group, all batches have one length.
 
+    Examples
+    --------
     >>> import rollref.torch
     >>> labels = [1, 1, 0, 0, 0, 0, 0, 0]
     >>> [sum(labels[i] for i in batch) for batch in rollref.torch.StratifiedBatchSampler(labels, 4)]

@@ -85,7 +85,7 @@ def test_the_stored_cases_are_what_the_generator_makes():
 def test_rollref_and_the_kits_reference_match_the_stored_values():
     for case in conformance.cases(generated=False):
         rel = 1e-6 if "isj" in case.id or "kdepy" in case.id else 1e-11
-        for value, grad in ours(case)[:2], reference(case).exact:
+        for value, grad in ours(case)[:2], reference(case).right_answer:
             assert_allclose(value, case.expected["loss"], rtol=rel, err_msg=case.id)
             assert_near(grad, case.expected["grad"], rel=rel)
 

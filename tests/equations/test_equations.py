@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import assume, given, strategies as st
 from numpy.testing import assert_allclose
-from samples import FAMILIES, SHAPES, assert_near, batches, join, loss, normal, objectives, thinned
+from samples import FAMILIES, PARAMETRIC, SHAPES, assert_near, batches, join, loss, normal, objectives, thinned
 from scipy.special import expit
 
 from examples.logistic_family import LOGISTIC
@@ -48,10 +48,8 @@ def test_frozen_kde(batch, objective, family):
     ("family", "rel"),
     [
         (KDE("silverman", gradient="adaptive", widen=2, ddof=1), 1e-10),
-        (Gaussian(), 1e-11),
         (Gaussian(ddof=1), 1e-11),
-        (Beta(logits=True), 1e-9),
-        (Beta(), 1e-9),
+        *((family, 1e-9 if isinstance(family, Beta) else 1e-11) for family in PARAMETRIC),
         # KDEpy's root is as rough as 1e-4.
         *thinned([(KDE(rule, ddof=1), 1e-4) for rule in ("isj", "isj-logistic", "kdepy")], 3),
     ],
@@ -59,7 +57,7 @@ def test_frozen_kde(batch, objective, family):
 )
 @given(batches(least=5), objectives)
 def test_other_families(family, rel, batch, objective):
-    assert_agree((expit(batch[0]) if family == Beta() else batch[0], batch[1]), objective, family, rel)
+    assert_agree((expit(batch[0]) if family.takes_probabilities else batch[0], batch[1]), objective, family, rel)
 
 
 def test_the_pinned_cases_to_rounding():

@@ -96,7 +96,7 @@ def test_the_tools_take_it():
     plots.roc_aoc(*BATCH, family=LOGISTIC, ax=Figure().subplots())
     plots.gradient_locality(*BATCH, family=LOGISTIC, axes=Figure().subplots(2))
     assert pickle.loads(pickle.dumps(result)).fits[1].isf(0.3) == result.fits[1].isf(0.3)
-    with pytest.raises(ValueError, match="twin knows"):
+    with pytest.raises(ValueError, match="exact knows"):
         exact.loss_and_grad(*BATCH, family=LOGISTIC)
 
 

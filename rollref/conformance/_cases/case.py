@@ -28,12 +28,29 @@ _FLOAT16_GRADIENT = 1e4  # float16 ends at 65,504, so a larger entry could overf
 class Case:
     """One problem for a backend. Its scores are exact in `dtype`, and its rates and pinned bandwidths in float32.
 
-    objective: "aoc", for which `rate` is None, or "tpr_at_fpr" or "fpr_at_tpr".
-    rate: a float; a tuple of floats only if the backend declared `several_rates`.
-    family: a rollref.KDE, Gaussian or Beta.
-    expected: the right "loss", "grad", "thresholds" and "bandwidths".
-    dtype: the precision in which the answer will be judged.
+    Attributes
+    ----------
+    id : str
+        Such as "kde/overlap/tpr_at_fpr@0.25", or "kde-pinned/seed7-100/aoc" for a generated case.
+    tags : tuple of str
+        What the batch has, such as "ties", "gap", "far-tail", "saturated" or "large". A KDE case also has "pinned" if
+        it gives the bandwidths, and else "bandwidth-rule" and perhaps "adaptive".
+    scores, labels : ndarray
+        Scores in float64 that `dtype` can hold without rounding, and labels of 0 and 1.
+    objective : {"aoc", "tpr_at_fpr", "fpr_at_tpr"}
+        Which loss is asked for.
+    rate : float or None
+        None for "aoc". It can be a tuple only if the backend declared `several_rates`.
+    family : KDE, Gaussian or Beta
+        A pinned one has a pair of bandwidths in the units of the scores, and a `widen` of 1. Unless you declare others,
+        an adaptive one uses Silverman's rule.
+    expected : dict
+        The right "loss", "grad", "thresholds" and "bandwidths".
+    dtype : str
+        The precision in which the answer will be judged.
 
+    Examples
+    --------
     >>> from rollref import conformance
     >>> case = conformance.cases()[0]
     >>> case.id, case.scores.shape, case.family.bandwidth

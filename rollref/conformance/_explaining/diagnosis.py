@@ -73,7 +73,7 @@ def _support(mistake: Mistake, failures: list[Comparison], passes: Sequence[Comp
     confirmed = sum(status in mistake.confirming for _, status in statuses)
     still_failing = [failure for failure, status in statuses if status == FAILED and on_those_paths(failure)]
     if not mistake.odds:  # a definite mistake answers only for the cases in which it would spoil a right answer
-        right = [each._replace(answer=Answer(*each.model.exact)) for each in still_failing]
+        right = [each._replace(answer=Answer(*each.model.right_answer)) for each in still_failing]
         still_failing = [each for each in right if _status(each, mistake) == FAILED]
     if confirmed < (mistake.odds or 1) * len(still_failing):
         return 0

@@ -88,7 +88,7 @@ def _other_thresholds(comparison: Comparison) -> Recovery | None:
     if model.rates.size > 1 or not 0 < answer.loss < 1:
         return None
     implied = model.thresholds_for_loss(answer.loss)
-    theirs, ours = model.from_axis(implied)[0], model.from_axis(model.exact_thresholds)[0]
+    theirs, ours = model.from_axis(implied)[0], model.from_axis(model.right_thresholds)[0]
     description = f"the loss and the gradient are right for the threshold {theirs:.9g}, not {ours:.9g}"
     return Recovery(THRESHOLDS, _size(_misfits(answer, model, implied)), description)
 
@@ -109,7 +109,7 @@ _METHODS: dict[str, Callable[[Comparison], Recovery | None]] = {
 
 def _misfits(answer: Answer, model: Reference, thresholds: Floats | None = None) -> Floats:
     """The answer less the model's, in comparable units: of the loss, of the largest entry, and of a rate."""
-    loss, grad = model.exact if thresholds is None else model.at(thresholds)
+    loss, grad = model.right_answer if thresholds is None else model.at(thresholds)
     parts = [[answer.loss - loss], (answer.grad - grad) / np.abs(answer.grad).max()]
     if thresholds is None and answer.thresholds is not None:
         parts.append(model.rates_at(answer.thresholds) - model.rates)

@@ -20,11 +20,11 @@ class Comparison(NamedTuple):
     @property
     def thresholds(self) -> Floats:
         """The answer's own if it has them, and else the model's."""
-        return self.model.exact_thresholds if self.answer.thresholds is None else self.answer.thresholds
+        return self.model.right_thresholds if self.answer.thresholds is None else self.answer.thresholds
 
     def wanted(self) -> tuple[float, Floats]:
         """The right loss and gradient at those thresholds."""
-        return self.model.exact if self.answer.thresholds is None else self.model.at(self.answer.thresholds)
+        return self.model.right_answer if self.answer.thresholds is None else self.model.at(self.answer.thresholds)
 
     def answering(self, **changes: Any) -> "Comparison":
         """With some of the answer's values replaced."""

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..._batch import Floats, as_batch
-from ..._families.protocol import Thresholds, weighted_sweep
+from ..._families.protocol import Thresholds, weighted_terms
 from ..._request import Fits, Levels, request_for
 from .._cases.case import Case
 
@@ -42,13 +42,13 @@ class Reference:
         return np.array([fit.bandwidth for fit in self.fits])
 
     @cached_property
-    def exact_thresholds(self) -> Floats:
+    def right_thresholds(self) -> Floats:
         return self.thresholds(self.rates)
 
     @cached_property
-    def exact(self) -> tuple[float, Floats]:
+    def right_answer(self) -> tuple[float, Floats]:
         """The loss and the gradient at the exact thresholds."""
-        return self.at(self.exact_thresholds)
+        return self.at(self.right_thresholds)
 
     def with_bandwidths(self, bandwidths: Any, adaptive: Any = (None, None)) -> Self:
         """`adaptive` says for each class whether the gradient passes through its bandwidth; None leaves that be."""
@@ -72,8 +72,8 @@ class Reference:
 
     def losses(self, thresholds: Floats) -> Floats:
         """Each threshold's share of the loss."""
-        reading = self.fits[1 - self.fixed].read(_points(thresholds))[0]
-        return (reading.above if self.fixed else reading.below) / self.divisor
+        tails = self.fits[1 - self.fixed].read(_points(thresholds))[0]
+        return (tails.above if self.fixed else tails.below) / self.divisor
 
     def thresholds_for_loss(self, loss: float) -> Floats:
         """The one threshold at which a point loss is this."""
@@ -89,9 +89,11 @@ class Reference:
         return min(fit.width for fit in self.fits)
 
     def gradient(self, thresholds: Floats) -> Floats:
-        readings, states = zip(*(fit.read(_points(thresholds)) for fit in self.fits), strict=True)
-        sweep = weighted_sweep(self.fixed, np.full(thresholds.size, 1 / self.divisor), readings[1 - self.fixed], states)
-        return self.case.family.loss_gradient(self.fits, sweep, self.case.scores.size)
+        both_tails, states = zip(*(fit.read(_points(thresholds)) for fit in self.fits), strict=True)
+        terms = weighted_terms(
+            self.fixed, np.full(thresholds.size, 1 / self.divisor), both_tails[1 - self.fixed], states
+        )
+        return self.case.family.loss_gradient(self.fits, terms, self.case.scores.size)
 
     def at(self, thresholds: Floats) -> tuple[float, Floats]:
         return float(self.losses(thresholds).sum()), self.gradient(thresholds)

@@ -115,7 +115,7 @@ def _clearly_wrong(outcome: Outcome) -> bool:
         return False
     if not (outcome.comparison and _usable(outcome)):
         return True
-    return bool(_clear_difference(outcome.comparison, *outcome.comparison.model.exact))
+    return bool(_clear_difference(outcome.comparison, *outcome.comparison.model.right_answer))
 
 
 def _clear_difference(comparison: Comparison, loss: float, grad: np.ndarray) -> str:
@@ -124,7 +124,7 @@ def _clear_difference(comparison: Comparison, loss: float, grad: np.ndarray) -> 
     tolerances = Tolerances(comparison.answering(thresholds=None))
     if abs(answer.loss - loss) > _CLEARLY * tolerances.for_loss(abs(loss)) * max(1, abs(loss)):
         return f"the loss was {answer.loss:.9g} and then {loss:.9g}"
-    largest = np.maximum(np.abs(grad), np.abs(comparison.model.exact[1]))
+    largest = np.maximum(np.abs(grad), np.abs(comparison.model.right_answer[1]))
     allowed = tolerances.for_gradient(largest) + limits.rounding * largest.max()
     worst = int(np.abs(answer.grad - grad).argmax())
     if abs(answer.grad[worst] - grad[worst]) > _CLEARLY * allowed:

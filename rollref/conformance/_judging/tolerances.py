@@ -73,7 +73,7 @@ class Tolerances:
             return rounding.around(self._answer.thresholds)
         slack = np.full(model.rates.size, self._limits.rate + self._limits.stop)
         for other in self._with_rounded_bandwidths:  # the threshold follows its bandwidth, which may err either way
-            slack += np.abs(other.rates_at(model.exact_thresholds) - model.rates)
+            slack += np.abs(other.rates_at(model.right_thresholds) - model.rates)
         low, high = model.thresholds(model.rates + slack), model.thresholds(model.rates - slack)
         return rounding.around(low)[0], rounding.around(high)[1]
 

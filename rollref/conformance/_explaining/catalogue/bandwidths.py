@@ -117,7 +117,11 @@ def _another_root(comparison: Comparison) -> Reference | None:
         roots = [] if fit.fallback else isj_candidates(scores / unit)
         choices.append([family.widen * unit * max(h, CAPPED_H) for h in roots] if len(roots) > 1 else [fit.bandwidth])
     others = [model.with_bandwidths(pair) for pair in product(*choices)]
-    return min(others, key=lambda other: np.abs(other.exact[1] - comparison.answer.grad).max()) if others[1:] else None
+    return (
+        min(others, key=lambda other: np.abs(other.right_answer[1] - comparison.answer.grad).max())
+        if others[1:]
+        else None
+    )
 
 
 @mistake("widen ignored", "`widen` multiplies both bandwidths, after the cap.", BANDWIDTHS)

@@ -80,8 +80,8 @@ def _narrow_bracket(margin: float, comparison: Comparison) -> Comparison:
     """The rates that thresholds reach if they stay within `margin` bandwidths of their class."""
     model = comparison.model
     scores, reach = model.classes[model.fixed], margin * model.bandwidths[model.fixed]
-    bracketed = np.clip(model.exact_thresholds, scores.min() - reach, scores.max() + reach)
-    stuck = bracketed != model.exact_thresholds
+    bracketed = np.clip(model.right_thresholds, scores.min() - reach, scores.max() + reach)
+    stuck = bracketed != model.right_thresholds
     if stuck.all() and comparison.answer.thresholds is None:
         comparison = comparison.answering(thresholds=bracketed)
     return comparison._replace(model=replace(model, rates=np.where(stuck, model.rates_at(bracketed), model.rates)))
