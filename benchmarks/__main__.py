@@ -72,9 +72,8 @@ def row(what: str, value: float) -> None:
 
 
 def against_peers(sizes: Sequence[int], seeds: int) -> dict[Entry, float]:
-    print(
-        "| n | rollref, ms | PyTorch/rollref | JAX/rollref | rollref/cross-entropy | peers' page faults | peers' error |"
-    )
+    print("| n | rollref, ms | PyTorch/rollref | JAX/rollref | rollref/cross-entropy |", end=" ")
+    print("peers' page faults | peers' error |")
     print("|--:|--:|--:|--:|--:|--:|--:|")
     seconds: dict[Entry, float] = {}
     for n in sizes:

@@ -3,7 +3,7 @@
 Every shape is fixed, and nothing branches on a tensor's value, so `kde_roll` compiles into one graph. A class is a mask
 over the whole batch. `members` has a row for each class, and so has whatever is computed from it.
 
-It is written for a GPU. On a CPU, a training step with it takes some 35 times as long as one with cross-entropy, and
+It is written for a GPU. On a CPU, a training step with it takes nearly 40 times as long as one with cross-entropy, and
 `rollref.torch` is the better choice. Inductor takes minutes to compile it, since the solvers' loops are unrolled.
 """
 

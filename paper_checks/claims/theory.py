@@ -55,7 +55,8 @@ def shares_of_bounds(sample: Batch, gap: float, family: rollref.KDE, delta: floa
     HOLDS,
     SAMPLES,
     note="The scores must be independent draws, so this is no promise about those on which the model was trained. "
-    f"It says nothing useful at a low FPR: with 230 negatives and delta = 0.05, e_0 is at least {sampling_error(230, 0.05):.3f}.",
+    "It says nothing useful at a low FPR: with 230 negatives and delta = 0.05, "
+    f"e_0 is at least {sampling_error(230, 0.05):.3f}.",
 )
 def s8() -> str:
     """With probability 1 - delta, both fitted CDFs are everywhere within e_k = sqrt(ln(4/delta)/(2 n_k)) + pi^2 h_k^2

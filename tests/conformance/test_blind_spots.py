@@ -38,6 +38,7 @@ def test_each_objective_meets_each_size_in_both_orders_and_at_low_rates(seed, fa
 
 
 def test_version_4_keeps_its_inputs():
+    assert digest(suite("float32").unanswered()[-48:]) == "b31835d72e2ecc79"
     assert digest(conformance.cases(families=["pinned"], seed=5)[-24:]) == "763c4ac0ee20648d"
 
 

@@ -31,7 +31,8 @@ def crossed_sizes(tiers: Sequence[Tier], objectives: Sequence[str], seed: int, d
             if objective in objectives:
                 name = f"seed{seed}-over{least}-{number}"
                 sizes = (_OTHER_CLASS, many) if large_class else (many, _OTHER_CLASS)
-                if (least, objective, large_class) == (SIZE_CLASSES[1], "aoc", 0):  # once, both classes are large
+                # Two large classes are a case of their own, and halve a dense port's work, which a default run needs.
+                if (objective, large_class) == ("aoc", 0) and (least == SIZE_CLASSES[1] or not tier.declared):
                     sizes = many // 2, many // 2 + 1
                 recipe = Recipe(name, tier.prefix, tier.family, tier.pinned, objective, rate, sizes=sizes, order=order)
                 yield within_reach(recipe, dtype)
