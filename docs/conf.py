@@ -1,9 +1,11 @@
 """Sphinx's settings. The sources are the Markdown pages where they lie, so that their links also work on a git host."""
 
+import inspect
 from typing import Any
 
 from docutils import nodes
 from latex2mathml.converter import convert
+from sphinx.util.inspect import stringify_signature
 
 import rollref
 
@@ -19,8 +21,9 @@ myst_enable_extensions, myst_heading_anchors = ["dollarmath", "html_image"], 3
 default_role = "literal"  # docstrings use single backticks for code, as the pages do
 autodoc_mock_imports = ["torch", "jax"]  # so that the build needs neither
 autodoc_member_order, autodoc_typehints, autodoc_preserve_defaults = "bysource", "none", True
-napoleon_google_docstring, napoleon_use_ivar, napoleon_use_rtype = False, True, False
+napoleon_google_docstring, napoleon_use_rtype = False, False
 napoleon_use_param = False  # which keeps a group such as "fpr, tpr" as one entry
+napoleon_custom_sections = [("Attributes", "params_style")]  # likewise
 
 PAGES = [
     "docs/tutorial/README",
@@ -58,10 +61,19 @@ def is_private(app: Any, owner: str, name: str, *_: Any) -> bool | None:
     return True if owner != "module" and name not in PUBLIC_METHODS else None
 
 
+def own_signature(app: Any, kind: str, name: str, documented: Any, *_: Any) -> tuple[str, None] | None:
+    """A subclass of one of PyTorch's classes would otherwise show the signature of its mock."""
+    if kind != "class" or not name.startswith("rollref.torch."):
+        return None
+    _, *parameters = inspect.signature(documented.__init__).parameters.values()
+    return stringify_signature(inspect.Signature(parameters), show_annotation=False), None
+
+
 def write_mathml(writer: Any, node: Any) -> None:
     """Browsers draw MathML themselves, so the site needs no script from the network."""
     if isinstance(node, nodes.math_block):
-        writer.body.append(f'<div class="math">{convert(node.astext(), display="block")}</div>')
+        formula = convert(node.astext(), display="block")
+        writer.body.append(f'<div class="math" style="padding: 0.6em 0">{formula}</div>')  # room for subscripts
     else:
         writer.body.append(convert(node.astext()))
     raise nodes.SkipNode
@@ -70,4 +82,5 @@ def write_mathml(writer: Any, node: Any) -> None:
 def setup(app: Any) -> None:
     app.connect("source-read", add_subpages)
     app.connect("autodoc-skip-member", is_private)
+    app.connect("autodoc-process-signature", own_signature)
     app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))

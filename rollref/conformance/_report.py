@@ -46,7 +46,7 @@ class Report:
     simplest : Case or None
         The smallest failure that no known mistake explains.
     needs : list of str
-        What all such failures have, and most passes lack.
+        What all the failures that no known mistake explains have, and most passes lack.
     expected_failures, unmatched_patterns : list of str
         The cases that failed as expected, which are not in `failed`; and the patterns that matched none.
     warnings : list of str
@@ -88,7 +88,7 @@ class Report:
         return bool(self.passed) and not self.failed and not self.unmatched_patterns
 
     def to_json(self) -> str:
-        """An object with `ok` and every field. `simplest` is an id there."""
+        """The report as a JSON object, with `ok` and every field. It gives `simplest` by its id."""
         found = {item.name: getattr(self, item.name) for item in fields(self)}
         head = {"format": "rollref-report", "version": 1, "ok": self.ok}
         return json.dumps(head | found | {"simplest": self.simplest and self.simplest.id}, indent=1)

@@ -78,19 +78,26 @@ class StratifiedBatchSampler(Sampler[list[int]]):
         return self
 
     def set_epoch(self, epoch: int) -> None:
-        """The next pass is that epoch's. A state of the same epoch that was just loaded still resumes."""
+        """Choose the epoch whose batches the next pass gives.
+
+        If you have just loaded a state from the middle of that same epoch, the pass still resumes from there.
+        """
         self._epoch_was_set = whole_number("epoch", epoch, least=0)
         if not (self._resuming and self._epoch_was_set == self._epoch):
             self._start(self._epoch_was_set)
             self._replayed = []
 
     def state_dict(self) -> dict[str, Any]:
-        """It counts the batches handed out, so with workers, which fetch ahead, save a `StatefulDataLoader`'s."""
+        """The sampler's position, to save in a checkpoint.
+
+        It counts the batches that were handed out. Workers fetch batches ahead of the loop, so with workers save the
+        state of torchdata's `StatefulDataLoader` instead.
+        """
         place = {"epoch": self._epoch, "yielded": self._yielded, "replayed": list(self._replayed)}
         return {"seed": self._seed(), "length": len(self), **place}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """The next pass starts at the first batch that had not been handed out when the state was saved."""
+        """Resume: the next pass starts at the first batch that was still to come when the state was saved."""
         if state["yielded"] and state["length"] != len(self):
             raise ValueError(
                 f"the state is from the middle of a pass of {state['length']} batches, but this sampler has "

@@ -31,7 +31,7 @@ class Case:
     Attributes
     ----------
     id : str
-        Such as "kde/overlap/tpr_at_fpr@0.25", or "kde-pinned/seed7-100/aoc" for a generated case.
+        Such as `kde/overlap/tpr_at_fpr@0.25`, or `kde-pinned/seed7-100/aoc` for a generated case.
     tags : tuple of str
         What the batch has, such as "ties", "gap", "far-tail", "saturated" or "large". A KDE case also has "pinned" if
         it gives the bandwidths, and else "bandwidth-rule" and perhaps "adaptive".
