@@ -65,7 +65,7 @@ def own_signature(app: Any, kind: str, name: str, documented: Any, *_: Any) -> t
     """A subclass of one of PyTorch's classes would otherwise show the signature of its mock."""
     if kind != "class" or not name.startswith("rollref.torch."):
         return None
-    _, *parameters = inspect.signature(documented.__init__).parameters.values()
+    parameters = list(inspect.signature(documented.__init__).parameters.values())[1:]  # without self
     return stringify_signature(inspect.Signature(parameters), show_annotation=False), None
 
 
