@@ -62,7 +62,7 @@ def data():
 def test_the_trainer_validates_on_all_scores(tmp_path, data, settings, options):
     trainer = roll_trainer(tmp_path, data, options, per_device_eval_batch_size=4, **settings)
     logits = trainer.model(torch.stack([row["input_ids"] for row in data])).logits
-    wanted = ROLLLoss(fpr=0.25)(logits[:, 1] - logits[:, 0], trainer.labels).item()
+    wanted = ROLLLoss(fpr=0.25)(logits[:, 1] - logits[:, 0], [row["labels"] for row in data]).item()
     assert trainer.evaluate(data)["eval_loss"] == pytest.approx(wanted, rel=1e-3)
 
 
