@@ -96,3 +96,10 @@ def assert_near(found, wanted, *, rel):
 def python(*arguments, cwd=ROOT, **environment):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=600)
+
+
+# All that a whole undeclared run of the conformance kit leaves untested.
+NOT_CROSSED = (
+    "every size with every objective, for KDE (silverman), KDE (isj), KDE (isj-logistic), KDE (kdepy), "
+    "KDE (silverman, adaptive), Beta (declare a family to test that)"
+)

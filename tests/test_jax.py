@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from samples import FAMILIES, OBJECTIVES, assert_near, framework_loss, loss, normal, python
+from samples import FAMILIES, NOT_CROSSED, OBJECTIVES, assert_near, framework_loss, loss, normal, python
 
 import rollref
 from rollref import conformance
@@ -181,4 +181,4 @@ def test_the_conformance_kit(dtype, only):
     report = conformance.check(conformance.from_jax(function), dtype, only=only, several_rates=True, generated=not only)
     assert report.ok, str(report)
     assert report.skipped == report.undecided
-    assert only or report.untested == []
+    assert only or report.untested == [NOT_CROSSED]

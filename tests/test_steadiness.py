@@ -160,7 +160,8 @@ def test_awkward_scores_give_the_twins_answer_or_a_clear_error(family, name):
         assert_allclose(result.grad, grad, rtol=0, atol=1e-10 * np.abs(grad).max() + 1e-170)
     whole = loss(scores, labels, family=family)
     assert np.isfinite([*result.grad, *whole.grad, *whole.thresholds]).all()
-    assert -1e-12 <= rollref.exact_aoc(scores, labels, family=family) - whole.loss <= 0.01 + 1e-12
+    same_fits = KDE(whole.bandwidths) if getattr(family, "bandwidth", None) == "auto" else family
+    assert -1e-12 <= rollref.exact_aoc(scores, labels, family=same_fits) - whole.loss <= 0.01 + 1e-12
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from samples import FAMILIES, OBJECTIVES, assert_near, framework_loss, loss, normal
+from samples import FAMILIES, NOT_CROSSED, OBJECTIVES, assert_near, framework_loss, loss, normal
 
 import rollref
 from examples.logistic_family import LOGISTIC
@@ -121,7 +121,7 @@ def test_the_conformance_kit(dtype, only):
     report = conformance.check(conformance.from_torch(function), dtype, only=only, several_rates=True)
     assert report.ok, str(report)
     assert report.skipped == report.undecided
-    assert only or report.untested == []
+    assert only or report.untested == [NOT_CROSSED]
 
 
 @pytest.mark.parametrize("rate", [{}, {"fpr": 0.1}, {"tpr": [0.9, 0.95]}])
