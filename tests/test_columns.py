@@ -82,6 +82,11 @@ WAYS = {
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")  # the frameworks' own
+@pytest.mark.filterwarnings(  # PyTorch 2.4 exports with these remarks on any custom operator and any constant tensor
+    "ignore:At pre-dispatch tracing",
+    "ignore:Attempted to insert a get_attr Node",
+    "ignore:Node .* does not reference an nn.Module",
+)
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("columns", [1, 5])
 @pytest.mark.parametrize(("ignore_index", "rates"), list(zip(IGNORED, [*RATES, {}], strict=True)))
