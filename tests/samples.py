@@ -88,6 +88,11 @@ def differences(function, scores, step):
     return np.array([function(scores + move) - function(scores - move) for move in moves]) / (2 * step)
 
 
+def on_one_fit(family, result):
+    """The default rule may fit anew for each question, and what relates two answers holds only on one fit."""
+    return KDE(result.bandwidths) if family.bandwidth_rule == "auto" else family
+
+
 def assert_near(found, wanted, *, rel):
     """Within `rel` of the largest entry."""
     np.testing.assert_allclose(found, wanted, rtol=0, atol=rel * np.abs(wanted).max(), equal_nan=False)

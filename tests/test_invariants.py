@@ -6,7 +6,19 @@ import numpy as np
 import pytest
 from hypothesis import assume, example, given, settings, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import FAMILIES, SHAPES, all_objectives, assert_near, batches, differences, join, loss, objectives, rates
+from samples import (
+    FAMILIES,
+    SHAPES,
+    all_objectives,
+    assert_near,
+    batches,
+    differences,
+    join,
+    loss,
+    objectives,
+    on_one_fit,
+    rates,
+)
 from scipy import stats
 from scipy.special import expit
 
@@ -26,11 +38,6 @@ FROZEN = over("isj", "silverman", "pinned")
 SCORES = st.integers(-2, 2) | st.floats(-3, 3).map(lambda s: round(s, 6)) | st.integers(-80, 80).map(lambda s: s / 2)
 drawn_batches = st.builds(join, *[st.lists(SCORES, min_size=1, max_size=40)] * 2)
 OVERLAPPING = join([-1, 0, 2], [1, 3])
-
-
-def on_one_fit(family, result):
-    """The default rule may fit anew for each question, and what relates two answers holds only on one fit."""
-    return KDE(result.bandwidths) if family.bandwidth_rule == "auto" else family
 
 
 def fitted(batch, objective, family):

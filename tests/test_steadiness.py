@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import FAMILIES, ROOT, assert_near, loss, normal, python, thinned
+from samples import FAMILIES, ROOT, assert_near, loss, normal, on_one_fit, python, thinned
 
 import rollref
 from rollref import KDE, Beta, conformance, equations, exact, plots, properties
@@ -160,8 +160,7 @@ def test_awkward_scores_give_the_twins_answer_or_a_clear_error(family, name):
         assert_allclose(result.grad, grad, rtol=0, atol=1e-10 * np.abs(grad).max() + 1e-170)
     whole = loss(scores, labels, family=family)
     assert np.isfinite([*result.grad, *whole.grad, *whole.thresholds]).all()
-    same_fits = KDE(whole.bandwidths) if getattr(family, "bandwidth", None) == "auto" else family
-    assert -1e-12 <= rollref.exact_aoc(scores, labels, family=same_fits) - whole.loss <= 0.01 + 1e-12
+    assert -1e-12 <= rollref.exact_aoc(scores, labels, family=on_one_fit(family, whole)) - whole.loss <= 0.01 + 1e-12
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

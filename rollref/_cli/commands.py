@@ -14,6 +14,7 @@ import numpy as np
 
 from .._batch import Batch, as_batch, by_class
 from .._families import BUILT_IN, built_in
+from .._families.answers import answer
 from .._families.protocol import Family, with_settings
 from .._families.tolerances import OwnROC
 from .._numerics.own_roc import own_auc, own_shares
@@ -64,11 +65,7 @@ def loss(args: Namespace) -> int:
 def _fitted_metric(request: Request, batch: Batch, family: Family, result: Result) -> tuple[str, float]:
     if request.rates:
         return ("FPR", float(result.fpr.mean())) if request.fixed else ("TPR", float(result.tpr.mean()))
-    exact = (
-        result
-        if request == EXACT_AOC
-        else evaluate(EXACT_AOC, batch, family.with_fixed_bandwidths(result.fits), gradient=False)
-    )
+    exact = result if request == EXACT_AOC else answer(EXACT_AOC, batch, family, result.fits, gradient=False)
     return "AUC", 1 - exact.loss
 
 

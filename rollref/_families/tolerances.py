@@ -28,8 +28,7 @@ class OwnROC(NamedTuple):
         """Whether the value at each rate asked, or for an AOC the area alone, is within tolerance. NaN is not."""
         if request.objective == "exact_aoc":
             return abs(result.loss - self.area()) <= self.area_tolerance()
-        errors = np.empty(result.tpr.size)
-        worst, total = self._fill_errors(request, result, errors)
+        _, worst, total = self._compare(request, result)
         if math.isnan(total):
             return False
         if request.rates:
@@ -42,9 +41,7 @@ class OwnROC(NamedTuple):
 
     def errors(self, request: Request, result: Result) -> Floats:
         """The error of the measured class's rate, at each rate of the fixed class."""
-        errors = np.empty(result.tpr.size)
-        self._fill_errors(request, result, errors)
-        return errors
+        return self._compare(request, result)[0]
 
     def area_tolerance(self) -> float:
         return max(_AREA_FLOOR, _AREA_FACTOR * self._noise())
@@ -61,7 +58,9 @@ class OwnROC(NamedTuple):
     def _noise(self) -> float:
         return min(self.negatives.size, self.positives.size) ** _DECAY
 
-    def _fill_errors(self, request: Request, result: Result, errors: Floats) -> tuple[float, float]:
+    def _compare(self, request: Request, result: Result) -> tuple[Floats, float, float]:
+        """The errors, the largest size among them, and their sum."""
+        errors = np.empty(result.tpr.size)
         if request.fixed:
-            return share_errors(self.positives, self.negatives, result.tpr, result.fpr, errors)
-        return share_errors(self.negatives, self.positives, result.fpr, result.tpr, errors)
+            return errors, *share_errors(self.positives, self.negatives, result.tpr, result.fpr, errors)
+        return errors, *share_errors(self.negatives, self.positives, result.fpr, result.tpr, errors)

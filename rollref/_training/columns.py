@@ -67,7 +67,7 @@ def _column_answer(request: Request, scores: NDArray[Any], table: LabelTable, k:
     """Column k's own result. Its gradient has a zero for each entry that is ignored."""
     known = table.known[:, k]
     own = scores[:, k][known]
-    batch = Batch(own, table.positive[:, k][known], own.shape, float(own.min()), float(own.max()))
+    batch = Batch(own, table.positive[:, k][known], own.shape, *finite_range(own))
     try:
         result = rescued_answer(request, batch, family)
     except ValueError as error:

@@ -21,7 +21,7 @@ from .._families.kde import KDE
 from .._families.protocol import Family
 from .._numerics.underflow import allows_underflow
 from .._objectives import evaluate, tpr_at_fpr_loss
-from .._request import EXACT_AOC, Fits, request_for
+from .._request import EXACT_AOC, Result, request_for
 from ._view import FLATTENED, View, view
 
 __all__ = ["gradient_locality", "roc_aoc", "roll_principle"]
@@ -141,11 +141,8 @@ def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE(), ax:
     ends = np.geomspace(1e-6, 2e-3, 30)
     rates = np.r_[ends, np.linspace(0.004, 0.996, 497), 1 - ends[::-1]]
     batch = as_batch(scores, labels)
-    aoc, fits = _area_and_fits(batch, family, rates)
-    curve, dots = (
-        answer(request_for("tpr_at_fpr", asked), batch, family, fits, gradient=False)
-        for asked in (rates, np.linspace(0.05, 0.95, 10))
-    )
+    aoc, curve = _area_and_curve(batch, family, rates)
+    dots = answer(request_for("tpr_at_fpr", np.linspace(0.05, 0.95, 10)), batch, family, curve.fits, gradient=False)
     fpr, tpr = np.r_[0, rates, 1], np.r_[0, curve.tpr, 1]
     if ax is None:
         ax = _new_figure(5, 5).subplots()
@@ -236,16 +233,17 @@ def gradient_locality(
     return upper, lower
 
 
-def _area_and_fits(batch: Batch, family: Family, rates: Floats) -> tuple[float, Fits[Any]]:
-    """The area over the ROC curve, and the fits whose curve that is."""
+def _area_and_curve(batch: Batch, family: Family, rates: Floats) -> tuple[float, Result]:
+    """The area over the ROC curve, and the same fits' answer at these FPRs."""
+    curve = request_for("tpr_at_fpr", rates)
     if isinstance(family, KDE) and family.bandwidth == "auto":
-        result = default_answer(EXACT_AOC, batch, family, gradient=False, curve=request_for("tpr_at_fpr", rates))
+        result = default_answer(EXACT_AOC, batch, family, gradient=False, curve=curve)
     else:
         result = evaluate(EXACT_AOC, batch, family, gradient=False)
     if not result.tpr.size:  # the integral itself
-        return result.loss, result.fits
+        return result.loss, answer(curve, batch, family, result.fits, gradient=False)
     # A kernel that is narrow enough for every point makes the integral slow, so this is the area that is drawn.
-    return 1 - trapezoid(np.r_[0, result.tpr, 1], np.r_[0, rates, 1]), result.fits
+    return 1 - trapezoid(np.r_[0, result.tpr, 1], np.r_[0, rates, 1]), result
 
 
 def _kernel_through(grad: np.ndarray, scores: np.ndarray, seen: View, bandwidth: float) -> np.ndarray:

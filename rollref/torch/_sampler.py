@@ -84,8 +84,7 @@ class StratifiedBatchSampler(Sampler[list[int]]):
         """
         self._epoch_was_set = whole_number("epoch", epoch, least=0)
         if not (self._resuming and self._epoch_was_set == self._epoch):
-            self._start(self._epoch_was_set)
-            self._replayed = []
+            self._start_afresh(self._epoch_was_set)
 
     def state_dict(self) -> dict[str, Any]:
         """The sampler's position, to save in a checkpoint.
@@ -120,11 +119,15 @@ class StratifiedBatchSampler(Sampler[list[int]]):
         for at in range(self._yielded, len(own)):
             self._yielded = at + 1
             yield own[at].tolist()
-        self._start(epoch + 1)
-        self._replayed = []
+        self._start_afresh(epoch + 1)
 
     def _start(self, epoch: int) -> None:
         self._epoch, self._yielded, self._resuming = epoch, 0, False
+
+    def _start_afresh(self, epoch: int) -> None:
+        """After a whole pass or `set_epoch`, earlier short passes no longer count."""
+        self._start(epoch)
+        self._replayed = []
 
     def _leave_pass(self) -> None:
         """Move on from a pass that nobody ran to its end, or replay it if it may have been only a peek.
@@ -135,8 +138,7 @@ class StratifiedBatchSampler(Sampler[list[int]]):
         """
         taken = self._yielded
         if taken == len(self):
-            self._start(self._epoch + 1)
-            self._replayed = []
+            self._start_afresh(self._epoch + 1)
             return
         cautious = self._in_a_group() or self._epoch == self._epoch_was_set
         if cautious and not any(earlier / 2 < taken < 2 * earlier for earlier in self._replayed):
