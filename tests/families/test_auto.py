@@ -123,8 +123,9 @@ def test_where_isj_is_far_off_it_takes_the_widest_halving_within_half_the_tolera
     assert misfit(*batch, objective, rate, ISJ) > 1
     assert misfit(*batch, objective, rate, share=0.5) <= 1
     h, other = loss(*batch, objective, rate).bandwidths
-    halvings = np.log2(0.559 * 1.06 * batch[0].std() * np.bincount(batch[1]).min() ** -0.2 / h)
-    assert (other, halvings) == (h, pytest.approx(round(halvings), abs=1e-3))
+    logistic_factor = (3 / np.pi**3.5) ** 0.2  # 0.559
+    halvings = np.log2(logistic_factor * 1.06 * batch[0].std() * np.bincount(batch[1]).min() ** -0.2 / h)
+    assert (other, halvings) == (h, pytest.approx(round(halvings), abs=1e-9))
     for wider in range(1, round(halvings) + 1):
         assert misfit(*batch, objective, rate, KDE(2**wider * h), share=0.5) > 1
 
@@ -173,7 +174,7 @@ def test_any_answer_is_near_the_scores_own(steps, n0, n1, gap, seed, question):
     scores, labels = normal(n0, n1, gap, seed)
     for step in steps:
         scores = step(scores)
-    scores = np.where(np.abs(scores) < 1e-280, 0, np.clip(scores, -1e250, 1e250))  # within the limits on magnitude
+    scores = np.where(np.abs(scores) < 1e-290, 0, np.clip(scores, -1e250, 1e250))  # within the limits on magnitude
     objective, asked = question
     rates = asked and [rate_at(place, n1 if objective == "fpr_at_tpr" else n0) for place in asked]
     assert misfit(scores, labels, objective, rates) <= 1 + 1e-6

@@ -269,7 +269,7 @@ def test_the_known_optimum_in_miniature_shows_a_planted_difference(miniature, mo
     assert len(tables["sec:kde-bandwidth-scaling/sweep"]) == len(optimum_design.STARTING_WIDENS)
     for question, *_, mean, verdict in tables["eq:roll-tpr-at-fpr/contrasts"]:
         planted = question.startswith("a fixed width")
-        assert round(float(mean.split()[0]) / 50) == planted
+        assert abs(float(mean.split()[0]) - 50 * planted) < (0.5 if planted else 1)
         assert verdict == "clear" or not planted
     assert (tmp_path / "regrets.pdf").exists()
     assert "## optimum-sweep" in (tmp_path / "experiment-tables.md").read_text()
@@ -286,6 +286,6 @@ def test_the_real_data_in_miniature_show_a_planted_difference(miniature, monkeyp
     tables = miniature("sec:roll-implementation/protocol", "sec:roll-implementation/protocol-arms")
     assert len(tables["sec:roll-implementation/protocol"]) == 2 * len(protocol_design.COMPARISONS)
     for arms, _, _, mean, _ in tables["sec:roll-implementation/protocol"]:
-        assert round(float(mean.split()[0]) / 50) == -arms.endswith("top negatives")
+        assert abs(float(mean.split()[0]) + 50 * arms.endswith("top negatives")) < 1
     assert min(float(row[2]) for row in tables["sec:roll-implementation/protocol-arms"] if row[0] == "AUC") > 0.8
     assert (tmp_path / "real_data.png").exists()
