@@ -1,8 +1,8 @@
-"""What a user feels: a whole training step with `rollref.torch.ROLLLoss`, over the same with cross-entropy."""
+"""What a user feels: a whole training step with one of rollref's losses, over the same with cross-entropy."""
 
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from statistics import median
 from typing import Any
@@ -19,13 +19,15 @@ def losses(device: str) -> dict[str, Callable[..., torch.Tensor]]:
     import rollref.torch  # not before a worker has chosen its checkout
     from examples.torch_backend import kde_roll
 
-    rates, isj = torch.arange(1, 100, device=device) / 100, rollref.KDE("isj")
+    isj = rollref.KDE("isj")
 
     def port(scores: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        return kde_roll(scores, labels, "aoc", rates, isj)["loss"]
+        return kde_roll(scores, labels, "aoc", None, isj)["loss"]
 
     found: dict[str, Callable[..., torch.Tensor]] = {
         "cross-entropy": binary_cross_entropy_with_logits,
+        "`ROLLWithLogitsLoss()`": rollref.torch.ROLLWithLogitsLoss(),
+        "`ROLLWithLogitsLoss(fpr=0.05)`": rollref.torch.ROLLWithLogitsLoss(fpr=0.05),
         "`ROLLLoss()`": rollref.torch.ROLLLoss(),
         "`ROLLLoss(fpr=0.05)`": rollref.torch.ROLLLoss(fpr=0.05),
         "`ROLLLoss()` with a given bandwidth": rollref.torch.ROLLLoss(family=rollref.KDE(0.1)),
@@ -96,18 +98,20 @@ def columns_over_loop(rows: int = 256, columns: int = 14) -> dict[str, float]:
     torch.manual_seed(0)
     labels = torch.rand(rows, columns) < 0.1
     scores, criterion = (torch.randn(rows, columns) + labels).requires_grad_(), rollref.torch.ROLLLoss()
+    several = rollref.torch.ROLLLoss(num_labels=columns)
     arrays = scores.detach().numpy(), labels.numpy()
 
     def looped(loss: Callable[..., Any]) -> Callable[..., Any]:
         return lambda s, y: sum(loss(s[:, k], y[:, k]) for k in range(columns)) / columns
 
-    together, apart = (jax.jit(jax.grad(f)) for f in (rollref.jax.roll_loss, looped(rollref.jax.roll_loss)))
+    together = jax.jit(jax.grad(partial(rollref.jax.roll_loss, num_labels=columns)))
+    apart = jax.jit(jax.grad(looped(rollref.jax.roll_loss)))
     pairs: dict[str, tuple[Callable[[], Any], Callable[[], Any]]] = {
         "NumPy": (
-            lambda: rollref.roll_loss(*arrays),
+            lambda: rollref.roll_loss(*arrays, num_labels=columns),
             lambda: [rollref.roll_loss(s, y) for s, y in zip(arrays[0].T, arrays[1].T, strict=True)],
         ),
-        "PyTorch": (lambda: criterion(scores, labels).backward(), lambda: looped(criterion)(scores, labels).backward()),
+        "PyTorch": (lambda: several(scores, labels).backward(), lambda: looped(criterion)(scores, labels).backward()),
         "JAX": (lambda: together(*arrays).block_until_ready(), lambda: apart(*arrays).block_until_ready()),
     }
     return {name: median(_seconds(one) / _seconds(loop) for _ in range(TURNS)) for name, (one, loop) in pairs.items()}

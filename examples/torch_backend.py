@@ -31,12 +31,13 @@ def kde_roll(scores: Tensor, labels: Tensor, objective: str, rates: Any, family:
     a list or a tensor. For "aoc" it is None, which stands for 0.01 to 0.99.
 
     A bad setting or shape raises. A bad value, such as a NaN or a batch of one class, makes the loss and the gradient
-    NaN, since raising would wait for the device.
+    NaN, since raising would wait for the device. A second derivative raises.
     """
     check_settings(scores, labels, objective, rates, family)
-    scores = scores.ravel().to(torch.promote_types(scores.dtype, torch.float32))
+    scores = FirstDerivativeOnly.apply(scores.ravel().to(torch.promote_types(scores.dtype, torch.float32)))
     labels = labels.ravel().to(scores.device)
-    rates = [r / 100 for r in range(1, 100)] if rates is None else rates
+    if rates is None:
+        rates = torch.arange(1, 100, dtype=scores.dtype, device=scores.device) / 100
     rates = torch.as_tensor(rates, dtype=scores.dtype, device=scores.device).ravel()
 
     members, held = torch.stack([labels != 1, labels == 1]), int(objective == "fpr_at_tpr")
@@ -58,9 +59,35 @@ def check_settings(scores: Tensor, labels: Tensor, objective: str, rates: Any, f
         raise ValueError(f"objective must be 'aoc', 'tpr_at_fpr' or 'fpr_at_tpr'; got {objective!r}")
     if rates is None and objective != "aoc":
         raise ValueError(f"{objective} needs a rate")
+    if rates is not None and objective == "aoc":
+        raise ValueError("aoc takes no rate; for the mean loss at some rates, ask for 'tpr_at_fpr'")
     columns = (scores.numel(),), (scores.numel(), 1)
     if scores.shape not in columns or labels.shape not in columns or scores.numel() < 2:
         raise ValueError("scores and labels must both have shape (n,) or (n, 1), with n at least 2")
+
+
+class FirstDerivativeOnly(torch.autograd.Function):
+    """The identity. `thresholds` attaches only a first derivative, so autograd's second would be wrong."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(scores: Tensor) -> Tensor:
+        return scores.clone()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        """There is nothing to keep."""
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return NoDerivative.apply(grad) if torch.is_grad_enabled() else grad
+
+
+class NoDerivative(FirstDerivativeOnly):
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        raise RuntimeError("kde_roll has no second derivative")
 
 
 def nan_if_bad(scores: Tensor, labels: Tensor, members: Tensor, rates: Tensor) -> Tensor:

@@ -8,63 +8,34 @@ import tempfile
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, IterableDataset
-from transformers import BertConfig, BertForSequenceClassification, Trainer, TrainerCallback, TrainingArguments
+from torch.utils.data import DataLoader
+from transformers import BertConfig, BertForSequenceClassification, Trainer, TrainingArguments
 
-from rollref.torch import ROLLLoss, StratifiedBatchSampler
-
-# What the Trainer's own loader was given, apart from its data and its batches.
-LOADER_SETTINGS = (
-    "collate_fn",
-    "num_workers",
-    "pin_memory",
-    "persistent_workers",
-    "prefetch_factor",
-    "worker_init_fn",
-    "multiprocessing_context",
-)
+from rollref.torch import ROLLWithLogitsLoss
 
 
 class ROLLTrainer(Trainer):
-    """For a model with two logits. `labels` are those of `train_dataset`, in its order."""
+    """For a model with two logits. It keeps the Trainer's own loaders."""
 
-    def __init__(self, *arguments: Any, labels: Any, criterion: ROLLLoss, **options: Any):
+    def __init__(self, *arguments: Any, criterion: ROLLWithLogitsLoss, **options: Any):
         super().__init__(*arguments, **options)
         self.refuse_what_cannot_work()
-        self.criterion, self.labels = criterion, labels
+        self.criterion = criterion
         self.held_out: list[tuple[torch.Tensor, torch.Tensor]] = []
-        self.add_callback(SetEpoch(self))
 
     def refuse_what_cannot_work(self) -> None:
         args = self.args
         refusals = {
-            "gradient_accumulation_steps would fit each part alone; see 'A large batch' in docs/training.md": (
+            "gradient_accumulation_steps would fit each part alone; see 'A large batch' in docs/scaling.md": (
                 args.gradient_accumulation_steps > 1
             ),
             "compute_loss_func would be ignored": self.compute_loss_func is not None,
             "label_smoothing_factor has no meaning for a rate": args.label_smoothing_factor > 0,
             "include_for_metrics cannot have 'loss', since no sample has its own": "loss" in args.include_for_metrics,
-            "train_sampling_strategy must be 'random', since the batches are stratified": (
-                getattr(args, "train_sampling_strategy", "random") != "random"
-            ),
-            "dataloader_in_order must be True, or resuming is not exact": not getattr(
-                args, "dataloader_in_order", True
-            ),
-            "an IterableDataset cannot be stratified": isinstance(self.train_dataset, IterableDataset),
         }
         for reason, applies in refusals.items():
             if applies:
                 raise ValueError(f"with ROLL, {reason}")
-
-    def get_train_dataloader(self) -> DataLoader:
-        """The Trainer's own loader, with other batches."""
-        usual = super().get_train_dataloader()
-        if len(self.labels) != len(usual.dataset):
-            raise ValueError(f"there are {len(self.labels)} labels for {len(usual.dataset)} rows of train_dataset")
-        seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
-        self.sampler = StratifiedBatchSampler(self.labels, self._train_batch_size, seed=seed, num_replicas=1)
-        settings = {name: getattr(usual, name) for name in LOADER_SETTINGS}
-        return self.accelerator.prepare(DataLoader(usual.dataset, batch_sampler=self.sampler, **settings))
 
     def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, *_: Any, **__: Any) -> Any:
         outputs = model(**{name: value for name, value in inputs.items() if name != "labels"})
@@ -84,23 +55,17 @@ class ROLLTrainer(Trainer):
         ignore_keys: list[str] | None = None,
         metric_key_prefix: str = "eval",
     ) -> Any:
-        """The loss of all the held-out scores at once, since a mean over batches is biased."""
+        """The loss of all the held-out scores at once, since a mean over batches is biased.
+
+        `predict` reports no loss, since its labels are often placeholders. For one, call `evaluate` on the same data.
+        """
         self.held_out = []
         output = super().evaluation_loop(dataloader, description, prediction_loss_only, ignore_keys, metric_key_prefix)
-        if self.held_out:
+        output.metrics.pop(f"{metric_key_prefix}_loss", None)
+        if self.held_out and description != "Prediction":
             scores, labels = map(torch.cat, zip(*self.held_out, strict=True))
             output.metrics[f"{metric_key_prefix}_loss"] = self.criterion(scores, labels).item()
         return output
-
-
-class SetEpoch(TrainerCallback):
-    """On resuming, the Trainer wraps the sampler too deeply for its own `set_epoch` to reach it."""
-
-    def __init__(self, trainer: ROLLTrainer):
-        self.trainer = trainer
-
-    def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self.trainer.sampler.set_epoch(int(state.epoch))
 
 
 def tiny_model() -> Any:
@@ -117,8 +82,7 @@ def made_up_text(n: int) -> list[dict[str, Any]]:
 
 
 if __name__ == "__main__":
-    data = made_up_text(512)
     with tempfile.TemporaryDirectory() as folder:
-        settings = TrainingArguments(folder, per_device_train_batch_size=128, learning_rate=0.01, num_train_epochs=10)
-        labels = [row["labels"] for row in data]
-        ROLLTrainer(tiny_model(), settings, train_dataset=data, labels=labels, criterion=ROLLLoss(fpr=0.05)).train()
+        settings = TrainingArguments(folder, per_device_train_batch_size=128, learning_rate=0.01, num_train_epochs=40)
+        criterion = ROLLWithLogitsLoss(fpr=0.05)
+        ROLLTrainer(tiny_model(), settings, train_dataset=made_up_text(512), criterion=criterion).train()

@@ -1,8 +1,8 @@
 """ROLL, the Rate Optimized Likelihood Loss, with gradients derived by hand.
 
-To read the mathematics, start with `rollref.equations`. To train, import `rollref.torch` or `rollref.jax`. The other
-modules are `conformance` (test a backend), `properties` (check the thesis's claims on a batch), `plots` and `exact`
-(the losses in arbitrary precision).
+To read the mathematics, start with `rollref.equations`. To train, import `rollref.torch`, `rollref.jax` or
+`rollref.sklearn`. The other modules are `conformance` (test a backend), `properties` (check the thesis's claims on a
+batch), `plots` and `exact` (the losses in arbitrary precision).
 
 >>> import rollref
 >>> result = rollref.aoc_loss([-1, 0, 2, 1, 3], [0, 0, 0, 1, 1], family=rollref.Gaussian())
@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     from ._request import Result as Result
     from ._training.batches import stratified_batches as stratified_batches
     from ._training.deployment import threshold_for_fpr as threshold_for_fpr, threshold_for_tpr as threshold_for_tpr
-    from ._training.loss import roll_loss as roll_loss
+    from ._training.loss import roll_loss as roll_loss, roll_with_logits as roll_with_logits
+    from ._training.results import LogitsResult as LogitsResult, MultilabelResult as MultilabelResult
     from ._training.schedule import StepSchedule as StepSchedule
 
 __version__ = "0.6.0"
@@ -41,7 +42,8 @@ _HOMES = {
     "Custom": "_families.custom",
     "Result": "_request",
     **dict.fromkeys(("aoc_loss", "fpr_at_tpr_loss", "tpr_at_fpr_loss", "exact_aoc", "exact_aoc_loss"), "_objectives"),
-    "roll_loss": "_training.loss",
+    **dict.fromkeys(("roll_with_logits", "roll_loss"), "_training.loss"),
+    **dict.fromkeys(("LogitsResult", "MultilabelResult"), "_training.results"),
     "StepSchedule": "_training.schedule",
     "stratified_batches": "_training.batches",
     "threshold_for_fpr": "_training.deployment",

@@ -29,27 +29,27 @@ class Batch(NamedTuple):
     high: float
 
 
-def as_batch(scores: ArrayLike, labels: ArrayLike, *, needs: tuple[int, ...] = (0, 1)) -> Batch:
-    """A user's scores and labels, checked. The classes in `needs` must be present."""
+def as_batch(scores: ArrayLike, labels: ArrayLike) -> Batch:
+    """A user's scores and labels, checked."""
     given, marks = as_column("scores", scores), as_column("labels", labels)
     check_lengths(len(given), len(marks))
     positive = decoded(marks.ravel(), given)
-    require_classes(positive, needs)
+    require_classes(positive)
     values = as_floats("scores", given).ravel()
     if not values.flags.behaved:  # Numba would compile again for a read-only or unaligned array
         values = values.copy()
     return Batch(values, positive, given.shape, *finite_range(values))
 
 
-def finite_range(scores: Floats) -> tuple[float, float]:
+def finite_range(scores: Floats, limit: float = MAX_MAGNITUDE) -> tuple[float, float]:
     """The least and the greatest score. The error names the first that is out of bounds."""
     low, high = float(scores.min()), float(scores.max())
-    if -MAX_MAGNITUDE <= low <= high <= MAX_MAGNITUDE:
+    if -limit <= low <= high <= limit:
         return low, high
-    index = tuple(np.argwhere(~(np.abs(scores) <= MAX_MAGNITUDE))[0])
+    index = tuple(np.argwhere(~(np.abs(scores) <= limit))[0])
     entry, value = f"scores[{', '.join(map(str, index))}]", scores[index]
     if math.isfinite(value):
-        raise ValueError(f"{entry} is {value:g}, beyond the limit of {MAX_MAGNITUDE:g}; rescale them")
+        raise ValueError(f"{entry} is {value:g}, beyond the limit of {limit:g}; rescale them")
     found = "NaN" if math.isnan(value) else "infinite"
     raise ValueError(f"scores must be finite, but {entry} is {found}; remove it or fix the model's output")
 
@@ -115,6 +115,13 @@ def as_rates(name: str, rates: ArrayLike) -> Floats:
     return values
 
 
+def one_rate(name: str, value: float) -> float:
+    rates = as_rates(name, value)
+    if rates.size != 1:
+        raise ValueError(f"{name} must be one number; got {rates.size}")
+    return float(rates[0])
+
+
 def as_levels(name: str, rates: ArrayLike) -> Floats:
     """An array of rates as float64, in its shape. Those of a lower precision become what their user wrote."""
     values = as_floats(name, rates)
@@ -135,7 +142,7 @@ def as_floats(name: str, values: ArrayLike) -> Floats:
     if type(values) is np.ndarray and values.dtype == np.float32 and values.size <= MAX_SCORES:  # as in training
         return values.astype(np.float64)
     array = as_reals(name, values)
-    with np.errstate(over="ignore"):  # a long double beyond float64 becomes infinite, which callers refuse
+    with np.errstate(over="ignore", under="ignore"):  # a long double that is too large becomes inf, which is refused
         return array.astype(np.float64)
 
 
@@ -195,20 +202,29 @@ def as_reals(name: str, values: Any, limit: int = MAX_SCORES) -> NDArray[Any]:
 
 def decoded(labels: NDArray[Any], scores: NDArray[Any] | None = None) -> NDArray[np.bool_]:
     """Which labels are positive. `scores` serve only to tell whether the two arguments were swapped."""
-    if labels.size == 0:
-        raise ValueError("labels is empty; a batch needs at least one sample of each class")
     positive = labels == 1
     negatives = labels.size - np.count_nonzero(positive)
     if np.count_nonzero(labels) != labels.size - negatives and np.count_nonzero(labels == -1) != negatives:
-        found = np.unique(labels.astype(np.float64))
-        listed = ", ".join(f"{value:g}" for value in found[:5]) + (", ..." if found.size > 5 else "")
-        swapped = scores is not None and any(np.isin(scores, pair).all() for pair in ((0, 1), (-1, 1)))
-        remedy = "the scores look like labels: are the arguments swapped?" if swapped else "recode them"
-        raise ValueError(f"labels must be 0/1, booleans or -1/+1, but hold {listed}; {remedy}")
+        raise _label_error(np.unique(labels.astype(np.float64)), scores)
     return positive
 
 
+def _label_error(found: Floats, scores: NDArray[Any] | None) -> ValueError:
+    """Names every cause that fits the distinct labels that were `found`."""
+    listed = ", ".join(f"{value:g}" for value in found[:5]) + (", ..." if found.size > 5 else "")
+    remedies = []
+    if scores is not None and any(np.isin(scores, pair).all() for pair in ((0, 1), (-1, 1))):
+        remedies.append("the scores look like labels: are the arguments swapped?")
+    if ((found > 0) & (found < 1)).any():
+        remedies.append("soft labels have no class, and ROLL fits a distribution to each class, so round them")
+    else:
+        remedies.append("recode them, or to train without the entries of one label, give it as ignore_index")
+    return ValueError(f"labels must be 0/1, booleans or -1/+1, but hold {listed}; {' Otherwise, '.join(remedies)}")
+
+
 def require_classes(positive: NDArray[np.bool_], needs: tuple[int, ...] = (0, 1)) -> None:
+    if positive.size == 0:
+        raise ValueError("labels is empty; a batch needs at least one sample of each class")
     count = np.count_nonzero(positive)
     if count == 0 and 1 in needs:
         raise one_class_error("no positive sample")
@@ -219,14 +235,16 @@ def require_classes(positive: NDArray[np.bool_], needs: tuple[int, ...] = (0, 1)
 def one_class_error(lack: str) -> ValueError:
     return ValueError(
         f"labels has {lack}, and ROLL needs both classes; "
-        "to train, rollref.torch.StratifiedBatchSampler or rollref.stratified_batches puts both in every batch; "
+        "to train, use roll_with_logits or ROLLWithLogitsLoss, which take any batch, "
+        "or put both classes in every batch with rollref.torch.StratifiedBatchSampler or rollref.stratified_batches; "
         "to validate, concatenate all the scores and call the loss once, since a mean over batches is biased"
     )
 
 
 def require_in_range(grad: Floats, largest: float, dtype: object) -> None:
     """For a framework that will cast the gradient to `dtype`, whose `largest` number is given."""
-    if abs(grad.item(np.abs(grad).argmax())) > largest:  # on a small batch, max() takes twice as long
+    # On a small batch, max() takes twice as long as argmax().
+    if grad.size and abs(grad.item(np.abs(grad).argmax())) > largest:
         raise ValueError(
             f"the scores lie so close together that their gradient overflows {dtype}; pass logits, not probabilities"
         )

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from ._batch import Batch, as_batch
 from ._families.answers import answer
-from ._families.auto import default_answer
+from ._families.auto import default_rule
 from ._families.kde import KDE
 from ._families.protocol import Family, check_family
 from ._numerics.underflow import allows_underflow
@@ -168,6 +168,6 @@ def exact_aoc_loss(scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE
 def evaluate(request: Request, batch: Batch, family: Family, *, gradient: bool = True) -> Result:
     """Fit both classes, and compute the loss. Only the default rule's fits depend on what is asked."""
     check_family(family)
-    if isinstance(family, KDE) and family.bandwidth == "auto":
-        return default_answer(request, batch, family, gradient=gradient)
+    if rule := default_rule(batch, family):
+        return rule.answer(request, gradient)
     return answer(request, batch, family, family.fit_classes(batch), gradient=gradient)

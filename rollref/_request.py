@@ -117,8 +117,7 @@ class Result:
     rescued : bool
         Whether `roll_loss` replaced `grad`, since the batch was no better than chance.
     columns : tuple
-        From `roll_loss`, each column's own `Result`, or None for one that lacked a class. With several columns, only
-        `loss`, `grad` and `rescued` (of any column) describe the whole, and the other fields are empty or hold None.
+        This result alone, so that code which logs each column of a `MultilabelResult` works for one column too.
 
     Examples
     --------
@@ -136,4 +135,7 @@ class Result:
     fits: Fits[Any]
     bandwidths: tuple[float, float] | None
     rescued: bool = False
-    columns: tuple[Result | None, ...] = ()
+
+    @property
+    def columns(self) -> tuple[Result]:
+        return (self,)

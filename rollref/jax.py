@@ -4,10 +4,11 @@ Scores are an array of shape (n,) or (n, 1), of any float dtype. Labels and rate
 be traced; the family is static. The work is done on the CPU in float64, whatever JAX's own precision. The loss comes
 back as a scalar in the scores' dtype, but at least float32. Only the scores are differentiated, and only once.
 
-To train, use `roll_loss`. The other four functions are the thesis's loss and gradient as they stand.
+To train, use `roll_with_logits`, or `roll_loss` for ROLL alone. The other four functions are the thesis's loss and
+gradient as they stand.
 
 Bad input raises at once, or while tracing if it is known by then. What shows only inside a compiled program, such as
-traced labels of one class, makes the loss and the gradient NaN, and the logger "rollref.jax" reports the cause.
+a score that is NaN, makes the loss and the gradient NaN, and the logger "rollref.jax" reports the cause.
 """
 
 from __future__ import annotations
@@ -25,8 +26,10 @@ from ._batch import as_reals, check_column, require_in_range
 from ._families.kde import KDE
 from ._families.protocol import Family, check_family
 from ._request import objective_of, request_for
-from ._training.columns import as_ignore_index, column_count, label_table
-from ._training.loss import Loss
+from ._training.columns import as_table, check_shapes, read_labels
+from ._training.logits import checked_settings
+from ._training.loss import Loss, training_loss
+from ._training.rescue import require_a_usable_column
 
 try:
     import jax
@@ -39,10 +42,71 @@ except ModuleNotFoundError as error:
         "rollref.jax needs JAX; install rollref with its jax extra, rollref[jax]", name="jax"
     ) from error
 
-__all__ = ["aoc_loss", "exact_aoc_loss", "fpr_at_tpr_loss", "roll_loss", "tpr_at_fpr_loss"]
+__all__ = ["aoc_loss", "exact_aoc_loss", "fpr_at_tpr_loss", "roll_loss", "roll_with_logits", "tpr_at_fpr_loss"]
 
 _PIECE = 2**16  # bytes. A callback copies an operand of 100 KiB on a worker thread, which may be waiting for it.
 _LOG = logging.getLogger("rollref.jax")
+
+
+def roll_with_logits(
+    scores: Array,
+    labels: ArrayLike,
+    *,
+    fpr: ArrayLike | None = None,
+    tpr: ArrayLike | None = None,
+    roll_weight: float = 1.0,
+    bandwidth: float = 0.5,
+    ignore_index: float | None = None,
+    num_labels: int | None = None,
+    axis_name: Hashable | None = None,
+    return_terms: bool = False,
+) -> Any:
+    """The loss to train with, as `rollref.roll_with_logits`: binary cross-entropy plus ROLL.
+
+    Any finite logits with valid labels give a finite loss and gradient.
+
+    Parameters
+    ----------
+    scores : Array of shape (n,) or (n, 1)
+        Logits, higher for positives. With `num_labels`, the shape is (n, num_labels).
+    labels : array_like
+        0/1, booleans or -1/+1, one for each logit. Soft labels are refused.
+    fpr, tpr : float or sequence of float, optional
+        Give `fpr` for 1 - TPR at that FPR, `tpr` for the FPR at that TPR, or neither for the AOC. Several rates give
+        the mean of their losses.
+    roll_weight : float, optional
+        The ROLL term's weight. It cannot be traced.
+    bandwidth : float, optional
+        Both classes' bandwidth, in logits. It cannot be traced.
+    ignore_index : float, optional
+        Entries with this label, which may be NaN, are left out and get a zero gradient.
+    num_labels : int, optional
+        The number of labels that each sample has.
+    axis_name : hashable, optional
+        Under `pmap` or `shard_map`, this gives the loss of all that axis's shards together. Treat it as you would a
+        `pmean` of their losses.
+    return_terms : bool, optional
+        Whether to return the two terms as well, to log them.
+
+    Returns
+    -------
+    Array, or with `return_terms` a pair
+        The loss, as a scalar in the scores' dtype but at least float32. The pair suits `has_aux`: it is the loss, and
+        a dict with the keys "cross_entropy" and "roll". The terms count as constants in a derivative.
+
+    Examples
+    --------
+    >>> import jax, rollref.jax
+    >>> round(rollref.jax.roll_with_logits(jax.numpy.zeros(4), [0, 0, 1, 1], fpr=0.5).item(), 4)
+    1.1931
+    """
+    objective, rate = objective_of(fpr, tpr)
+    if _is_traced((roll_weight, bandwidth)):
+        raise ValueError("roll_weight and bandwidth cannot be traced; make them static arguments of jit")
+    weight, family = checked_settings(roll_weight, bandwidth)
+    loss = training_loss(objective, ignore_index, num_labels, weight)
+    value, cross_entropy, roll = _values(loss, scores, labels, rate, family, axis_name)
+    return (value, {"cross_entropy": cross_entropy, "roll": roll}) if return_terms else value
 
 
 def roll_loss(
@@ -53,17 +117,17 @@ def roll_loss(
     tpr: ArrayLike | None = None,
     family: Family = KDE(),
     ignore_index: float | None = None,
+    num_labels: int | None = None,
     axis_name: Hashable | None = None,
 ) -> Array:
-    """The loss to train with, as `rollref.roll_loss`: 1 - TPR at `fpr`, the FPR at `tpr`, or with neither the AOC.
+    """ROLL alone, as `rollref.roll_loss`: 1 - TPR at `fpr`, the FPR at `tpr`, or with neither the AOC.
 
     While a batch is no better than chance, the gradient is a wide AOC loss's.
 
     Parameters
     ----------
-    scores : Array of shape (n,) or (n, k)
-        Finite numbers, higher for positives. With several columns, the loss is the mean over those that have both
-        classes, and each is fitted and rescued alone.
+    scores : Array of shape (n,) or (n, 1)
+        Finite numbers, higher for positives. With `num_labels`, the shape is (n, num_labels).
     labels : array_like
         0/1, booleans or -1/+1, one for each score.
     fpr, tpr : float or sequence of float, optional
@@ -73,6 +137,8 @@ def roll_loss(
         The distribution that is fitted to each class's scores.
     ignore_index : float, optional
         Entries with this label, which may be NaN, are left out and get a zero gradient.
+    num_labels : int, optional
+        The number of labels that each sample has. The loss is then the mean over the columns with both classes.
     axis_name : hashable, optional
         Under `pmap` or `shard_map`, this gives the loss of all that axis's shards together. Treat it as you would a
         `pmean` of their losses.
@@ -90,13 +156,7 @@ def roll_loss(
     0.5
     """
     objective, rate = objective_of(fpr, tpr)
-    loss = Loss(objective, True, as_ignore_index(ignore_index))
-    if axis_name is None:
-        return _loss(loss, scores, labels, rate, family)
-    shards = _at_least_float32(scores), jnp.array(labels)
-    scores, labels = (jax.lax.all_gather(shard, axis_name, tiled=True) for shard in shards)
-    # The mean of equal values changes none, but it tells JAX that they are equal.
-    return jax.lax.pmean(_loss(loss, scores, labels, rate, family), axis_name)
+    return _values(training_loss(objective, ignore_index, num_labels), scores, labels, rate, family, axis_name)[0]
 
 
 def aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = KDE()) -> Array:
@@ -217,39 +277,74 @@ class _Core(NamedTuple):
     loss: Loss
     rates: tuple[float, ...] | None  # None if they are traced, or the loss has none
     family: Family
+    dtype: Any  # of the user's scores, in which their gradient must fit
+    shards: int  # under `pmap`, each shard's gradient is this many times the whole batch's
     differentiated: bool = False
 
     def __hash__(self) -> int:
         return hash((self.loss, self.rates, self.differentiated))  # a user's own fit need not be hashable
 
+    @property
+    def values(self) -> int:
+        """How many numbers come before the gradient: the loss, and its two terms if it has them."""
+        return 1 if self.loss.roll_weight is None else 3
+
     def __call__(self, scores: np.ndarray, labels: np.ndarray, traced_rate: np.ndarray | None = None) -> np.ndarray:
-        """The loss followed by the flat gradient, in the scores' dtype."""
+        """The values followed by the flat gradient, in the scores' dtype."""
         result = self.loss(scores, labels, self.rates or traced_rate, self.family)
         if self.differentiated:
-            require_in_range(result.grad, float(np.finfo(scores.dtype).max), scores.dtype)
+            require_in_range(result.grad, float(jnp.finfo(self.dtype).max) / self.shards, self.dtype)
+        terms = () if self.loss.roll_weight is None else (result.cross_entropy, result.roll)
         with np.errstate(over="ignore", under="ignore"):
-            return np.append(result.loss, result.grad).astype(scores.dtype)
+            return np.append((result.loss, *terms), result.grad).astype(scores.dtype)
 
 
 def _loss(loss: Loss, scores: Array, labels: Any, rate: Any, family: Family) -> Array:
-    """Checks whatever is known by now. Values that are at hand are copied, so that a later change cannot reach them."""
+    """Of one of the thesis's functions."""
+    check_column("scores", jnp.asarray(scores).shape)
+    return _values(loss, scores, labels, rate, family, None)[0]
+
+
+def _values(
+    loss: Loss, scores: Array, labels: Any, rate: Any, family: Family, axis_name: Hashable | None
+) -> tuple[Array, ...]:
+    """The loss, and its two terms if it has them.
+
+    Checks whatever is known by now. Values that are at hand are copied, so that a later change cannot reach them.
+    """
     check_family(family)
-    scores, rates, traced_rate = _at_least_float32(scores), None, []
+    given = jnp.asarray(scores)
+    scores, shards = _at_least_float32(given), 1
+    if axis_name is not None:
+        scores, labels = (jax.lax.all_gather(shard, axis_name, tiled=True) for shard in (scores, jnp.array(labels)))
+        shards = jax.lax.psum(1, axis_name)
+
+    rates, traced_rate = None, []
     if _is_traced(rate):
         traced_rate = [jax.lax.stop_gradient(jnp.asarray(rate))]
         request_for(loss.objective, np.full(traced_rate[0].shape, 0.5))  # checks its shape
     else:  # kept from JAX, which without x64 would round it
         rates = request_for(loss.objective, np.asarray(rate) if isinstance(rate, Array) else rate).rates or None
+
     labels = jax.lax.stop_gradient(jnp.asarray(labels)) if _is_traced(labels) else as_reals("labels", labels)
-    if not loss.for_training:
-        check_column("scores", scores.shape)
-    column_count(scores.shape, labels.shape)
+    check_shapes(scores.shape, labels.shape, loss.num_labels)
     if isinstance(labels, np.ndarray) and _is_traced((scores, traced_rate)):
-        table = label_table(labels, loss.ignore_index)
-        # Recoded in numbers that JAX's 32 bits cannot round.
-        labels = np.where(table.known, table.positive, np.nan).astype(np.float32)
-        loss = loss._replace(ignore_index=None if table.known.all() else math.nan)
-    return _differentiable(_Core(loss, rates, family), scores, labels, *traced_rate)
+        loss, labels = _recoded(loss, labels)
+
+    dtype = given.dtype if jnp.issubdtype(given.dtype, jnp.floating) else scores.dtype
+    values = _differentiable(_Core(loss, rates, family, dtype, shards), scores, labels, *traced_rate)
+    # The mean of equal values changes none, but it tells JAX that they are equal.
+    return values if axis_name is None else jax.lax.pmean(values, axis_name)
+
+
+def _recoded(loss: Loss, labels: np.ndarray) -> tuple[Loss, np.ndarray]:
+    """Labels that are known while tracing: checked, and in numbers that JAX's 32 bits cannot round."""
+    if loss.roll_weight is None:
+        require_a_usable_column(as_table(np.zeros(labels.shape), labels, loss.ignore_index, loss.num_labels))
+    positive, known = read_labels(labels, loss.ignore_index)
+    if known is None or known.all():
+        return loss._replace(ignore_index=None), positive.astype(np.float32)
+    return loss._replace(ignore_index=math.nan), np.where(known, positive, np.nan).astype(np.float32)
 
 
 def _at_least_float32(scores: Any) -> Array:
@@ -264,22 +359,24 @@ def _is_traced(value: Any) -> bool:
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _differentiable(core: _Core, scores: Array, *others: Array) -> Array:
+def _differentiable(core: _Core, scores: Array, *others: Array) -> tuple[Array, ...]:
     return _loss_and_grad(core, scores, *others)[0]
 
 
 @_differentiable.defjvp
-def _first_derivative(core: _Core, primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
-    loss, grad = _loss_and_grad(core._replace(differentiated=True), *primals)
-    return loss, jnp.sum(grad * tangents[0])
+def _first_derivative(core: _Core, primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Any, Any]:
+    """The two terms are for logging, and count as constants."""
+    values, grad = _loss_and_grad(core._replace(differentiated=True), *primals)
+    return values, (jnp.sum(grad * tangents[0]), *map(jnp.zeros_like, values[1:]))
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _loss_and_grad(core: _Core, scores: Array, *others: Array) -> tuple[Array, Array]:
+def _loss_and_grad(core: _Core, scores: Array, *others: Array) -> tuple[tuple[Array, ...], Array]:
     """The core's answer, at once if the values are at hand, and else by a callback when they are."""
     traced = _is_traced((scores, others))
     found = _called_back(core, scores, *others) if traced else core(*map(np.asarray, (scores, *others)))
-    return jnp.asarray(found[0]), jnp.asarray(found[1:].reshape(scores.shape))
+    values = tuple(jnp.asarray(found[k]) for k in range(core.values))
+    return values, jnp.asarray(found[core.values :].reshape(scores.shape))
 
 
 @_loss_and_grad.defjvp
@@ -295,7 +392,7 @@ def _called_back(core: _Core, *arrays: Array) -> Array:
     numbers would be cut to 32. So all arrays cross as their bytes, in pieces.
     """
     layouts = [(array.dtype, array.shape) for array in arrays]
-    dtype, size = arrays[0].dtype, 1 + arrays[0].size
+    dtype, size = arrays[0].dtype, core.values + arrays[0].size
 
     def on_host(_: Array, *raw: list[Array]) -> np.ndarray:
         joined = (np.concatenate([np.asarray(piece) for piece in pieces]) for pieces in raw)

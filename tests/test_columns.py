@@ -93,7 +93,7 @@ WAYS = {
 def test_it_equals_a_loop_over_the_columns(way, columns, ignore_index, rates):
     scores, labels = table(ignore_index, columns)
     scores = scores.astype(np.float32).astype(float)
-    loss, grad = WAYS[way](scores, labels, ignore_index=ignore_index, **rates)
+    loss, grad = WAYS[way](scores, labels, ignore_index=ignore_index, num_labels=columns, **rates)
     wanted, slopes = by_a_loop(scores, labels, **rates)
     precision = 2e-7 if way.startswith("jax") else 1e-14
     assert float(loss) == pytest.approx(wanted, rel=precision)
@@ -103,7 +103,7 @@ def test_it_equals_a_loop_over_the_columns(way, columns, ignore_index, rates):
 
 def test_each_column_has_its_own_result():
     scores, labels = table(np.nan)
-    result = roll_loss(scores, labels, fpr=0.1, ignore_index=np.nan)
+    result = roll_loss(scores, labels, fpr=0.1, ignore_index=np.nan, num_labels=5)
     assert [column and column.rescued for column in result.columns] == [False, True, None, None, False]
     assert result.rescued
     assert_array_equal(result.columns[4].grad / 3, result.grad[:, 4])
@@ -116,7 +116,7 @@ def test_each_column_has_its_own_result():
 def test_an_ignored_entrys_score_is_not_read():
     scores, labels = table(-100)
     padded = np.where(labels == -100, np.nan, scores)
-    assert_array_equal(*(roll_loss(each, labels, ignore_index=-100).grad for each in (padded, scores)))
+    assert_array_equal(*(roll_loss(each, labels, ignore_index=-100, num_labels=5).grad for each in (padded, scores)))
 
 
 def changed(array, at, value):
@@ -132,14 +132,18 @@ SCORES, LABELS = table(None)
     ("scores", "labels", "options", "message"),
     [
         (SCORES, 0 * LABELS, {}, "no positive sample, and ROLL needs both classes"),
-        (SCORES[:, :2], np.tile([0, 1], (120, 1)), {}, "no column with a positive and a negative"),
+        (SCORES[:, :2], np.tile([0, 1], (120, 1)), {"num_labels": 2}, "no column with a positive and a negative"),
         (SCORES, 0 * LABELS, {"ignore_index": 0}, "no sample that is not ignored"),
-        (SCORES[:, :2], LABELS[:, 0], {}, "their difference"),
-        (SCORES[:, :2], LABELS[:, :1], {}, "their difference"),
+        (SCORES[:, :2], LABELS[:, 0], {"num_labels": None}, "their difference"),
+        (SCORES[:, :2], LABELS[:, :1], {"num_labels": None}, "their difference"),
         (SCORES, LABELS[:, :4], {}, r"shape \(120, 5\) but labels has \(120, 4\)"),
+        (SCORES.T, LABELS.T, {}, r"with num_labels=5, scores must have shape \(n, 5\); got \(5, 120\)"),
+        (SCORES[:, 0], LABELS[:, 0], {"num_labels": 1}, r"must have shape \(n, 1\); got \(120,\)"),
+        (SCORES, LABELS, {"num_labels": 0}, "num_labels must be a whole number"),
         (SCORES[:0], LABELS[:0], {}, "labels is empty"),
         (changed(SCORES, (7, 2), np.nan), LABELS, {}, r"scores\[7, 2\] is NaN"),  # in a column that is skipped
-        (SCORES, changed(LABELS, (7, 2), np.nan), {}, "labels must be 0/1"),
+        (SCORES, changed(LABELS, (7, 2), np.nan), {}, "labels must be 0/1.*nan.*ignore_index"),
+        (0 * SCORES, changed(LABELS, (7, 2), -100), {}, "labels must be 0/1.*-100.*ignore_index"),
         (SCORES, changed(LABELS, (7, 2), -1), {"ignore_index": -100}, "labels must be 0/1"),
         (changed(SCORES, np.s_[:, 3], 0), LABELS, {"family": rollref.Gaussian()}, "in column 3, scores is constant"),
         (SCORES, LABELS, {"ignore_index": "nan"}, "ignore_index must be a number"),
@@ -147,7 +151,42 @@ SCORES, LABELS = table(None)
 )
 def test_bad_input_is_named(scores, labels, options, message):
     with pytest.raises(ValueError, match=message):
-        roll_loss(scores, labels, **options)
+        roll_loss(scores, labels, **{"num_labels": 5} | options)
+
+
+def padded_tokens():
+    rng = np.random.default_rng(0)
+    labels = np.where(np.arange(512) < rng.integers(100, 512, (8, 1)), rng.random((8, 512)) < 0.03, -100)
+    return rng.normal(size=labels.shape) + (labels == 1), labels
+
+
+@pytest.mark.parametrize("way", ["numpy", "torch", "jax, eager", "jax, traced"])
+@pytest.mark.parametrize(
+    "batch",
+    [padded_tokens(), (SCORES[:, :2], np.eye(2)[LABELS[:, 0].astype(int)]), (SCORES.T, LABELS.T), 2 * [LABELS[None]]],
+    ids=["tokens", "two logits", "transposed", "three axes"],
+)
+def test_a_table_is_not_guessed_at(way, batch):
+    with pytest.raises(ValueError, match=r"num_labels=k.*flatten both.*scores\[:, 1\] - scores\[:, 0\]"):
+        WAYS[way](*batch, ignore_index=-100)
+
+
+def test_flattened_tokens_are_pooled():
+    scores, labels = (each.reshape(-1) for each in padded_tokens())
+    result, known = roll_loss(scores, labels, fpr=0.05, ignore_index=-100), labels != -100
+    pooled = rollref.tpr_at_fpr_loss(scores[known], labels[known], 0.05)
+    assert result.loss == pooled.loss
+    assert_array_equal(result.grad[known], pooled.grad)
+
+
+@pytest.mark.parametrize("ignore_index", [-100, np.nan])
+def test_the_thresholds_leave_out_what_is_ignored(ignore_index):
+    scores, labels = np.r_[np.arange(1000), np.nan, 1e9], np.r_[np.zeros(1000), ignore_index, ignore_index]
+    assert rollref.threshold_for_fpr(scores, labels, 0.05, ignore_index=ignore_index) == 961
+    labels[:1000] = 1
+    assert rollref.threshold_for_tpr(scores, labels, 0.95, ignore_index=ignore_index) == 38
+    with pytest.raises(ValueError, match="ignore_index"):
+        rollref.threshold_for_tpr(scores, labels, 0.95)
 
 
 def test_the_thesiss_functions_take_one_column():

@@ -182,3 +182,10 @@ def test_the_conformance_kit(dtype, only):
     assert report.ok, str(report)
     assert report.skipped == report.undecided
     assert only or report.untested == [NOT_CROSSED]
+
+
+def test_a_gradient_that_overflows_float16_is_refused():
+    scores, labels = jax.numpy.asarray(np.arange(8) * 2.0**-24, "float16"), np.arange(8) % 2
+    assert np.isfinite(rollref.jax.roll_loss(scores, labels, fpr=0.3))
+    with pytest.raises(ValueError, match="overflows float16; pass logits"):
+        jax.grad(lambda s: rollref.jax.roll_loss(s, labels, fpr=0.3))(scores)

@@ -262,3 +262,85 @@ def test_a_users_code_that_fails_runs_once():
     with pytest.raises(RuntimeError, match="the user's own"):
         rollref.torch.aoc_loss(leaf(), LABELS, family=KDE(rule))
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "value"),
+    [
+        *((kind, *setting) for kind in ("ROLLLoss", "ROLLWithLogitsLoss") for setting in [("fpr", 0.5), ("fpr", None)]),
+        ("ROLLLoss", "ignore_index", 0.5),
+        ("ROLLWithLogitsLoss", "roll_weight", 3),
+        ("ROLLWithLogitsLoss", "bandwidth", 2),
+    ],
+)
+def test_a_setting_may_be_assigned(kind, name, value):
+    labels = np.where(np.arange(LABELS.size) == 3, 0.5, LABELS) if name == "ignore_index" else LABELS
+    changed, made = (getattr(rollref.torch, kind)(**{"fpr": 0.1} | more) for more in ({}, {name: value}))
+    before = changed(leaf(), LABELS)
+    setattr(changed, name, value)
+    assert changed(leaf(), labels) == made(leaf(), labels) != before
+    assert (getattr(changed, name), repr(changed)) == (value, repr(made))
+
+
+def test_an_assignment_is_checked_and_a_bad_one_changes_nothing():
+    criterion = rollref.torch.ROLLWithLogitsLoss(fpr=0.1)
+    for name, value, message in ("tpr", 0.9, "not both"), ("fpr", 5, "fpr must lie"), ("bandwidth", 0, "bandwidth"):
+        with pytest.raises(ValueError, match=message):
+            setattr(criterion, name, value)
+    with pytest.raises(AttributeError):
+        criterion.family = KDE()
+    assert repr(criterion) == "ROLLWithLogitsLoss(fpr=0.1, roll_weight=1.0, bandwidth=0.5)"
+    criterion.fpr, criterion.tpr, criterion.num_labels = None, 0.9, 1
+    assert criterion(leaf(SCORES[:, None]), LABELS[:, None]) == rollref.roll_with_logits(SCORES, LABELS, tpr=0.9).loss
+
+
+@pytest.mark.filterwarnings("ignore")  # the compiler's own
+@pytest.mark.parametrize("kind", ["ROLLLoss", "ROLLWithLogitsLoss"])
+def test_a_compiled_call_leaves_no_stale_result_and_follows_the_rate(kind):
+    torch.compiler.reset()
+    criterion, labels = getattr(rollref.torch, kind)(fpr=0.1), torch.tensor(LABELS)
+    compiled = torch.compile(criterion, fullgraph=True, backend="aot_eager")
+    for criterion.fpr in 0.1, 0.1, 0.3:
+        wanted = criterion(leaf(), labels)
+        assert criterion.last.loss == wanted
+        assert compiled(leaf(), labels) == wanted
+        assert criterion.last is None
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("tracer", ["export", "make_fx"])
+@pytest.mark.parametrize("mode", ["jvp", "dual"])
+def test_forward_mode_through_a_graph_is_refused(tracer, mode):
+    from torch.autograd import forward_ad
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    criterion, scores, labels = rollref.torch.ROLLLoss(), torch.tensor(SCORES), torch.tensor(LABELS)
+    if tracer == "export":
+        graph = torch.export.export(criterion, (scores, labels)).module()
+    else:
+        graph = make_fx(criterion)(scores, labels)
+    with pytest.raises(RuntimeError, match="forward mode"):
+        if mode == "jvp":
+            torch.func.jvp(lambda s: graph(s, labels), (scores,), (scores,))
+        with forward_ad.dual_level():
+            graph(forward_ad.make_dual(scores, scores), labels)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("how", ["backward", "func.grad", "compile"])
+def test_float16_probabilities_give_a_finite_gradient_or_an_error(how):
+    torch.compiler.reset()
+    labels, criterion, refused = torch.arange(512) % 4 == 0, rollref.torch.ROLLLoss(tpr=0.99), 0
+    run = torch.compile(criterion, backend="aot_eager") if how == "compile" else criterion
+    for seed in range(20):
+        scores = torch.tensor(6 * np.random.default_rng(seed).normal(size=512)).add(12 * labels - 12).sigmoid().half()
+        overflows = np.abs(rollref.roll_loss(scores, labels, tpr=0.99).grad).max() > 65504
+        with pytest.raises(ValueError, match=r"overflows torch\.float16; pass logits") if overflows else nullcontext():
+            if how == "func.grad":
+                grad = torch.func.grad(criterion)(scores, labels)
+            else:
+                (grad,) = torch.autograd.grad(run(scores.requires_grad_(), labels), scores)
+            assert grad.isfinite().all()
+        assert criterion(scores.detach(), labels).isfinite()
+        refused += overflows
+    assert 0 < refused < 20

@@ -69,7 +69,19 @@ def test_several_labels_equal_a_loop_over_the_whole_groups_columns(ddp):
 
 
 def test_the_gathering_refuses_to_be_traced(ddp):
-    assert all("cannot hold the gathering" in rank["traced"] for rank in ddp)
+    for rank in ddp:
+        assert all("cannot hold the gathering" in message for message in [rank["traced"], *rank["graphs"]])
+        assert rank["graph's value"][0] == rank["graph's value"][1]  # scores without a gradient are never gathered
+
+
+@pytest.mark.parametrize("loss", ["alone", "logits"])
+def test_vmap_and_compile_gather(ddp, loss):
+    for rank in ddp:
+        assert_allclose(rank[f"mapped, {loss}"], 4 * [rank[f"unmapped, {loss}"]], rtol=1e-12)
+
+
+def test_the_ranks_cover_every_sample_after_unequal_peeks(ddp):
+    assert_shared_out([rank["after peeks"] for rank in ddp], 90, 12)
 
 
 def test_ranks_that_share_no_batch_are_not_pooled(ddp):
@@ -86,15 +98,19 @@ def test_the_sampler_is_told_who_shares_and_resumes(ddp):
     assert_shared_out(ddp, 90, 12)
 
 
-@pytest.mark.parametrize("trainer", ["lightning", "accelerate", "dispatch", "transformers"])
+@pytest.mark.parametrize("trainer", ["lightning", "accelerate", "dispatch", "transformers", "transformers_sampler"])
 def test_a_trainer_that_is_stopped_and_resumed(trainer, tmp_path):
-    for needed in "accelerate" if trainer == "dispatch" else trainer, "torchdata":
+    for needed in "accelerate" if trainer == "dispatch" else trainer.partition("_")[0], "torchdata":
         if not find_spec(needed):
             pytest.skip(f"needs {needed}")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     found = on_two_ranks("trainers.py", lambda _: [trainer, tmp_path], MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
-    assert_shared_out(found, 500, 20)
+    if trainer == "transformers":  # the example keeps the Trainer's own loader
+        for epoch in 0, 1:
+            assert {row for rank in found for batch in rank["passes"][epoch] for row in batch} == set(range(500))
+    else:
+        assert_shared_out(found, 500, 20)
     for rank in found:
         assert np.abs(rank["wanted"]).max() > 1e-3
         assert_near(rank["first"], rank["wanted"], rel=1e-6)
@@ -104,4 +120,4 @@ def test_a_trainer_that_is_stopped_and_resumed(trainer, tmp_path):
 def test_the_trainers_example_runs():
     run = python("-m", "examples.transformers_trainer")
     assert run.returncode == 0, run.stderr
-    assert float(re.search(r"'train_loss': '?([\d.]+)", run.stdout)[1]) < 0.5  # chance is 0.95
+    assert float(re.search(r"'train_loss': '?([\d.]+)", run.stdout)[1]) < 0.5  # chance is 1.33

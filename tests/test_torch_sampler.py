@@ -1,10 +1,12 @@
 """The sampler in one process. It needs the `torch` extra."""
 
+import json
 from itertools import islice
 
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
+from samples import ROOT
 
 torch = pytest.importorskip("torch")
 from rollref.torch import StratifiedBatchSampler  # noqa: E402
@@ -35,8 +37,8 @@ def test_the_order_depends_on_the_seed_and_the_epoch_alone():
     passes = [list(running), list(islice(running, len(running))), list(running)]  # the second is never exhausted
     for epoch in 2, 0, 1, 1:
         torch.manual_seed(epoch)
+        next(iter(told))
         told.sampler.set_epoch(epoch)
-        next(iter(told))  # a peek does not use up the epoch that was asked for
         assert list(told) == passes[epoch]
     assert len(set(map(str, passes))) == 3
     assert list(sampler(seed=4)) not in passes  # as it would be if seed and epoch were added
@@ -59,19 +61,20 @@ WORKERS = pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.ma
 
 @pytest.mark.filterwarnings("ignore")  # about forking
 @WORKERS
-@pytest.mark.parametrize("options", [{}, {"num_replicas": 2, "rank": 1}])
+@pytest.mark.parametrize("ranks", [1, 2])
 @pytest.mark.parametrize("lengths", [[20] * 20, [*range(11, 31)]])
-def test_short_epochs_see_nearly_every_sample(workers, options, lengths):
+def test_short_epochs_see_nearly_every_sample_of_the_share(workers, ranks, lengths):
     torch.manual_seed(0)
-    short = loader(workers, **options)
-    assert distinct(batch for length in lengths for batch in islice(short, length)) > 9750  # shuffle=True sees 9,890
+    short = loader(workers, **({"num_replicas": 2, "rank": 1} if ranks == 2 else {}))
+    seen = distinct(batch for length in lengths for batch in islice(short, length))
+    assert seen > 9750 / ranks  # shuffle=True sees 9,890
 
 
-@pytest.mark.parametrize("options", [{}, {"num_replicas": 2, "rank": 0}])
-def test_so_does_one_batch_from_each_new_iterator(options):
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_so_does_one_batch_from_each_new_iterator(ranks):
     torch.manual_seed(0)
-    one = loader(**options)
-    assert distinct(next(iter(one)) for _ in range(200)) > 8500  # 1 - 0.99^200 of them is 8,660
+    one = loader(**({"num_replicas": 2, "rank": 0} if ranks == 2 else {}))
+    assert distinct(next(iter(one)) for _ in range(200)) > 8500 / ranks  # 1 - 0.99^200 of them is 8,660
 
 
 def test_one_call_of_set_epoch_does_not_hold_later_short_epochs():
@@ -79,18 +82,103 @@ def test_one_call_of_set_epoch_does_not_hold_later_short_epochs():
     assert distinct(batch for _ in range(20) for batch in islice(short, 20)) > 9750
 
 
-@pytest.mark.filterwarnings("ignore")
-@WORKERS
-@pytest.mark.parametrize("length", [20, None])
-@pytest.mark.parametrize("peek_before", range(3))
-def test_a_peek_by_one_rank_leaves_the_ranks_in_step(workers, length, peek_before):
-    peeking, steady, other = (loader(workers, num_replicas=2, rank=rank) for rank in (0, 0, 1))
-    for epoch in range(4):
-        if epoch == peek_before:
-            next(iter(peeking))
-        own = list(islice(peeking, length))
-        assert own == list(islice(steady, length))
-        assert distinct([*own, *islice(other, length)]) == 2 * 100 * len(own)
+HISTORIES = st.lists(st.tuples(st.sampled_from(["pass", "set_epoch", "resume"]), st.integers(0, 9)), max_size=4)
+
+
+def assert_a_whole_pass_covers_everything(labels, size, histories, workers):
+    """Each rank first lives its own history: passes cut short after some batches, epochs named, and states reloaded."""
+    passes = []
+    for rank, history in enumerate(histories):
+        torch.manual_seed(rank)
+        own = StratifiedBatchSampler(labels, size, num_replicas=len(histories), rank=rank, ignore_index=-100)
+        batches = torch.utils.data.DataLoader(
+            range(labels.size), batch_sampler=own, num_workers=workers, collate_fn=list
+        )
+        for action, number in history:
+            if action == "set_epoch":
+                own.set_epoch(number)
+                continue
+            if action == "resume":
+                own.load_state_dict(own.state_dict())
+            list(islice(batches, 1 + number))
+        passes.append(list(batches))
+        assert len(passes[-1]) == len(own)
+    batches = [batch for one in passes for batch in one]
+    assert len(set(map(len, passes))) == 1
+    assert {row for batch in batches for row in batch} == set(range(labels.size))
+    assert all(set(labels[batch]) >= {0, 1} and len(set(batch)) == len(batches[0]) <= size for batch in batches)
+
+
+@settings(max_examples=300)
+@given(
+    st.tuples(st.integers(1, 90), st.integers(1, 90), st.sampled_from([0, 0, 1, 7, 150])),
+    st.integers(3, 40),
+    st.lists(HISTORIES, min_size=2, max_size=5),
+)
+def test_one_whole_pass_of_each_rank_covers_every_sample(counts, size, histories):
+    assert_a_whole_pass_covers_everything(np.repeat([0, 1, -100], counts), size, histories, workers=0)
+
+
+@pytest.mark.filterwarnings("ignore")  # about forking
+@settings(max_examples=5)
+@given(st.lists(HISTORIES, min_size=2, max_size=2))
+def test_and_with_workers_that_fetch_ahead(histories):
+    peeking = [[("pass", 0), *histories[0]], histories[1]]
+    assert_a_whole_pass_covers_everything(np.repeat([0, 1], [180, 20]), 10, peeking, workers=2)
+
+
+def test_ranks_share_no_sample_unless_they_must():
+    first, second = (loader(num_replicas=2, rank=rank) for rank in (0, 1))
+    next(iter(first)), next(iter(first))
+    assert distinct([*islice(first, 20), *islice(second, 20)]) == 4000
+    assert list(first) != list(first)
+
+
+def test_every_pass_moves_the_epoch_on_and_set_epoch_names_the_next():
+    steady, peeking = sampler(seed=0), sampler(seed=0)
+    passes = [list(steady) for _ in range(7)]
+    peeking.set_epoch(2)
+    next(older := iter(peeking))
+    assert list(peeking) == passes[3]
+    peeking.set_epoch(6)
+    assert list(older) == passes[2][1:]
+    assert list(peeking) == passes[6]
+
+
+@pytest.mark.parametrize("named_first", [False, True])
+def test_the_seed_follows_pytorchs_and_never_changes(named_first):
+    seeds = []
+    for manual_seed in 0, 0, 1:
+        torch.manual_seed(manual_seed)
+        one = sampler()
+        if named_first:
+            one.set_epoch(0)
+        first = list(one)
+        seeds.append(one.state_dict()["seed"])
+        torch.manual_seed(99)
+        one.set_epoch(0)
+        assert (list(one), one.state_dict()["seed"]) == (first, seeds[-1])
+    assert seeds[0] == seeds[1] != seeds[2]
+
+
+@pytest.mark.parametrize("saved", json.loads((ROOT / "tests/data/sampler-states-0.6.0.json").read_text()))
+def test_a_state_of_0_6_0_finishes_its_pass(saved):
+    first, second = (StratifiedBatchSampler(np.arange(30) % 5 == 0, 5, **saved["options"]) for _ in range(2))
+    first.load_state_dict(saved["state"])
+    first.set_epoch(1)
+    taken = [next(iter(first))]
+    second.load_state_dict(first.state_dict())
+    assert [*taken, *second] == saved["rest"]
+
+
+@settings(max_examples=200)
+@given(st.integers(1, 30), st.integers(1, 30), st.integers(1, 90), st.integers(3, 20))
+def test_ignored_rows_are_dealt_once_and_count_as_neither_class(n0, n1, ignored, size):
+    labels = np.repeat([0, 1, np.nan], [n0, n1, ignored])
+    batches = list(StratifiedBatchSampler(labels, size, ignore_index=np.nan, seed=0))
+    counts = np.bincount(np.concatenate(batches), minlength=labels.size)
+    assert counts.min() == counts[n0 + n1 :].max() == 1
+    assert all(set(labels[batch]) >= {0, 1} and len(batch) <= size for batch in batches)
 
 
 def test_a_sampler_that_is_rebuilt_reshuffles_unless_it_is_told_the_epoch():
@@ -155,6 +243,9 @@ def test_torchdata_resumes(workers, taken):
         (lambda: sampler(num_replicas=2, rank=2), "rank must be below num_replicas"),
         (lambda: list(sampler(num_replicas=2)), "give rank too"),
         (lambda: sampler(num_replicas=0), "num_replicas must be"),
+        (lambda: StratifiedBatchSampler([0, 1, -100], 4), "ignore_index"),
+        (lambda: StratifiedBatchSampler([0, 1, -100], 2, ignore_index=-100), "batch_size must be a whole number, 3"),
+        (lambda: StratifiedBatchSampler([0, 0, -100], 4, ignore_index=-100), "no positive sample"),
         (lambda: sampler(seed=0.5), "seed must be"),
         (lambda: sampler().set_epoch(-1), "epoch must be"),
         (lambda: sampler(num_replicas=2).load_state_dict(sampler().state_dict() | {"yielded": 1}), "pass of 7 batches"),

@@ -3,7 +3,7 @@
 import pytest
 
 torch = pytest.importorskip("torch")
-from rollref.torch import ROLLLoss, StratifiedBatchSampler  # noqa: E402
+from rollref.torch import ROLLLoss, ROLLWithLogitsLoss, StratifiedBatchSampler  # noqa: E402
 
 pytestmark = [pytest.mark.exhaustive, pytest.mark.filterwarnings("ignore")]  # the frameworks' own
 
@@ -38,7 +38,7 @@ def roll_trainer(folder, data, options=None, **settings):
     arguments = pytest.importorskip("transformers").TrainingArguments(folder, use_cpu=True, **settings)
     from examples.transformers_trainer import ROLLTrainer, tiny_model
 
-    roll = {"train_dataset": data, "labels": [row["labels"] for row in data], "criterion": ROLLLoss(fpr=0.25)}
+    roll = {"train_dataset": data, "criterion": ROLLWithLogitsLoss(fpr=0.25)}
     return ROLLTrainer(tiny_model().eval(), arguments, **roll | (options or {}))
 
 
@@ -62,14 +62,25 @@ def data():
 def test_the_trainer_validates_on_all_scores(tmp_path, data, settings, options):
     trainer = roll_trainer(tmp_path, data, options, per_device_eval_batch_size=4, **settings)
     logits = trainer.model(torch.stack([row["input_ids"] for row in data])).logits
-    wanted = ROLLLoss(fpr=0.25)(logits[:, 1] - logits[:, 0], [row["labels"] for row in data]).item()
+    wanted = ROLLWithLogitsLoss(fpr=0.25)(logits[:, 1] - logits[:, 0], [row["labels"] for row in data]).item()
     assert trainer.evaluate(data)["eval_loss"] == pytest.approx(wanted, rel=1e-3)
 
 
 def test_the_trainer_sets_up_its_loader_as_usual(tmp_path, data):
     trainer = roll_trainer(tmp_path, [row | {"text": "left over"} for row in data], dataloader_num_workers=2)
     assert (loader := trainer.get_train_dataloader()).num_workers == 2
-    assert {(*sorted(batch), int(batch["labels"].sum())) for batch in loader} == {("input_ids", "labels", 1)}
+    assert {tuple(sorted(batch)) for batch in loader} == {("input_ids", "labels")}
+
+
+@pytest.mark.parametrize("label", [0, 1, -1, -100, 7, None])
+def test_the_trainer_predicts_whatever_the_labels(tmp_path, data, label):
+    trainer = roll_trainer(tmp_path, data)
+    found = trainer.predict(
+        [{"input_ids": row["input_ids"]} if label is None else row | {"labels": label} for row in data]
+    )
+    logits = trainer.model(torch.stack([row["input_ids"] for row in data])).logits
+    torch.testing.assert_close(torch.tensor(found.predictions), logits.detach())
+    assert "test_loss" not in found.metrics
 
 
 @pytest.mark.parametrize(
@@ -81,9 +92,10 @@ def test_the_trainer_refuses_by_name(tmp_path, data, setting):
 
 
 @pytest.mark.parametrize("rate", ["0.05", "[0.01, 0.05]"])
-def test_a_config_file_can_give_the_rate(rate):
+@pytest.mark.parametrize("kind", ["ROLLLoss", "ROLLWithLogitsLoss"])
+def test_a_config_file_can_give_the_rate(rate, kind):
     """LightningCLI reads its configs with jsonargparse, which follows the type hints."""
     parser = pytest.importorskip("jsonargparse").ArgumentParser(exit_on_error=False)
     parser.add_argument("--criterion", type=torch.nn.Module)
-    config = parser.parse_string(f"criterion: {{class_path: rollref.torch.ROLLLoss, init_args: {{fpr: {rate}}}}}")
+    config = parser.parse_string(f"criterion: {{class_path: rollref.torch.{kind}, init_args: {{fpr: {rate}}}}}")
     assert f"fpr={rate}," in repr(parser.instantiate_classes(config).criterion)

@@ -16,57 +16,73 @@ from .._numerics import isj
 from .._request import EXACT_AOC, Request, Result
 from .answers import answer
 from .bandwidth import LOGISTIC_FACTOR, Choice
-from .kde import KDE, SortedBatch
-from .tolerances import OwnROC
+from .kde import KDE
+from .protocol import Family
+from .sorted_batch import SortedBatch
+from .tolerances import AIM, OwnROC
 
 _LEAST_ROOT = isj.GRID_STEP**2  # a variance: any less describes ISJ's grid, and not the scores
 _ENOUGH_FOR_ISJ = 50  # scores; in a smaller class ISJ often has no root, even on normal scores
-_AIM = 0.5  # of the tolerance, for a fit that has to be narrowed at all
 _NARROWEST = 2 / MAX_MAGNITUDE  # the least bandwidth that a fit takes, with room for rounding
 _AREA_DOUBT = 0.1  # of the aim: how far an estimate of the exact AOC may be off
 
 Evaluate = Callable[[Request], Result]  # under one pair of fits, with no gradient
+Misfits = Callable[[OwnROC, Request, Evaluate], Floats]
 
 
-def default_answer(
-    request: Request, batch: Batch, family: KDE, *, gradient: bool, curve: Request | None = None
-) -> Result:
-    """Fit by ISJ, evaluate, and check the answer. If it fails, narrow one bandwidth for both classes. `widen` is last.
+def default_rule(batch: Batch, family: Family) -> DefaultRule | None:
+    """None unless the family asks for this rule. Every other rule's fits are the same whatever is asked of them."""
+    return DefaultRule(batch, family) if isinstance(family, KDE) and family.bandwidth == "auto" else None
 
-    `curve` is for a plot of the exact AOC. Where ISJ is abandoned, the answer is then that to `curve`, whose points
-    must be within tolerance as well as the area.
-    """
-    classes = family.sort(batch)
-    own = OwnROC(classes.sorted[0].scores, classes.sorted[1].scores)
 
-    def under(choices: list[Choice], asked: Request, widen: float = 1.0, gradient: bool = False) -> Result:
-        return answer(asked, batch, family, family.fits(classes, choices, widen), gradient=gradient)
+class DefaultRule:
+    """The rule's steps on one batch."""
 
-    by_isj = classes.choose("isj")
-    if classes.whole is None:  # all scores are equal, and then any fit draws their ROC, the diagonal
-        return under(by_isj, request, family.widen, gradient)
+    def __init__(self, batch: Batch, family: KDE):
+        self._batch, self._family = batch, family
+        self._classes = SortedBatch(batch, family.normalize, family.ddof)
+        self._by_isj = self._classes.choose("isj")
+        self.own = OwnROC(self._classes.sorted[0].scores, self._classes.sorted[1].scores)
 
-    resolved = _resolves(by_isj, classes)
-    if resolved:
-        unwidened = under(by_isj, request, gradient=gradient and family.widen == 1)
-        if own.accepts(request, unwidened):
-            return unwidened if family.widen == 1 else under(by_isj, request, family.widen, gradient)
+    def answer(self, request: Request, gradient: bool) -> Result:
+        """Fit by ISJ, evaluate, and check the answer. If it fails, narrow one bandwidth for both classes."""
+        return self.by_isj(request, gradient) or self.narrowed(request, gradient, _misfits)
 
-    # Silverman's rule takes the batch's standard deviation, since a tied class has no spread of its own. Both classes
-    # share the bandwidth, since only equal kernels draw the ROC straight across a tie that the classes share.
-    smaller = min(own.negatives.size, own.positives.size)
-    start = max(LOGISTIC_FACTOR * 1.06 * classes.whole.std * smaller**-0.2, _NARROWEST)
+    def by_isj(self, request: Request, gradient: bool) -> Result | None:
+        """ISJ's answer, or None if it fails the check. `widen` comes after the check."""
+        widen = self._family.widen
+        # If all scores are equal, any fit draws their ROC, the diagonal.
+        if self._batch.low < self._batch.high:
+            if not _resolves(self._by_isj, self._classes):
+                return None
+            unwidened = self._under(self._by_isj, request, gradient=gradient and widen == 1)
+            if not self.own.accepts(request, unwidened):
+                return None
+            if widen == 1:
+                return unwidened
+        return self._under(self._by_isj, request, widen, gradient)
 
-    def halved(times: int) -> list[Choice]:
-        # A picture needs no widest kernel, and its far tails need many halvings, so it takes them two at a time.
-        h = max(math.ldexp(start, -2 * times if curve else -times), _NARROWEST)
-        return 2 * [Choice(h, "auto", fallback=True, reason="unfaithful" if resolved else "unresolved")]
+    def narrowed(self, request: Request, gradient: bool, misfits: Misfits, halvings_a_step: int = 1) -> Result:
+        """The answer under the widest kernel whose `misfits` all lie within -1 and 1. `widen` comes after that."""
+        # Silverman's rule takes the batch's standard deviation, since a tied class has no spread of its own. Both
+        # classes share the bandwidth, since only equal kernels draw the ROC straight across a tie that they share.
+        whole, smaller = self._classes.whole, min(self.own.negatives.size, self.own.positives.size)
+        start = max(LOGISTIC_FACTOR * 1.06 * (whole.std if whole else 0.0) * smaller**-0.2, _NARROWEST)
+        reason = "unfaithful" if _resolves(self._by_isj, self._classes) else "unresolved"
 
-    def misfits(times: int) -> Floats:
-        return _misfits(own, request, curve, lambda asked: under(halved(times), asked))
+        def after(steps: int) -> list[Choice]:
+            h = max(math.ldexp(start, -halvings_a_step * steps), _NARROWEST)
+            return 2 * [Choice(h, "auto", fallback=True, reason=reason)]
 
-    halvings = _fewest_halvings(misfits, most=math.ceil(math.log2(start) - math.log2(_NARROWEST)))
-    return under(halved(halvings), curve or request, family.widen, gradient)
+        def misfits_after(steps: int) -> Floats:
+            return misfits(self.own, request, lambda asked: self._under(after(steps), asked))
+
+        steps = _fewest_halvings(misfits_after, most=math.ceil(math.log2(start) - math.log2(_NARROWEST)))
+        return self._under(after(steps), request, self._family.widen, gradient)
+
+    def _under(self, choices: list[Choice], request: Request, widen: float = 1.0, gradient: bool = False) -> Result:
+        fits = self._family.fits(self._classes, choices, widen)
+        return answer(request, self._batch, self._family, fits, gradient=gradient)
 
 
 def _resolves(by_isj: list[Choice], classes: SortedBatch) -> bool:
@@ -77,18 +93,14 @@ def _resolves(by_isj: list[Choice], classes: SortedBatch) -> bool:
     return True
 
 
-def _misfits(own: OwnROC, request: Request, curve: Request | None, evaluate: Evaluate) -> Floats:
+def _misfits(own: OwnROC, request: Request, evaluate: Evaluate) -> Floats:
     """Each error that a narrowed fit must keep small, over the most that it may be. So all must lie within -1 and 1."""
-    area_aim = _AIM * own.area_tolerance()
-    if curve:
-        errors = own.errors(curve, evaluate(curve))
-        area_error = np.diff(curve.rates) @ (errors[:-1] + errors[1:]) / 2  # by the trapezoid rule
-        return np.append(errors / own.rate_tolerance(curve), area_error / area_aim)
+    area_aim = AIM * own.area_tolerance()
     if request == EXACT_AOC:
         return np.array([_exact_area_error(own, evaluate, area_aim) / area_aim])
     errors = own.errors(request, evaluate(request))
     if request.rates:
-        return errors / own.rate_tolerance(request, _AIM)
+        return errors / own.rate_tolerance(request, AIM)
     return np.append(errors / own.rate_tolerance(request), errors.sum() / request.divisor / area_aim)
 
 

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,13 +12,13 @@ from .._batch import MAX_MAGNITUDE, Batch, Floats, check_choice, positive_number
 from .._numerics import kernel_sums
 from .._numerics.cells import add_interpolated, condense
 from .._numerics.kernel_sums import ThresholdPositions
-from .._numerics.moments import Moments, moments, pooled
-from .._numerics.sorting import Indices, SortedClass, scatter_add, sort_classes, take
+from .._numerics.sorting import scatter_add
 from .._numerics.underflow import allows_underflow
 from .._request import Levels
 from . import bandwidth as rules
 from .kde_quadrature import trapezoid_nodes
 from .protocol import Family, Fit, Fits, LossTerms, TailsAndDensity, Thresholds, elementwise
+from .sorted_batch import SortedBatch
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class KDE(Family):
 
     def fit_classes(self, batch: Batch) -> Fits["KDEFit"]:
         """For every rule but "auto", whose fits depend on what is asked. `auto.default_answer` makes those."""
-        classes = self.sort(batch)
+        classes = SortedBatch(batch, self.normalize, self.ddof)
         if isinstance(self.bandwidth, str):
             choices = classes.choose(self.bandwidth)
         elif callable(self.bandwidth):
@@ -116,17 +116,7 @@ class KDE(Family):
             choices = [rules.Choice(h, "given") for h in pair]
         return self.fits(classes, choices, self.widen)
 
-    def sort(self, batch: Batch) -> "SortedBatch":
-        """The part of fitting that no bandwidth changes."""
-        classes, slots = sort_classes(batch.scores, batch.positive, batch.low, batch.high)
-        own = [moments(part.scores, float(part.scores[0]), float(part.scores[-1])) for part in classes]
-        whole = pooled(*own) if batch.low < batch.high else None
-        scale = whole.sample_std(self.ddof) if whole and self.normalize else 1.0
-        if scale < 1 / MAX_MAGNITUDE:
-            raise ValueError(f"scores has standard deviation {scale:g}, below the limit of 1e-300; rescale them")
-        return SortedBatch(classes, slots, own, whole, scale)
-
-    def fits(self, classes: "SortedBatch", choices: list[rules.Choice], widen: float) -> Fits["KDEFit"]:
+    def fits(self, classes: SortedBatch, choices: list[rules.Choice], widen: float) -> Fits["KDEFit"]:
         """Under these bandwidths, times `widen`."""
         return Fits(KDEFit(self, classes, 0, choices[0], widen), KDEFit(self, classes, 1, choices[1], widen))
 
@@ -155,26 +145,6 @@ class KDE(Family):
             yield LossTerms(fixed, head * half, head * tails.density * half, tails, states)
 
 
-class SortedBatch(NamedTuple):
-    """What both fits need of a batch."""
-
-    sorted: tuple[SortedClass, SortedClass]
-    slots: Indices  # where each sample's gradient is kept while it is summed
-    moments: list[Moments]  # of each class
-    whole: Moments | None  # of the batch; None if all its scores are equal
-    scale: float  # what normalising divides by
-
-    def choose(self, rule: str) -> list[rules.Choice]:
-        """Each class's bandwidth under a rule that has a name."""
-        return [rules.choose(rule, self.sorted[k].scores, self.moments[k], self.scale) for k in (0, 1)]
-
-    def by_sample(self, by_slot: Floats) -> Floats:
-        """Values kept by slot, put back in the order of the batch."""
-        result = np.empty(by_slot.size)
-        take(by_slot, self.slots, result)
-        return result
-
-
 class KDEFit(Fit[ThresholdPositions]):
     """One class's KDE.
 
@@ -193,7 +163,7 @@ class KDEFit(Fit[ThresholdPositions]):
         self._adaptive = family.gradient == "adaptive"
         self._batch = classes
         self._sample = classes.sorted[label]
-        self._own = classes.moments[label]
+        self._label = label
         self._choice = choice
         self.bandwidth = self.width = _within_limits(widen * choice.h)
         self._cells = condense(self._sample.scores, self.bandwidth)
@@ -281,7 +251,8 @@ class KDEFit(Fit[ThresholdPositions]):
 
     def _add_log_bandwidth_gradient(self, factor: float, out: Floats) -> None:
         """Add factor * d log h/ds: through the class's own scores, and through the batch's standard deviation."""
-        by_score, by_log_scale = rules.log_gradient(self._choice, self._sample.scores, self._own)
+        own = self._batch.moments[self._label]
+        by_score, by_log_scale = rules.log_gradient(self._choice, self._sample.scores, own)
         scatter_add(by_score, self._sample.slots, factor, out)
         if by_log_scale and (self._normalize or self.rule == "auto") and self._batch.whole:
             for scores, slots in self._batch.sorted:

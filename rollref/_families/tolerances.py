@@ -16,6 +16,10 @@ from .._request import Request, Result
 _DECAY = -0.4
 _RATE_FLOOR, _RATE_FACTOR = 0.02, 1 / 2
 _AREA_FLOOR, _AREA_FACTOR = 0.01, 1 / 5
+# A class of one score would otherwise have a tolerance of 1, which promises nothing. A cap of 0.5, or any cap on the
+# AOC's 99 points, makes the rule resolve that score, and the gradient spike 400-fold and more.
+_ASKED_RATE_CAP = 0.6
+AIM = 0.5  # of the tolerance, for a fit that has to be narrowed at all
 
 
 class OwnROC(NamedTuple):
@@ -47,13 +51,14 @@ class OwnROC(NamedTuple):
         return max(_AREA_FLOOR, _AREA_FACTOR * self._noise())
 
     def rate_tolerance(self, request: Request, share: float = 1.0) -> float:
-        """That share of a rate's tolerance, but never less than one score of the measured class.
+        """That share of a rate's tolerance, but no less than one score of the measured class, up to the cap.
 
         Without that floor the rule would narrow to resolve a single score. In batches with one to three positives, the
         gradient then spikes to over a thousand times its median.
         """
         one_score = 1 / self[1 - request.fixed].size
-        return max(share * max(_RATE_FLOOR, _RATE_FACTOR * self._noise()), one_score)
+        tolerance = max(share * max(_RATE_FLOOR, _RATE_FACTOR * self._noise()), one_score)
+        return min(tolerance, _ASKED_RATE_CAP) if request.rates else tolerance
 
     def _noise(self) -> float:
         return min(self.negatives.size, self.positives.size) ** _DECAY

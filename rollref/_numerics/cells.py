@@ -17,7 +17,7 @@ from .jit import fused_helper, helper, kernel, vector_helper
 
 WIDTH = 2.0
 _ORDER = 20
-_CHUNK = 512  # scores per pass of the Chebyshev recurrence: three such arrays fit the first-level cache
+CHUNK = 512  # scores per pass of the Chebyshev recurrence: three such arrays fit the first-level cache
 
 _ODD = 2 * np.arange(_ORDER) + 1
 _POINTS = np.cos(_ODD * np.pi / (2 * _ORDER))
@@ -45,17 +45,17 @@ class Cells(NamedTuple):
 
 def condense(scores: Floats, bandwidth: float) -> Cells:
     edges, starts = np.empty(scores.size + 1, np.uint32), np.empty(scores.size + 1, np.uint32)
-    count, nodes = _partition(scores, WIDTH * bandwidth, edges, starts)
+    count, nodes = partition(scores, WIDTH * bandwidth, edges, starts)
     edges, starts = edges[: count + 1].copy(), starts[: count + 1].copy()
     decays = np.empty(nodes + count + 1)
     cells = Cells(scores, bandwidth, edges, starts, np.empty(nodes), decays[:nodes], decays[nodes:])
-    _place_nodes(cells, np.empty((4, _CHUNK)))
+    place_nodes(cells, np.empty((4, CHUNK)))
     np.exp(decays, out=decays)  # NumPy's exp is vectorised and Numba's is not, which tells when every score is a node
     return cells
 
 
 @kernel
-def _partition(scores: Floats, width: float, edges: NDArray[np.uint32], starts: NDArray[np.uint32]) -> tuple[int, int]:
+def partition(scores: Floats, width: float, edges: NDArray[np.uint32], starts: NDArray[np.uint32]) -> tuple[int, int]:
     """Fill in the last two arguments, and count the cells and the nodes."""
     count = first = nodes = 0
     edges[0] = starts[0] = 0
@@ -72,7 +72,7 @@ def _partition(scores: Floats, width: float, edges: NDArray[np.uint32], starts: 
 
 
 @kernel
-def _place_nodes(cells: Cells, scratch: Floats) -> None:
+def place_nodes(cells: Cells, scratch: Floats) -> None:
     """Fill in `weights`, and the logarithms of `fall` and `hop`."""
     scores, bandwidth, edges, starts, weights, fall, hop = cells
     sums = scratch[3][:_ORDER]
@@ -101,8 +101,8 @@ def _chebyshev_sums(cell: Floats, scratch: Floats, sums: Floats) -> None:
     for k in range(sums.size):
         sums[k] = 0.0
     first, span = cell[0], cell[-1] - cell[0]
-    for start in range(0, cell.size, _CHUNK):
-        chunk = cell[start : start + _CHUNK]
+    for start in range(0, cell.size, CHUNK):
+        chunk = cell[start : start + CHUNK]
         for i in range(chunk.size):
             x[i] = 2 * ((chunk[i] - first) / span) - 1
             even[i], odd[i] = 1.0, x[i]
@@ -127,11 +127,11 @@ def _sum_and_advance(size: int, x: Floats, even: Floats, odd: Floats) -> tuple[f
 
 def add_interpolated(cells: Cells, at_nodes: Floats, positions: NDArray[np.uint32], sign: float, out: Floats) -> None:
     """Carry a non-negative sum of kernels from the nodes to the scores, and add sign times it to out[positions]."""
-    _interpolate(cells, at_nodes, positions, sign, np.empty((3, _CHUNK)), out)
+    interpolate(cells, at_nodes, positions, sign, np.empty((3, CHUNK)), out)
 
 
 @kernel
-def _interpolate(
+def interpolate(
     cells: Cells, at_nodes: Floats, positions: NDArray[np.uint32], sign: float, scratch: Floats, out: Floats
 ) -> None:
     scores, edges, starts = cells.scores, cells.edges, cells.starts
@@ -144,8 +144,8 @@ def _interpolate(
                 out[positions[first + j]] += sign * at_nodes[node + j if span else node]
             continue
         _multiply(_TO_SERIES, at_nodes[node:], series)
-        for start in range(first, stop, _CHUNK):
-            chunk, targets = scores[start : min(start + _CHUNK, stop)], positions[start:]
+        for start in range(first, stop, CHUNK):
+            chunk, targets = scores[start : min(start + CHUNK, stop)], positions[start:]
             for i in range(chunk.size):
                 x[i] = 2 * ((chunk[i] - scores[first]) / span) - 1
             _clenshaw(chunk.size, series, x, values)

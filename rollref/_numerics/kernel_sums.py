@@ -46,21 +46,21 @@ def solve(
 ) -> tuple[Floats, Floats, ThresholdPositions]:
     """Thresholds anchor + offset with mass parts/whole above them if `upper`, else below, and where they lie."""
     anchors, offsets, positions = np.empty(parts.size), np.empty(parts.size), _empty_positions(parts.size)
-    _solve(cells, parts, whole, upper, halley, np.empty(cells.weights.size), anchors, offsets, positions)
+    solve_into(cells, parts, whole, upper, halley, np.empty(cells.weights.size), anchors, offsets, positions)
     return anchors, offsets, positions
 
 
 def read(cells: Cells, anchors: Floats, offsets: Floats) -> tuple[Floats, Floats, Floats, ThresholdPositions]:
     """F, 1 - F and the density at the thresholds anchors + offsets, and where they lie."""
     found, positions = np.empty((3, anchors.size)), _empty_positions(anchors.size)
-    _read(cells, anchors, offsets, np.empty(cells.weights.size), found, positions)
+    read_into(cells, anchors, offsets, np.empty(cells.weights.size), found, positions)
     return found[0], found[1], found[2], positions
 
 
 def weighted_shares(cells: Cells, positions: ThresholdPositions, weights: Floats) -> Floats:
     """sum_r weights[r] * share_r at each node, where share = sigmoid'(z) / sum sigmoid'(z) (eq:kde-grad-combined)."""
     total = np.zeros(cells.weights.size)
-    _add_shares(cells, positions, weights, np.empty(weights.size), np.empty(total.size), total)
+    add_shares(cells, positions, weights, np.empty(weights.size), np.empty(total.size), total)
     return total
 
 
@@ -76,7 +76,7 @@ def _empty_positions(size: int) -> ThresholdPositions:
 
 
 @kernel
-def _solve(
+def solve_into(
     cells: Cells,
     parts: Floats,
     whole: float,
@@ -163,7 +163,9 @@ def _balance(
 
 
 @kernel
-def _read(cells: Cells, anchors: Floats, offsets: Floats, near: Floats, found: Floats, out: ThresholdPositions) -> None:
+def read_into(
+    cells: Cells, anchors: Floats, offsets: Floats, near: Floats, found: Floats, out: ThresholdPositions
+) -> None:
     scores, h, edges = cells.scores, cells.bandwidth, cells.edges
     n, last, below, above, density = scores.size, edges.size - 1, found[0], found[1], found[2]
     floor = _NEGLIGIBLE / math.sqrt(8 * n)  # here t is never past the split by more than a cell's width
@@ -189,7 +191,7 @@ def _read(cells: Cells, anchors: Floats, offsets: Floats, near: Floats, found: F
 
 
 @kernel
-def _add_shares(
+def add_shares(
     cells: Cells, positions: ThresholdPositions, weights: Floats, roots: Floats, near: Floats, total: Floats
 ) -> None:
     for side in range(2):

@@ -33,11 +33,12 @@ def sort_classes(
     """The two classes, and each sample's slot in the order of the batch."""
     n = given.size
     if n <= _FEW:
-        order = given.argsort()
-        scores, slots, second = given[order], order.astype(np.uint32), positive[order]
-        first = ~second
-        classes = SortedClass(scores[first], slots[first]), SortedClass(scores[second], slots[second])
-        return classes, np.arange(n, dtype=np.uint32)
+        scores, slots, sorted_slots = np.empty(n), np.empty(n, np.uint32), np.empty(n, np.uint32)
+        split = _part_classes(given, positive, given.argsort(), scores, sorted_slots, slots)
+        return (
+            SortedClass(scores[:split], sorted_slots[:split]),
+            SortedClass(scores[split:], sorted_slots[split:]),
+        ), slots
     origin = exact_origin(low, high)
     scale = 1e38 / max(high - origin, origin - low, 1e-270)  # to use all of single precision's range
     leading = 9 if n <= _FITS_CACHE else 12  # the sign and the exponent, and for more groups some of the fraction
@@ -68,6 +69,28 @@ def take(values: Floats, positions: Indices, out: Floats) -> None:
     """out = values[positions], without the 64-bit copy of the positions that NumPy would make."""
     for i in range(positions.size):
         out[i] = values[positions[i]]
+
+
+@kernel
+def _part_classes(
+    given: Floats,
+    positive: NDArray[np.bool_],
+    order: NDArray[np.intp],
+    scores: Floats,
+    sorted_slots: Indices,
+    slots: Indices,
+) -> int:
+    """Fill in the last three arguments, negatives first, and count the negatives. A sample's slot is its position."""
+    negatives = 0
+    for i in range(given.size):
+        slots[i] = i
+        negatives += not positive[i]
+    next_negative, next_positive = 0, negatives
+    for i in order:
+        at = next_positive if positive[i] else next_negative
+        scores[at], sorted_slots[at] = given[i], i
+        next_negative, next_positive = next_negative + (not positive[i]), next_positive + positive[i]
+    return negatives
 
 
 @kernel

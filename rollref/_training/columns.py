@@ -1,111 +1,129 @@
-"""Several labels, some of them missing: a mean of the loss over columns. None of this is in the thesis."""
+"""The input rules of training, which has several labels, some of them missing. None of this is in the thesis."""
 
 from __future__ import annotations
 
 import math
 import numbers
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._batch import (
+    MAX_MAGNITUDE,
+    TWO_COLUMNS,
     Batch,
-    as_batch,
+    Floats,
     as_floats,
     as_reals,
     check_column,
     check_lengths,
     decoded,
     finite_range,
-    one_class_error,
-    require_classes,
+    whole_number,
 )
-from .._families.protocol import Family, check_family
-from .._request import Fits, Request, Result
-from .rescue import rescued_answer
 
 
-class LabelTable(NamedTuple):
-    """Checked labels, with a row for each sample and a column for each label."""
+class Labels(NamedTuple):
+    """Checked labels, in the shape in which they were given."""
 
-    known: NDArray[np.bool_]  # not ignored
     positive: NDArray[np.bool_]
-    usable: NDArray[np.bool_]  # for each column, whether it has both classes
+    known: NDArray[np.bool_] | None  # which are not ignored; None if there is no `ignore_index`
 
 
-def mean_over_columns(
-    request: Request, scores: ArrayLike, labels: ArrayLike, family: Family, ignore_index: float | None
-) -> Result:
+class Column(NamedTuple):
+    """The entries of one column that are not ignored. `scores` may be the caller's own array."""
+
+    scores: Floats
+    positive: NDArray[np.bool_]
+    rows: NDArray[np.bool_] | slice  # where those entries are in the column
+    low: float  # the least and the greatest score, or 0 if there is none
+    high: float
+    has_both_classes: bool
+
+    def as_batch(self) -> Batch:
+        return Batch(self.scores, self.positive, self.scores.shape, self.low, self.high)
+
+
+class Table(NamedTuple):
+    """A user's scores and labels, checked and taken apart."""
+
+    columns: list[Column]
+    shape: tuple[int, ...]  # of the scores as they were given
+
+    def joined(self, by_column: dict[int, Floats]) -> Floats:
+        """Values for the entries of some columns, in the shape of the scores. All other entries are zero."""
+        if len(self.columns) == len(by_column) == 1 and by_column[0].size == self.shape[0]:  # the usual step
+            return by_column[0].reshape(self.shape)
+        whole = np.zeros((self.shape[0], len(self.columns)))
+        for k, values in by_column.items():
+            whole[:, k][self.columns[k].rows] = values
+        return whole.reshape(self.shape)
+
+
+def as_table(
+    scores: ArrayLike,
+    labels: ArrayLike,
+    ignore_index: float | None,
+    num_labels: int | None,
+    *,
+    limit: float = MAX_MAGNITUDE,
+) -> Table:
+    """The score of an ignored entry is never read. Any other must be no larger than `limit`."""
     given, marks = as_reals("scores", scores), as_reals("labels", labels)
-    count = column_count(given.shape, marks.shape)
-    if count == 1 and ignore_index is None:  # the usual step of training, which needs no table
-        own = rescued_answer(request, as_batch(given, marks), family)
-        return replace(own, columns=(own,))
+    check_shapes(given.shape, marks.shape, num_labels)
+    positive, known = read_labels(marks, ignore_index, given)
+    values = as_floats("scores", given)
+    if not values.flags.behaved:  # Numba would compile again for a read-only or unaligned array
+        values = values.copy()
 
-    check_family(family)
-    table = label_table(marks, ignore_index)
-    values = np.where(table.known, as_floats("scores", given).reshape(table.known.shape), 0.0)
-    finite_range(values)  # of the skipped columns too
-    columns = tuple(
-        _column_answer(request, values, table, k, family) if table.usable[k] else None for k in range(count)
-    )
-    used = {k: column for k, column in enumerate(columns) if column is not None}
-    grad = np.zeros(values.shape)
-    for k, column in used.items():
-        grad[:, k] = column.grad / len(used)
-    if count == 1:
-        own = replace(used[0], grad=grad.reshape(given.shape))
-        return replace(own, columns=(own,))
-    loss = math.fsum(column.loss for column in used.values()) / len(used)
-    rescued, none = any(column.rescued for column in used.values()), np.empty(0)
-    return Result(loss, grad, none, none, none, Fits(None, None), None, rescued, columns)
+    if num_labels is None:
+        columns = [_column(values.ravel(), positive.ravel(), None if known is None else known.ravel())]
+    else:
+        columns = [
+            _column(values[:, k], positive[:, k], None if known is None else known[:, k]) for k in range(num_labels)
+        ]
+    for column in columns:
+        if not -limit <= column.low <= column.high <= limit:  # the error names the entry among all the scores
+            finite_range(values if known is None else np.where(known.reshape(values.shape), values, 0.0), limit)
+    return Table(columns, given.shape)
 
 
-def _column_answer(request: Request, scores: NDArray[Any], table: LabelTable, k: int, family: Family) -> Result:
-    """Column k's own result. Its gradient has a zero for each entry that is ignored."""
-    known = table.known[:, k]
-    own = scores[:, k][known]
-    batch = Batch(own, table.positive[:, k][known], own.shape, *finite_range(own))
-    try:
-        result = rescued_answer(request, batch, family)
-    except ValueError as error:
-        raise ValueError(f"in column {k}, {error}") from error
-    if own.size == known.size:
-        return result
-    grad = np.zeros(known.size)
-    grad[known] = result.grad
-    return replace(result, grad=grad)
+def _column(scores: Floats, positive: NDArray[np.bool_], known: NDArray[np.bool_] | None) -> Column:
+    scores, positive = (scores.ravel(), positive.ravel()) if known is None else (scores[known], positive[known])
+    # On a small batch, min() takes twice as long as argmin(). Either finds a NaN.
+    low, high = (scores.item(scores.argmin()), scores.item(scores.argmax())) if scores.size else (0.0, 0.0)
+    has_both_classes = 0 < int(np.count_nonzero(positive)) < positive.size
+    return Column(scores, positive, slice(None) if known is None else known, low, high, has_both_classes)
 
 
-def column_count(scores: tuple[int, ...], labels: tuple[int, ...]) -> int:
-    """From the two shapes, which must be one column each, or both (n, k)."""
-    if len(scores) == len(labels) == 2 and min(scores[1], labels[1]) > 1:
-        if scores != labels:
+def check_shapes(scores: tuple[int, ...], labels: tuple[int, ...], num_labels: int | None) -> None:
+    """Both are (n, num_labels), or without `num_labels` one column each. What a table means is never guessed."""
+    if num_labels is not None:
+        if scores[1:] != (num_labels,):
+            raise ValueError(f"with num_labels={num_labels}, scores must have shape (n, {num_labels}); got {scores}")
+        if labels != scores:
             raise ValueError(f"scores has shape {scores} but labels has {labels}; give one label per score")
-        return scores[1]
+        return
+    if scores[1:] not in ((), (1,)):
+        raise ValueError(
+            f"scores must have shape (n,) or (n, 1); got {scores}. For k labels to a sample, pass num_labels=k and "
+            "the shape (n, k); for tokens or pixels, flatten both, as scores.reshape(-1) and labels.reshape(-1); "
+            f"{TWO_COLUMNS}"
+        )
     check_column("scores", scores)
     check_column("labels", labels)
     check_lengths(scores[0], labels[0])
-    return 1
 
 
-def label_table(labels: NDArray[Any], ignore_index: float | None) -> LabelTable:
-    """For labels of shape (n,) or (n, k). All columns share one coding, and at least one must have both classes."""
-    labels = labels[:, None] if labels.ndim == 1 else labels
+def read_labels(labels: NDArray[Any], ignore_index: float | None, scores: NDArray[Any] | None = None) -> Labels:
+    """All columns share one coding. `scores` serve only to tell whether the two arguments were swapped."""
     if ignore_index is None:
-        known = np.ones(labels.shape, bool)
-    else:  # in float64, since the labels' own dtype may round the index
-        known = ~np.isnan(labels) if math.isnan(ignore_index) else labels.astype(np.float64) != ignore_index
-    if labels.size and not known.any():
-        raise one_class_error("no sample that is not ignored")
-    require_classes(decoded(labels[known]))
-    positive = known & (labels == 1)
-    usable = np.logical_and(positive.any(axis=0), (known & ~positive).any(axis=0))
-    if not usable.any():
-        raise one_class_error("no column with a positive and a negative sample")
-    return LabelTable(known, positive, usable)
+        return Labels(decoded(labels, scores), None)
+    # In float64, since the labels' own dtype may round the index.
+    known = ~np.isnan(labels) if math.isnan(ignore_index) else labels.astype(np.float64) != ignore_index
+    decoded(labels[known], scores)
+    return Labels(known & (labels == 1), known)
 
 
 def as_ignore_index(value: Any) -> float | None:
@@ -115,3 +133,7 @@ def as_ignore_index(value: Any) -> float | None:
         raise ValueError(f"ignore_index must be a number, NaN or None; got {value!r}")
     # Always the same NaN, so that two equal losses compare equal and share their compiled code.
     return math.nan if math.isnan(value) else float(value)
+
+
+def as_num_labels(value: Any) -> int | None:
+    return None if value is None else whole_number("num_labels", value, least=1)

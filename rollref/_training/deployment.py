@@ -9,10 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincc
 
-from .._batch import MAX_SCORES, Floats, as_batch, as_rates
+from .._batch import MAX_SCORES, Floats, as_column, one_class_error, one_rate, require_classes
+from .columns import as_ignore_index, as_table
 
 
-def threshold_for_fpr(scores: ArrayLike, labels: ArrayLike, fpr: float, *, confidence: float = 0.95) -> float:
+def threshold_for_fpr(
+    scores: ArrayLike, labels: ArrayLike, fpr: float, *, confidence: float = 0.95, ignore_index: float | None = None
+) -> float:
     """The lowest negative score t such that `score > t` has a true FPR of at most `fpr`, with that confidence.
 
     This is the order statistic of Tong, Feng and Li (2018), and is not in the thesis. Of n independent negatives, the
@@ -27,6 +30,8 @@ def threshold_for_fpr(scores: ArrayLike, labels: ArrayLike, fpr: float, *, confi
         The highest true FPR to allow.
     confidence : float, optional
         The probability with which the guarantee holds.
+    ignore_index : float, optional
+        Entries with this label, which may be NaN, are left out.
 
     Returns
     -------
@@ -44,13 +49,15 @@ def threshold_for_fpr(scores: ArrayLike, labels: ArrayLike, fpr: float, *, confi
     >>> rollref.threshold_for_fpr(np.arange(1000), np.zeros(1000), fpr=0.05)
     961.0
     """
-    rate, confidence = _one_rate("fpr", fpr), _one_rate("confidence", confidence)
-    batch = as_batch(scores, labels, needs=(0,))
+    rate, confidence = one_rate("fpr", fpr), one_rate("confidence", confidence)
+    negatives = _scores_of_class(0, scores, labels, ignore_index)
     goal = f"an FPR of at most {rate} with confidence {confidence}"
-    return _order_statistic(batch.scores[~batch.positive], rate, confidence, goal, "negatives", "a higher FPR")
+    return _order_statistic(negatives, rate, confidence, goal, "negatives", "a higher FPR")
 
 
-def threshold_for_tpr(scores: ArrayLike, labels: ArrayLike, tpr: float, *, confidence: float = 0.95) -> float:
+def threshold_for_tpr(
+    scores: ArrayLike, labels: ArrayLike, tpr: float, *, confidence: float = 0.95, ignore_index: float | None = None
+) -> float:
     """The highest positive score t such that `score >= t` has a true TPR of at least `tpr`, with that confidence.
 
     It is `threshold_for_fpr` in a mirror, so the comparison is `>=` here, and `>` there. Ties only make it safer.
@@ -63,6 +70,8 @@ def threshold_for_tpr(scores: ArrayLike, labels: ArrayLike, tpr: float, *, confi
         The lowest true TPR to allow.
     confidence : float, optional
         The probability with which the guarantee holds.
+    ignore_index : float, optional
+        Entries with this label, which may be NaN, are left out.
 
     Returns
     -------
@@ -80,10 +89,19 @@ def threshold_for_tpr(scores: ArrayLike, labels: ArrayLike, tpr: float, *, confi
     >>> rollref.threshold_for_tpr(np.arange(1000), np.ones(1000), tpr=0.95)
     38.0
     """
-    rate, confidence = _one_rate("tpr", tpr), _one_rate("confidence", confidence)
-    batch = as_batch(scores, labels, needs=(1,))
+    rate, confidence = one_rate("tpr", tpr), one_rate("confidence", confidence)
+    positives = _scores_of_class(1, scores, labels, ignore_index)
     goal = f"a TPR of at least {rate} with confidence {confidence}"
-    return -_order_statistic(-batch.scores[batch.positive], 1 - rate, confidence, goal, "positives", "a lower TPR")
+    return -_order_statistic(-positives, 1 - rate, confidence, goal, "positives", "a lower TPR")
+
+
+def _scores_of_class(label: int, scores: ArrayLike, labels: ArrayLike, ignore_index: float | None) -> Floats:
+    table = as_table(as_column("scores", scores), labels, as_ignore_index(ignore_index), None)
+    (column,) = table.columns
+    if table.shape[0] and not column.scores.size:
+        raise one_class_error("no sample that is not ignored")
+    require_classes(column.positive, needs=(label,))
+    return column.scores[column.positive == label]
 
 
 def _order_statistic(scores: Floats, rate: float, confidence: float, goal: str, kind: str, easier: str) -> float:
@@ -98,10 +116,3 @@ def _order_statistic(scores: Floats, rate: float, confidence: float, goal: str, 
             f"hold out more, or ask for {easier} or less confidence"
         )
     return float(np.partition(scores, n - 1 - above)[n - 1 - above])
-
-
-def _one_rate(name: str, value: float) -> float:
-    rates = as_rates(name, value)
-    if rates.size != 1:
-        raise ValueError(f"{name} must be one number; got {rates.size}")
-    return float(rates[0])

@@ -1,8 +1,9 @@
-"""The loss to train with, and the form in which the frameworks hold any of the public losses."""
+"""The two losses to train with, and the form in which the frameworks hold any of the public losses."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+import sys
+from typing import Any, NamedTuple, cast
 
 from numpy.typing import ArrayLike
 
@@ -11,8 +12,75 @@ from .._families.kde import KDE
 from .._families.protocol import Family
 from .._numerics.underflow import allows_underflow
 from .._objectives import evaluate
-from .._request import Result, objective_of, request_for
-from .columns import as_ignore_index, mean_over_columns
+from .._request import Request, Result, objective_of, request_for
+from .columns import as_ignore_index, as_num_labels, as_table
+from .logits import checked_settings, with_logits
+from .rescue import mean_over_columns, of_one_column
+from .results import LogitsResult, MultilabelResult
+
+AnyResult = Result | MultilabelResult | LogitsResult
+
+
+def roll_with_logits(
+    scores: ArrayLike,
+    labels: ArrayLike,
+    *,
+    fpr: ArrayLike | None = None,
+    tpr: ArrayLike | None = None,
+    roll_weight: float = 1.0,
+    bandwidth: float = 0.5,
+    ignore_index: float | None = None,
+    num_labels: int | None = None,
+) -> LogitsResult:
+    """The loss to train with: binary cross-entropy, plus ROLL at `fpr`, at `tpr`, or with neither over all rates.
+
+    The sum is ours. Its second term is eq:roll-tpr-at-fpr, eq:roll-fpr-at-tpr or eq:roll-aoc::
+
+        L = mean cross-entropy of the logits + roll_weight * (the thesis's loss under KDE(bandwidth))
+
+    Any finite logits with valid labels give a finite loss and gradient. A batch or a column that lacks a class gets its
+    cross-entropy alone, and a batch that is all ignored gives zero.
+
+    Parameters
+    ----------
+    scores : array_like of shape (n,) or (n, 1)
+        Logits, higher for positives. With `num_labels`, the shape is (n, num_labels).
+    labels : array_like
+        0/1, booleans or -1/+1, one for each logit. Soft labels are refused.
+    fpr, tpr : float or sequence of float, optional
+        Give `fpr` for 1 - TPR at that FPR, `tpr` for the FPR at that TPR, or neither for the AOC. Several rates give
+        the mean of their losses.
+    roll_weight : float, optional
+        The ROLL term's weight, from 0 to 100,000 times the bandwidth.
+    bandwidth : float, optional
+        Both classes' bandwidth, in logits, from 1e-6 to 1e6.
+    ignore_index : float, optional
+        Entries with this label, which may be NaN, are left out and get a zero gradient. Their logits are not read.
+    num_labels : int, optional
+        The number of labels that each sample has. Cross-entropy is then the mean over all entries, and the ROLL term
+        the mean over the columns with both classes.
+
+    Returns
+    -------
+    LogitsResult
+        The loss, its two terms and its gradient.
+
+    Notes
+    -----
+    Cross-entropy fixes the scale of the logits, so the bandwidth needs no rule. The gradient is therefore the loss's
+    true derivative, and has the right sign in every entry (eq:kde-grad-combined). No entry exceeds
+    1 + roll_weight / (4 * bandwidth) in size.
+
+    Examples
+    --------
+    >>> import rollref
+    >>> result = rollref.roll_with_logits([-1, 1, 0], [0, 0, 1], fpr=0.5, bandwidth=1.0)
+    >>> round(result.cross_entropy, 4), result.roll, round(result.loss, 4)
+    (0.7732, 0.5, 1.2732)
+    """
+    objective, rate = objective_of(fpr, tpr)
+    weight, family = checked_settings(roll_weight, bandwidth)
+    return training_loss(objective, ignore_index, num_labels, weight)(scores, labels, rate, family)
 
 
 def roll_loss(
@@ -23,14 +91,16 @@ def roll_loss(
     tpr: ArrayLike | None = None,
     family: Family = KDE(),
     ignore_index: float | None = None,
-) -> Result:
-    """The loss to train with: `tpr_at_fpr_loss` at `fpr`, `fpr_at_tpr_loss` at `tpr`, or with neither `aoc_loss`.
+    num_labels: int | None = None,
+) -> Any:
+    """ROLL alone, to train with: `tpr_at_fpr_loss` at `fpr`, `fpr_at_tpr_loss` at `tpr`, or with neither `aoc_loss`.
+
+    It can give up on samples that lie far from the threshold, so prefer `roll_with_logits` if the scores are logits.
 
     Parameters
     ----------
-    scores : array_like of shape (n,) or (n, k)
-        Finite numbers, higher for positives. With several columns, the loss is the mean over those that have both
-        classes, and each is fitted and rescued alone.
+    scores : array_like of shape (n,) or (n, 1)
+        Finite numbers, higher for positives. With `num_labels`, the shape is (n, num_labels).
     labels : array_like
         0/1, booleans or -1/+1, one for each score.
     fpr, tpr : float or sequence of float, optional
@@ -40,11 +110,14 @@ def roll_loss(
         The distribution that is fitted to each class's scores.
     ignore_index : float, optional
         Entries with this label, which may be NaN, are left out and get a zero gradient.
+    num_labels : int, optional
+        The number of labels that each sample has. The loss is then the mean over the columns with both classes, and
+        each is fitted and rescued alone.
 
     Returns
     -------
-    Result
-        The loss and the gradient to train on. `columns` has each column's own result.
+    Result, or with `num_labels` a MultilabelResult
+        The loss and the gradient to train on.
 
     Notes
     -----
@@ -61,19 +134,36 @@ def roll_loss(
     (True, array([ 0.0043,  0.0038, -0.0038, -0.0043]))
     """
     objective, rate = objective_of(fpr, tpr)
-    return Loss(objective, True, as_ignore_index(ignore_index))(scores, labels, rate, family)
+    return training_loss(objective, ignore_index, num_labels)(scores, labels, rate, family)
 
 
 class Loss(NamedTuple):
     """One of the public losses, without its rate, which a framework may know only when the loss runs."""
 
     objective: str
-    for_training: bool = False  # `roll_loss`, and not one of the thesis's functions
+    for_training: bool = False  # `roll_with_logits` or `roll_loss`, and not one of the thesis's functions
     ignore_index: float | None = None
+    num_labels: int | None = None
+    roll_weight: float | None = None  # only `roll_with_logits` has one. Its family is the KDE of its bandwidth.
+
+    def __call__(self, scores: ArrayLike, labels: ArrayLike, rate: Any, family: Family) -> Any:
+        """The kind of result is that of the public function."""
+        request = request_for(self.objective, rate)
+        if self.roll_weight is None:
+            return self._roll_alone(request, scores, labels, family)
+        table = as_table(scores, labels, self.ignore_index, self.num_labels, limit=sys.float_info.max)
+        return with_logits(request, table, cast(Any, family).bandwidth, self.roll_weight)
 
     @allows_underflow
-    def __call__(self, scores: ArrayLike, labels: ArrayLike, rate: Any, family: Family) -> Result:
-        request = request_for(self.objective, rate)
-        if self.for_training:
-            return mean_over_columns(request, scores, labels, family, self.ignore_index)
-        return evaluate(request, as_batch(scores, labels), family)
+    def _roll_alone(self, request: Request, scores: ArrayLike, labels: ArrayLike, family: Family) -> AnyResult:
+        if not self.for_training:
+            return evaluate(request, as_batch(scores, labels), family)
+        table = as_table(scores, labels, self.ignore_index, self.num_labels)
+        if self.num_labels is None:
+            return of_one_column(request, table, family)
+        return mean_over_columns(request, table, family)
+
+
+def training_loss(objective: str, ignore_index: Any, num_labels: Any, roll_weight: float | None = None) -> Loss:
+    """From a user's `ignore_index` and `num_labels`."""
+    return Loss(objective, True, as_ignore_index(ignore_index), as_num_labels(num_labels), roll_weight)

@@ -94,6 +94,8 @@ def auto_bandwidths(s0: Floats, s1: Floats, family: KDE, objective: str = "aoc",
     area_tolerance = max(0.01, m**-0.4 / 5)
     rate_tolerance = max(0.02, m**-0.4 / 2)
     one_score = 1 / (s0 if objective == "fpr_at_tpr" else s1).size  # of the class that is measured
+    if objective != "aoc":
+        one_score = min(one_score, 0.6)  # or a class of one score would be allowed any rate
 
     def errors(h0: float, h1: float) -> Floats:
         if objective == "fpr_at_tpr":

@@ -12,16 +12,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
-from scipy.integrate import trapezoid
 
-from .._batch import Batch, Floats, as_batch, by_class
+from .._batch import as_batch, by_class
 from .._families.answers import answer
-from .._families.auto import default_answer
 from .._families.kde import KDE
 from .._families.protocol import Family
 from .._numerics.underflow import allows_underflow
-from .._objectives import evaluate, tpr_at_fpr_loss
-from .._request import EXACT_AOC, Result, request_for
+from .._objectives import tpr_at_fpr_loss
+from .._request import request_for
+from ._curve import area_and_curve
 from ._view import FLATTENED, View, view
 
 __all__ = ["gradient_locality", "roc_aoc", "roll_principle"]
@@ -141,7 +140,7 @@ def roc_aoc(scores: ArrayLike, labels: ArrayLike, *, family: Family = KDE(), ax:
     ends = np.geomspace(1e-6, 2e-3, 30)
     rates = np.r_[ends, np.linspace(0.004, 0.996, 497), 1 - ends[::-1]]
     batch = as_batch(scores, labels)
-    aoc, curve = _area_and_curve(batch, family, rates)
+    aoc, curve = area_and_curve(batch, family, rates)
     dots = answer(request_for("tpr_at_fpr", np.linspace(0.05, 0.95, 10)), batch, family, curve.fits, gradient=False)
     fpr, tpr = np.r_[0, rates, 1], np.r_[0, curve.tpr, 1]
     if ax is None:
@@ -231,19 +230,6 @@ def gradient_locality(
         lower.set_ylim(-0.05 * tallest, 1.08 * tallest)
     lower.legend(ncols=3 if wrong.any() else 2, **_LEGEND)
     return upper, lower
-
-
-def _area_and_curve(batch: Batch, family: Family, rates: Floats) -> tuple[float, Result]:
-    """The area over the ROC curve, and the same fits' answer at these FPRs."""
-    curve = request_for("tpr_at_fpr", rates)
-    if isinstance(family, KDE) and family.bandwidth == "auto":
-        result = default_answer(EXACT_AOC, batch, family, gradient=False, curve=curve)
-    else:
-        result = evaluate(EXACT_AOC, batch, family, gradient=False)
-    if not result.tpr.size:  # the integral itself
-        return result.loss, answer(curve, batch, family, result.fits, gradient=False)
-    # A kernel that is narrow enough for every point makes the integral slow, so this is the area that is drawn.
-    return 1 - trapezoid(np.r_[0, result.tpr, 1], np.r_[0, rates, 1]), result
 
 
 def _kernel_through(grad: np.ndarray, scores: np.ndarray, seen: View, bandwidth: float) -> np.ndarray:

@@ -1,28 +1,31 @@
-"""The core's losses as one operator of `torch.library`, which every tracer records whole, and its derivative."""
+"""The core's losses as one operator of `torch.library`, which every tracer records whole."""
 
 from __future__ import annotations
 
-import inspect
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from .._batch import require_in_range
 from .._families.protocol import Family, check_family
-from .._request import Result
-from .._training.loss import Loss
+from .._training.loss import AnyResult, Loss
 from ._arguments import described, family_from, labels_tensor, rate_tensor
+from ._derivative import NO_FORWARD_MODE, TransformableLoss, carries_a_gradient, with_derivative
+from ._ranks import NO_GATHERING, Gathering, whole_batch
 
-_NO_SECOND_DERIVATIVE = "rollref's losses have no second derivative, so a Hessian or a gradient penalty cannot use them"
+_WORLD = Gathering(None)
 
-# Where `_compute` leaves each Result for a caller that wants it, since an operator can return tensors alone.
-WANTED_RESULTS: ContextVar[list[Result] | None] = ContextVar("WANTED_RESULTS", default=None)
+# Where `_compute` leaves each result for a caller that wants it, since an operator can return tensors alone.
+WANTED_RESULTS: ContextVar[list[AnyResult] | None] = ContextVar("WANTED_RESULTS", default=None)
 
 
-def differentiable_loss(loss: Loss, scores: Tensor, labels: Any, rate: Any, family: Family) -> Tensor:
+def differentiable_loss(
+    loss: Loss, scores: Tensor, labels: Any, rate: Any, family: Family, gathering: Gathering | None = None
+) -> Tensor:
     """Through the operator only under a tracer, since the way there and back is a tenth of a small batch's step.
 
     `rate` may be a tensor, whose value is not known until the loss runs.
@@ -33,13 +36,17 @@ def differentiable_loss(loss: Loss, scores: Tensor, labels: Any, rate: Any, fami
         return scores.sum(dtype=_loss_dtype(scores))
     if (isinstance(labels, Tensor) and labels.is_meta) or (isinstance(rate, Tensor) and rate.is_meta):
         raise ValueError("the labels or the rate are on the meta device, which holds no values, and the scores are not")
+    trains = carries_a_gradient(scores)
     if not _may_be_traced(scores):
-        return _Loss.apply(scores, labels, rate, partial(_compute, loss, family))[0]
-    settings = described(family)
-    if settings is None:
-        return _outside_the_graph(loss, scores, labels, rate, family)
+        return with_derivative(scores, labels, rate, partial(_compute, loss, family), gathering, trains)
+    settings, in_a_group = described(family), gathering is not None and gathering.has_other_ranks()
+    if settings is None or (trains and in_a_group):
+        return _outside_the_graph(loss, scores, labels, rate, family, gathering, trains)
+    # A graph cannot name a group, so it notes only whether the loss would gather in a world of several ranks.
+    gathers = gathering is not None and (gathering.group is None or in_a_group)
     tensors = scores, labels_tensor(labels), rate_tensor(loss.objective, rate)
-    return _in_the_graph(*tensors, loss.objective, loss.for_training, *settings, loss.ignore_index)
+    options = loss.ignore_index, loss.num_labels, loss.roll_weight
+    return _in_the_graph(*tensors, gathers, trains, loss.objective, loss.for_training, *settings, *options)
 
 
 def _may_be_traced(scores: Tensor) -> bool:
@@ -51,41 +58,58 @@ def _may_be_traced(scores: Tensor) -> bool:
 
 
 @torch.compiler.allow_in_graph
-def _in_the_graph(scores: Tensor, labels: Tensor, rate: Tensor | None, *settings: Any) -> Tensor:
-    """The compiler's front end cannot read `_Loss`, but its back end can trace through it."""
-    return _Loss.apply(scores, labels, rate, lambda *tensors: torch.ops.rollref.loss_and_grad(*tensors, *settings))[0]
+def _in_the_graph(
+    scores: Tensor, labels: Tensor, rate: Tensor | None, gathers: bool, trains: bool, *settings: Any
+) -> Tensor:
+    """The compiler's front end cannot read the derivative's class, but its back end can trace through it."""
+
+    def compute(scores: Tensor, labels: Tensor, rate: Tensor | None, _: Any, trains: bool) -> tuple[Tensor, Tensor]:
+        return torch.ops.rollref.loss_and_grad(scores, labels, rate, *settings, gathers, trains)
+
+    return TransformableLoss.apply(scores, labels, rate, compute, None, trains)[0]
 
 
 @torch.compiler.disable
-def _outside_the_graph(loss: Loss, scores: Tensor, labels: Any, rate: Any, family: Family) -> Tensor:
-    """For a family that holds a function. `torch.compile` can break its graph here, and no other tracer can."""
-    check_family(family)
-    refuse_to_be_traced("a Custom family or a callable bandwidth")
-    return _Loss.apply(scores, labels, rate, partial(_compute, loss, family))[0]
-
-
-def refuse_to_be_traced(what: str) -> None:
+def _outside_the_graph(
+    loss: Loss, scores: Tensor, labels: Any, rate: Any, family: Family, gathering: Gathering | None, trains: bool
+) -> Tensor:
+    """For gathering, and a family that holds a function. `torch.compile` can break its graph, unlike other tracers."""
     from torch.fx.experimental.proxy_tensor import get_innermost_proxy_mode  # slow to import
 
+    check_family(family)
     if get_innermost_proxy_mode() is not None:
-        raise RuntimeError(f"a traced graph cannot hold {what}; keep the loss outside")
+        no_function = "a traced graph cannot hold a Custom family or a callable bandwidth; keep the loss outside"
+        raise RuntimeError(NO_GATHERING if described(family) else no_function)
+    return with_derivative(scores, labels, rate, partial(_compute, loss, family), gathering, trains)
 
 
-def _compute(loss: Loss, family: Family, scores: Tensor, labels: Any, rate: Any) -> tuple[Tensor, Tensor]:
+def _compute(
+    loss: Loss, family: Family, scores: Tensor, labels: Any, rate: Any, gathering: Gathering | None, trains: bool
+) -> tuple[Tensor, Tensor]:
     """The loss, and its gradient, which stays on the CPU in float64 until the upstream gradient scales it."""
-    result = loss(_on_host(scores), _on_host(labels), rate, family)
+    whole = None
+    if trains and gathering is not None and gathering.has_other_ranks():
+        whole = whole_batch(scores, labels_tensor(labels), loss.num_labels, gathering.group)
+    result = loss(
+        _on_host(whole.scores if whole else scores), _on_host(whole.labels if whole else labels), rate, family
+    )
     if (wanted := WANTED_RESULTS.get()) is not None:
         wanted.append(result)
-    dtype = _loss_dtype(scores)
-    if scores.requires_grad:
-        require_in_range(result.grad, torch.finfo(dtype).max, dtype)
-    return torch.scalar_tensor(result.loss, dtype=dtype, device=scores.device), torch.from_numpy(result.grad)
+
+    # DistributedDataParallel will divide by the number of ranks. Each rank checks all rows, so that all raise or none.
+    grad = whole.ranks * result.grad if whole else result.grad
+    if trains and (whole or loss.roll_weight is None):  # else the limits on the settings bound the gradient
+        require_in_range(grad, torch.finfo(scores.dtype).max, scores.dtype)
+    if whole:
+        grad = grad[whole.own_rows].reshape(scores.shape)
+    return torch.scalar_tensor(result.loss, dtype=_loss_dtype(scores), device=scores.device), torch.from_numpy(grad)
 
 
 torch.library.define(
     "rollref::loss_and_grad",
     "(Tensor scores, Tensor labels, Tensor? rate, str objective, bool for_training, str family, float[] numbers,"
-    " float? ignore_index=None) -> (Tensor, Tensor)",
+    " float? ignore_index=None, int? num_labels=None, float? roll_weight=None, bool gathers=False, bool trains=False)"
+    " -> (Tensor, Tensor)",
     # The work is on the host, so a CUDA graph would replay the answer to the batch that it captured.
     tags=[torch.Tag.cudagraph_unsafe] if hasattr(torch.Tag, "cudagraph_unsafe") else [],
 )
@@ -101,8 +125,18 @@ def _run(
     family: str,
     numbers: list[float],
     ignore_index: float | None = None,
+    num_labels: int | None = None,
+    roll_weight: float | None = None,
+    gathers: bool = False,
+    trains: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    return _compute(Loss(objective, for_training, ignore_index), family_from(family, *numbers), scores, labels, rate)
+    """`trains` says whether the scores carried a gradient when the graph was traced."""
+    if forward_ad._current_level >= 0:  # PyTorch drops an operator's tangents without a word, so they would count as 0
+        raise RuntimeError(NO_FORWARD_MODE)
+    if gathers and trains and _WORLD.has_other_ranks():
+        raise RuntimeError(NO_GATHERING)
+    loss = Loss(objective, for_training, ignore_index, num_labels, roll_weight)
+    return _compute(loss, family_from(family, *numbers), scores, labels, rate, None, trains or scores.requires_grad)
 
 
 @torch.library.register_fake("rollref::loss_and_grad")
@@ -123,66 +157,9 @@ def _on_host(value: Any) -> Any:
     return (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)  # NumPy lacks bfloat16
 
 
-class _Loss(torch.autograd.Function):
-    """`torch.func` needs this form of the derivative, and a graph that holds the bare operator the one below it."""
-
-    @staticmethod
-    def forward(*inputs: Any) -> tuple[Tensor, Tensor]:
-        scores, labels, rate, compute = inputs
-        return compute(scores, labels, rate)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-        ctx.mark_non_differentiable(output[1])
-        ctx.set_materialize_grads(False)
-        ctx.save_for_backward(inputs[0], output[1])
-
-    @staticmethod
-    def backward(ctx: Any, upstream: Tensor | None, _: None) -> tuple[Any, ...]:
-        others = [None for _ in ctx.needs_input_grad[1:]]
-        if upstream is None:
-            return None, *others
-        scores, grad = ctx.saved_tensors
-        if torch.is_grad_enabled():  # the caller is recording this pass, and may go on to differentiate it
-            grad = _Final.apply(grad, scores)
-        # Scale first and cast next, or 16 bits lose the small entries. Move last, since some devices have no float64.
-        grad = (grad * upstream.cpu()).type(scores.dtype)
-        return grad if scores.is_cpu else grad.to(scores.device), *others
-
-    @staticmethod
-    def jvp(ctx: Any, *tangents: Any) -> Any:
-        raise RuntimeError(f"{_NO_SECOND_DERIVATIVE}. Nor do they have a forward mode; use backward or torch.func.grad")
-
-    @staticmethod
-    def vmap(info: Any, in_dims: tuple[Any, ...], *inputs: Any) -> tuple[tuple[Tensor, ...], tuple[int, int]]:
-        """One batch of scores after another."""
-        results = [
-            _Loss.apply(
-                *(x.select(dim, i) if isinstance(dim, int) else x for x, dim in zip(inputs, in_dims, strict=True))
-            )
-            for i in range(info.batch_size)
-        ]
-        return tuple(map(torch.stack, zip(*results, strict=True))), (0, 0)
+def _setup_operator(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    gathers, trains = inputs[-2:]
+    TransformableLoss.setup_context(ctx, (inputs[0], _WORLD if gathers else None, trains), output)
 
 
-# `apply` inspects this signature at every call. Working it out each time is a twentieth of a small step.
-_Loss.forward.__signature__ = inspect.signature(_Loss.forward)  # type: ignore[attr-defined]
-torch.library.register_autograd("rollref::loss_and_grad", _Loss.backward, setup_context=_Loss.setup_context)
-
-
-class _Final(torch.autograd.Function):
-    """The gradient, tied to the scores so that differentiating it raises. As a mere constant it would give zeros."""
-
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(grad: Tensor, scores: Tensor) -> Tensor:
-        return grad.clone()
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        """There is nothing to keep."""
-
-    @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> Any:
-        raise RuntimeError(_NO_SECOND_DERIVATIVE)
+torch.library.register_autograd("rollref::loss_and_grad", TransformableLoss.backward, setup_context=_setup_operator)

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, distributed
 
-from .._training.columns import column_count
-from ._operator import refuse_to_be_traced
+from .._training.columns import check_shapes
+
+NO_GATHERING = (
+    "a traced graph cannot hold the gathering of scores from a process group; keep the loss outside, or pass "
+    "gather=False if each rank's scores are a batch of their own"
+)
 
 
 def rank_and_count(group: distributed.ProcessGroup | None = None) -> tuple[int, int]:
@@ -19,15 +25,30 @@ def rank_and_count(group: distributed.ProcessGroup | None = None) -> tuple[int, 
     return rank, distributed.get_world_size(group)
 
 
-@torch.compiler.disable
-def whole_batch(scores: Tensor, labels: Tensor, group: distributed.ProcessGroup | None) -> tuple[Tensor, Tensor]:
-    """The scores and labels of the group's ranks, in their order. Only this rank's scores carry a gradient.
+class Gathering(NamedTuple):
+    """A loss's wish to be that of a whole group's batch, whenever its scores carry a gradient."""
 
-    That gradient is multiplied by the number of ranks, which DistributedDataParallel then divides by.
-    """
-    refuse_to_be_traced("the gathering of scores from a process group")
-    if torch.jit.is_tracing():
-        raise RuntimeError("torch.jit.trace cannot hold the gathering of scores; keep the loss outside")
+    group: distributed.ProcessGroup | None
+
+    def has_other_ranks(self) -> bool:
+        """Asked at each use, since a loss may be made, or traced, before its group starts."""
+        return (
+            distributed.is_available() and distributed.is_initialized() and distributed.get_world_size(self.group) != 1
+        )
+
+
+class WholeBatch(NamedTuple):
+    """The scores and labels of a group's ranks, in their order and in float64."""
+
+    scores: Tensor
+    labels: Tensor
+    own_rows: slice
+    ranks: int
+
+
+def whole_batch(
+    scores: Tensor, labels: Tensor, num_labels: int | None, group: distributed.ProcessGroup | None
+) -> WholeBatch:
     rank, count = rank_and_count(group)
 
     def from_each(own: Tensor) -> list[Tensor]:
@@ -37,8 +58,8 @@ def whole_batch(scores: Tensor, labels: Tensor, group: distributed.ProcessGroup 
 
     # Every rank must learn of a fault, or the others would wait for the one that raises.
     try:
-        columns, fault = column_count(tuple(scores.shape), tuple(labels.shape)), "see its error"
-        rows = len(scores)
+        check_shapes(tuple(scores.shape), tuple(labels.shape), num_labels)
+        rows, columns, fault = len(scores), num_labels or 1, "see its error"
     except ValueError as error:
         rows, columns, fault = 0, 0, str(error)
     shapes = torch.stack(from_each(torch.tensor([rows, columns], device=scores.device)))
@@ -48,10 +69,8 @@ def whole_batch(scores: Tensor, labels: Tensor, group: distributed.ProcessGroup 
     if len(set(widths)) > 1:
         raise ValueError(f"the ranks' scores have different numbers of columns: {widths}")
 
-    own = scores.reshape(rows, columns).to(torch.promote_types(scores.dtype, torch.float32))
-    padded = own.new_zeros(2, max(lengths), columns, dtype=torch.float64)  # which rounds no `ignore_index`
-    padded[0, :rows], padded[1, :rows] = own.detach(), labels.reshape(rows, columns)
-    shards = [shard[:, :length] for shard, length in zip(from_each(padded), lengths, strict=True)]
-    parts = [shard[0].to(own.dtype) for shard in shards]
-    parts[rank] = parts[rank] + count * (own - own.detach())
-    return torch.cat(parts), torch.cat([shard[1] for shard in shards])
+    padded = scores.new_zeros(2, max(lengths), columns, dtype=torch.float64)  # which rounds no `ignore_index`
+    padded[0, :rows], padded[1, :rows] = scores.detach().reshape(rows, columns), labels.detach().reshape(rows, columns)
+    whole = torch.cat([shard[:, :length] for shard, length in zip(from_each(padded), lengths, strict=True)], dim=1)
+    first = sum(lengths[:rank])
+    return WholeBatch(whole[0], whole[1], slice(first, first + rows), count)

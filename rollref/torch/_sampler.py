@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch.utils.data import Sampler
 
-from .._batch import as_labels, whole_number
-from .._training.batches import batch_count, dealt, of_one_length
+from .._batch import whole_number
+from .._training.batches import Rows, as_strata, batch_count, dealt, longest_batch, of_length, shares
 from ._ranks import rank_and_count
 
 _WHO_SHARES = (
@@ -23,11 +23,22 @@ _WHO_SHARES = (
 )
 
 
+@dataclass
+class _Pass:
+    """How far a pass has come."""
+
+    epoch: int
+    yielded: int = 0
+    pooled: bool = False  # whether it deals from all ranks' samples, as the pass of a state from 0.6.0 or before did
+
+
 class StratifiedBatchSampler(Sampler[list[int]]):
     """For `DataLoader(batch_sampler=...)`: batches of at most `batch_size`, each with both classes.
 
-    A pass has every sample, and reuses a class that has fewer samples than there are batches. Its order depends on the
-    seed and the epoch alone, and each pass moves the epoch on.
+    One whole pass of each rank covers every sample, whatever any rank did before. Each rank is dealt a stratified share
+    of the data once, and reshuffles it on every pass. A class with fewer samples than there are batches is reused.
+
+    The order depends on the seed and the epoch alone. Every pass moves the epoch on, even one that is cut short.
 
     Parameters
     ----------
@@ -36,11 +47,13 @@ class StratifiedBatchSampler(Sampler[list[int]]):
     batch_size : int
         The most samples in one rank's batch.
     seed : int, optional
-        By default 0 in a process group. In a single process it is drawn from PyTorch's generator or, once `set_epoch`
-        has been called, is that generator's own seed.
+        By default 0 if `num_replicas` is given, so that ranks agree. Otherwise it follows `torch.manual_seed`, and is
+        fixed when the sampler is first used.
     num_replicas, rank : int, optional
         The data-parallel size and rank, as for `DistributedSampler`. A process group needs them, or `num_replicas=1` if
         a framework shares the batches out. In a group, all batches have one length.
+    ignore_index : float, optional
+        Samples with this label, which may be NaN, are in neither class. They are spread over the batches too.
 
     Examples
     --------
@@ -58,16 +71,18 @@ class StratifiedBatchSampler(Sampler[list[int]]):
         seed: int | None = None,
         num_replicas: int | None = None,
         rank: int | None = None,
+        ignore_index: float | None = None,
     ):
-        self._positive = as_labels(labels)
+        self._strata = as_strata(labels, ignore_index)
         # Private, since Accelerate drops any batch that is shorter than a sampler's `batch_size`.
-        self._fewest = batch_count(self._positive, whole_number("batch_size", batch_size, least=2))
-        self._given_seed = None if seed is None else whole_number("seed", seed, least=0)
+        self._fewest = batch_count(self._strata, batch_size)
+        if seed is None and num_replicas is not None:
+            seed = 0
+        self._seed = None if seed is None else whole_number("seed", seed, least=0)
         self._replicas = None if num_replicas is None else whole_number("num_replicas", num_replicas, least=1)
         self._rank = None if rank is None else whole_number("rank", rank, least=0)
-        self._epoch, self._yielded, self._resuming = 0, 0, False
-        self._epoch_was_set: int | None = None  # the latest that `set_epoch` asked for
-        self._replayed: list[int] = []  # the lengths of the short passes that were replayed since the last whole one
+        self._next = _Pass(epoch=0)
+        self._running: _Pass | None = None
         if self._rank is not None and self._rank >= (self._replicas or 1):
             raise ValueError(f"rank must be below num_replicas; got {rank} and {num_replicas}")
         len(self)  # refuses at once, if the process group exists by now
@@ -82,9 +97,12 @@ class StratifiedBatchSampler(Sampler[list[int]]):
 
         If you have just loaded a state from the middle of that same epoch, the pass still resumes from there.
         """
-        self._epoch_was_set = whole_number("epoch", epoch, least=0)
-        if not (self._resuming and self._epoch_was_set == self._epoch):
-            self._start_afresh(self._epoch_was_set)
+        epoch = whole_number("epoch", epoch, least=0)
+        if self._seed is None:  # a loop that names its epochs can resume with a new sampler, so this is no new draw
+            self._seed = torch.initial_seed()
+        if epoch != self._next.epoch:
+            self._next = _Pass(epoch)
+        self._running = None
 
     def state_dict(self) -> dict[str, Any]:
         """The sampler's position, to save in a checkpoint.
@@ -92,8 +110,8 @@ class StratifiedBatchSampler(Sampler[list[int]]):
         It counts the batches that were handed out. Workers fetch batches ahead of the loop, so with workers save the
         state of torchdata's `StatefulDataLoader` instead.
         """
-        place = {"epoch": self._epoch, "yielded": self._yielded, "replayed": list(self._replayed)}
-        return {"seed": self._seed(), "length": len(self), **place}
+        place = self._running or self._next
+        return {"seed": self._fixed_seed(), "length": len(self), **vars(place)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Resume: the next pass starts at the first batch that was still to come when the state was saved."""
@@ -102,8 +120,8 @@ class StratifiedBatchSampler(Sampler[list[int]]):
                 f"the state is from the middle of a pass of {state['length']} batches, but this sampler has "
                 f"{len(self)}; keep labels, batch_size and num_replicas as they were, or start anew with set_epoch"
             )
-        self._given_seed, self._epoch, self._yielded = state["seed"], state["epoch"], state["yielded"]
-        self._replayed, self._resuming = list(state.get("replayed", [])), True
+        pooled = state.get("pooled", state["yielded"] > 0)
+        self._seed, self._next, self._running = state["seed"], _Pass(state["epoch"], state["yielded"], pooled), None
 
     def __len__(self) -> int:
         if self._replicas is None and rank_and_count()[1] > 1:
@@ -111,45 +129,25 @@ class StratifiedBatchSampler(Sampler[list[int]]):
         return -(-self._fewest // (self._replicas or 1))
 
     def __iter__(self) -> Iterator[list[int]]:
-        if self._yielded and not self._resuming:
-            self._leave_pass()
-        epoch, replicas, self._resuming = self._epoch, self._replicas or 1, False
-        batches = dealt(self._positive, len(self) * replicas, np.random.default_rng([self._seed(), epoch]))
-        own = (of_one_length(batches) if self._in_a_group() else batches)[self._own_rank() :: replicas]
-        for at in range(self._yielded, len(own)):
-            self._yielded = at + 1
-            yield own[at].tolist()
-        self._start_afresh(epoch + 1)
+        current = self._running = self._next
+        self._next = _Pass(current.epoch + 1)
+        for batch in self._batches(current)[current.yielded :]:
+            current.yielded += 1
+            yield batch.tolist()
+        if self._running is current:
+            self._running = None
 
-    def _start(self, epoch: int) -> None:
-        self._epoch, self._yielded, self._resuming = epoch, 0, False
-
-    def _start_afresh(self, epoch: int) -> None:
-        """After a whole pass or `set_epoch`, earlier short passes no longer count."""
-        self._start(epoch)
-        self._replayed = []
-
-    def _leave_pass(self) -> None:
-        """Move on from a pass that nobody ran to its end, or replay it if it may have been only a peek.
-
-        A peek must not put one rank ahead of the others, nor use up an epoch that `set_epoch` asked for. So there, a
-        short pass is replayed, unless one of about its length already was: that is a loop of short epochs. A peek
-        is far shorter than those, and so changes nothing for them.
-        """
-        taken = self._yielded
-        if taken == len(self):
-            self._start_afresh(self._epoch + 1)
-            return
-        cautious = self._in_a_group() or self._epoch == self._epoch_was_set
-        if cautious and not any(earlier / 2 < taken < 2 * earlier for earlier in self._replayed):
-            self._replayed.append(taken)
-            self._start(self._epoch)
-        else:
-            self._start(self._epoch + 1)
-
-    def _in_a_group(self) -> bool:
-        """Asked at each use, since Lightning starts its group after a script has made its loaders."""
-        return (self._replicas or 1) > 1 or rank_and_count()[1] > 1
+    def _batches(self, current: _Pass) -> list[Rows]:
+        """All of this rank's, in one pass."""
+        seed, replicas, rank, count = self._fixed_seed(), self._replicas or 1, self._own_rank(), len(self)
+        if replicas == 1 or current.pooled:
+            batches = dealt(self._strata, count * replicas, np.random.default_rng([seed, current.epoch]))
+            if replicas > 1 or rank_and_count()[1] > 1:
+                batches = of_length(batches, max(map(len, batches)))
+            return batches[rank::replicas]
+        by_rank = shares(self._strata, replicas, np.random.default_rng(seed))
+        batches = dealt(by_rank[rank], count, np.random.default_rng([seed, current.epoch, 1 + rank]))
+        return of_length(batches, max(longest_batch(share, count) for share in by_rank))
 
     def _own_rank(self) -> int:
         if self._rank is not None or (self._replicas or 1) == 1:
@@ -159,18 +157,7 @@ class StratifiedBatchSampler(Sampler[list[int]]):
             raise ValueError(f"num_replicas is {self._replicas} and the world's size is {count}, so give rank too")
         return rank
 
-    def _seed(self) -> int:
-        if self._given_seed is not None:
-            return self._given_seed
-        if self._in_a_group():
-            return 0
-        # A loop that names its epochs can be resumed with a new sampler, so that one's seed must not be a new draw.
-        return self._drawn_seed if self._epoch_was_set is None else self._pytorchs_seed
-
-    @cached_property
-    def _drawn_seed(self) -> int:
-        return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
-
-    @cached_property
-    def _pytorchs_seed(self) -> int:
-        return torch.initial_seed()
+    def _fixed_seed(self) -> int:
+        if self._seed is None:
+            self._seed = int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+        return self._seed

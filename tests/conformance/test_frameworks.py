@@ -80,6 +80,18 @@ def test_the_pytorch_example_refuses_what_it_does_not_compute():
         module.kde_roll(scores, labels, "auc", 0.1, KDE("isj"))
     with pytest.raises(ValueError, match="shape"):
         module.kde_roll(scores.reshape(30, 2), labels, "aoc", None, KDE("isj"))
+    with pytest.raises(ValueError, match="aoc takes no rate"):
+        module.kde_roll(scores, labels, "aoc", 0.1, KDE("isj"))
+
+    def value(scores):
+        return module.kde_roll(scores, labels, "tpr_at_fpr", 0.1, KDE(0.5))["loss"]
+
+    wanted = loss(scores, labels, "tpr_at_fpr", 0.1, family=KDE(0.5)).grad
+    np.testing.assert_allclose(torch.func.grad(value)(scores), wanted, rtol=1e-9)
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.autograd.functional.hessian(value, scores)
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.func.grad(lambda s: torch.func.grad(value)(s).square().sum())(scores)
 
 
 @pytest.mark.parametrize("family", ON_DEVICE, ids=lambda family: family.bandwidth_rule)

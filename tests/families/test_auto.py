@@ -7,8 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import EXAMPLE, assert_near, join, loss, normal, thinned
+from scipy.integrate import trapezoid
 from scipy.special import expit, log_expit, ndtr
 from scipy.stats import mannwhitneyu
 
@@ -82,7 +84,7 @@ def misfit(scores, labels, objective, rate, family=KDE(), share=1):  # noqa: B00
         return abs(result.loss - own) / area_tolerance
     errors = misses(result, classes, held)
     if rate is not None:
-        return np.abs(errors).max() / max(share * max(0.02, noise / 2), one_score)
+        return np.abs(errors).max() / min(max(share * max(0.02, noise / 2), one_score), 0.6)
     by_points = np.abs(errors).max() / max(0.02, noise / 2, one_score) if share < 1 else 0
     return max(abs(errors.sum()) / 100 / area_tolerance, by_points)
 
@@ -347,10 +349,43 @@ def test_a_request_is_complete_when_it_is_built(objective, rates):
 def test_the_curve_that_is_drawn_is_within_a_rates_tolerance():
     z, y = first_m(20_000, 2000)
     scores = expit(8 * (z + 2.5 * y - 1.25))
-    fpr, tpr = plots.roc_aoc(scores, y).lines[0].get_xydata()[1:-1].T
+    fpr, tpr = plots.roc_aoc(scores, y, ax=Figure().subplots()).lines[0].get_xydata()[1:-1].T
     drawn = SimpleNamespace(fpr=fpr, tpr=tpr)
     assert fpr.min() < 1e-5
     assert np.abs(misses(drawn, [scores[y == 0], scores[y == 1]], 0)).max() <= 2000**-0.4 / 2
+
+
+@pytest.mark.parametrize("sizes", [(1800, 200), (300, 100)])
+def test_and_its_area_is_within_half_of_an_areas(sizes):
+    scores, labels = hard("saturated", *sizes)  # where every point is within tolerance before the area is
+    fpr, tpr = plots.roc_aoc(scores, labels, ax=Figure().subplots()).lines[0].get_xydata().T
+    own = mannwhitneyu(scores[labels == 1], scores[labels == 0]).statistic / sizes[0] / sizes[1]
+    assert abs(trapezoid(tpr, fpr) - own) <= sizes[1] ** -0.4 / 10
+
+
+@pytest.mark.parametrize(
+    ("sizes", "objective", "rate", "wanted"),
+    [
+        ((100, 2), "tpr_at_fpr", 0.1, 1 / 2),
+        ((100, 2), "fpr_at_tpr", 0.9, 2**-0.4 / 2),
+        ((2, 100), "tpr_at_fpr", 0.1, 2**-0.4 / 2),
+        ((2, 100), "fpr_at_tpr", 0.9, 1 / 2),
+        ((100, 1), "tpr_at_fpr", 0.1, 0.6),
+        ((1, 100), "fpr_at_tpr", 0.9, 0.6),
+        ((100, 1), "aoc", None, 1),
+    ],
+)
+def test_a_rates_tolerance_is_at_least_one_score_of_the_measured_class_up_to_the_cap(sizes, objective, rate, wanted):
+    assert OwnROC(*map(np.zeros, sizes)).rate_tolerance(request_for(objective, rate)) == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_one_positive_that_passes_is_not_reported_as_missed(mirrored):
+    negatives = np.r_[np.geomspace(1e-6, 0.01, 97), 0.5, 0.9, 0.99]  # probabilities; the positive is above 97% of them
+    scores, labels = join(negatives, [0.02])
+    question = (-scores, 1 - labels, "fpr_at_tpr", 0.95) if mirrored else (scores, labels, "tpr_at_fpr", 0.05)
+    assert loss(*question).loss <= 0.6 < loss(*question, family=KDE("silverman")).loss
+    assert_the_plain_form_agrees(*question)
 
 
 def test_the_derivative_is_not_tested_where_parting_ties_moves_the_bandwidth():

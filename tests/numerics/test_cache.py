@@ -11,7 +11,7 @@ PROBE = """
 import numpy as np, numba
 from rollref._numerics import cells
 found = cells.condense(np.array([0.0, 1.0, 5.0]), 1.0)
-hits = sum(cells._place_nodes.stats.cache_hits.values())
+hits = sum(cells.place_nodes.stats.cache_hits.values())
 print(round(found.fall[1], 6), found.weights[1], hits, numba.config.CACHE_DIR)
 """
 RIGHT = ["0.606531", "1.0"]

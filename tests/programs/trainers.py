@@ -10,7 +10,7 @@ import sys
 import torch
 from torch.utils.data import DataLoader, TensorDataset
 
-from rollref.torch import ROLLLoss, StratifiedBatchSampler
+from rollref.torch import ROLLLoss, ROLLWithLogitsLoss, StratifiedBatchSampler
 
 SAMPLES, STEPS, STOP = 500, 8, 11  # steps of each rank: in an epoch, and before the stop
 framework, folder = sys.argv[1:]
@@ -90,7 +90,11 @@ def accelerate(**configuration):
     return one_process
 
 
-def transformers():
+def transformers_sampler():
+    return transformers(ROLLLoss, stratified=True)
+
+
+def transformers(kind=ROLLWithLogitsLoss, stratified=False):
     from transformers import TrainerCallback, TrainingArguments
 
     from examples.transformers_trainer import ROLLTrainer, made_up_text, tiny_model
@@ -104,12 +108,22 @@ def transformers():
                 module.p = 0.0
         return model
 
+    sampler = StratifiedBatchSampler(labels, 32, num_replicas=1)
+
     class Watched(ROLLTrainer):
+        def get_train_dataloader(self):
+            if not stratified:
+                return super().get_train_dataloader()
+            return self.accelerator.prepare(DataLoader(text, batch_sampler=sampler, collate_fn=self.data_collator))
+
         def compute_loss(self, model, inputs, **options):
             batches.append(inputs.pop("row").tolist())
             return super().compute_loss(model, inputs, **options)
 
     class Stop(TrainerCallback):
+        def on_epoch_begin(self, args, state, control, **_):
+            sampler.set_epoch(int(state.epoch))  # on resuming, the Trainer wraps it too deeply to reach it
+
         def on_pre_optimizer_step(self, args, state, control, model, **_):
             note_gradient(model)
 
@@ -119,14 +133,14 @@ def transformers():
     for checkpoint in None, f"{folder}/checkpoint-{STOP}":
         settings = {"per_device_train_batch_size": 32, "num_train_epochs": 2, "max_grad_norm": 0, "use_cpu": True}
         settings["remove_unused_columns"] = False  # for "row"
-        options = {"train_dataset": text, "labels": labels, "criterion": criterion, "callbacks": [Stop()]}
+        options = {"train_dataset": text, "criterion": kind(fpr=0.1), "callbacks": [Stop()]}
         Watched(without_dropout(), TrainingArguments(folder, save_strategy="no", **settings), **options).train(
             checkpoint
         )
 
     def whole(rows):
         logits = (model := without_dropout())(torch.stack([text[row]["input_ids"] for row in rows])).logits
-        ROLLLoss(fpr=0.1, gather=False)(logits[:, 1] - logits[:, 0], labels[rows]).backward()
+        kind(fpr=0.1, gather=False)(logits[:, 1] - logits[:, 0], labels[rows]).backward()
         return model
 
     return whole

@@ -9,7 +9,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
 from numpy.testing import assert_allclose
 
 import rollref
-from rollref.jax import aoc_loss, roll_loss
+from rollref.jax import aoc_loss, roll_loss, roll_with_logits
 
 try:
     from jax import shard_map
@@ -38,6 +38,14 @@ for rate in {}, {"fpr": 0.1}:
     whole = mapped(partial(loss, axis_name="d", **rate), out_specs=P())
     close(np.hstack(jax.jit(jax.value_and_grad(whole))(w, x, y)), [value, *wanted])
     close(jax.jit(mapped(partial(averaged, **rate), out_specs=P()))(w, x, y), wanted)
+
+by_logit = rollref.roll_with_logits(x @ w, y, fpr=0.1)
+with_logits = partial(roll_with_logits, fpr=0.1, axis_name="d", return_terms=True)
+whole = mapped(lambda w, x, y: with_logits(x @ w, y), out_specs=P())
+(value, terms), slopes = jax.jit(jax.value_and_grad(whole, has_aux=True))(w, x, y)
+close([value, terms["roll"], *slopes], [by_logit.loss, by_logit.roll, *by_logit.grad @ x])
+step = jax.pmap(jax.grad(lambda s, y: with_logits(s, y)[0]), "d")
+close(np.ravel(step((x @ w).reshape(2, 40), y.reshape(2, 40))), 2 * by_logit.grad)
 
 # The plain functions take each shard alone. One that has a single class must neither hang nor look like a number.
 each = mapped(lambda w, x, y: aoc_loss(x @ w, y)[None], out_specs=P("d"))

@@ -8,13 +8,14 @@ import torch
 from torch import distributed
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from rollref.torch import ROLLLoss, StratifiedBatchSampler
+from rollref import roll_loss, roll_with_logits
+from rollref.torch import ROLLLoss, ROLLWithLogitsLoss, StratifiedBatchSampler
 
 rank = int(sys.argv[1])
 torch.manual_seed(0)
 labels = torch.arange(90) < 12
 x, model = torch.randn(90, 3).double() + labels[:, None], torch.nn.Linear(3, 1).double()
-criteria = [ROLLLoss(), ROLLLoss(fpr=0.1), ROLLLoss(tpr=0.9)]
+criteria = [ROLLLoss(), ROLLLoss(fpr=0.1), ROLLLoss(tpr=0.9), ROLLWithLogitsLoss(), ROLLWithLogitsLoss(fpr=0.1)]
 own_rows = slice(rank, None, 2)
 
 
@@ -34,6 +35,7 @@ def error_of(function):
 found = {"alone": [step(model, criterion, slice(None)) for criterion in criteria]}
 found["own rows"] = step(model, criteria[0], own_rows)
 made_before_the_group = StratifiedBatchSampler(labels, 20)
+traced_before_the_group = [make_fx(criteria[0])(x[:, 0].clone().requires_grad_(), labels)]
 distributed.init_process_group("gloo", f"file://{sys.argv[2]}", rank=rank, world_size=2)
 
 # Independent models, tensor-parallel ranks and a pipeline's last stage are each alone in their data-parallel group.
@@ -57,12 +59,49 @@ found["traced"] = error_of(lambda: make_fx(criteria[0])(model(x).detach().requir
 table = torch.stack([labels, torch.zeros(90), torch.arange(90) % 3 == 0], dim=1).double()
 table[::7] = torch.nan
 own, leaf = slice(37, None) if rank else slice(37), x.clone().requires_grad_()
-(loss := ROLLLoss(fpr=0.1, ignore_index=torch.nan)(leaf[own], table[own])).backward()
+(loss := ROLLLoss(fpr=0.1, ignore_index=torch.nan, num_labels=3)(leaf[own], table[own])).backward()
 found["columns"] = [loss.item(), *(leaf.grad[own] / 2).ravel().tolist()]  # DDP would divide by the 2 ranks
 known, leaf.grad = ~table[:, 0].isnan(), None
 (loss := sum(ROLLLoss(fpr=0.1, gather=False)(leaf[known, k], table[known, k]) for k in (0, 2)) / 2).backward()
 found["loop over columns"] = [loss.item(), *leaf.grad[own].ravel().tolist()]
-found["other widths"] = error_of(lambda: criteria[0](leaf[:, rank:], table[:, rank:]))
+found["other widths"] = error_of(lambda: ROLLLoss(num_labels=3 - rank)(leaf[:, rank:], table[:, rank:]))
+
+
+def mapped(criterion, transform):
+    """This rank's gradient for two batches of scores, x's first two columns, over the number of ranks."""
+    scores, one = x[own, :2].T, lambda scores: criterion(scores, labels[own])
+    if transform == "vmap of grad":
+        return torch.func.vmap(torch.func.grad(one))(scores) / 2
+    if transform == "grad of vmap":
+        return torch.func.grad(lambda scores: torch.func.vmap(one)(scores).sum())(scores) / 2
+    scores = scores.clone().requires_grad_()
+    torch.compiler.reset()
+    run = torch.compile(one, backend="aot_eager") if transform == "compile" else None
+    (sum(map(run, scores)) if run else torch.func.vmap(one)(scores).sum()).backward()
+    return scores.grad / 2
+
+
+for name, core, criterion in ("alone", roll_loss, criteria[1]), ("logits", roll_with_logits, criteria[4]):
+    transforms = "vmap", "vmap of grad", "grad of vmap", "compile"
+    found[f"mapped, {name}"] = [mapped(criterion, transform).tolist() for transform in transforms]
+    found[f"unmapped, {name}"] = [core(x[:, k], labels, fpr=0.1).grad[own].tolist() for k in range(2)]
+
+without_gradient = x[:, 0].clone(), labels
+graphs = [
+    torch.export.export(criteria[0], without_gradient).module(),
+    make_fx(criteria[4])(*without_gradient),
+    torch.jit.trace(criteria[0], without_gradient),
+    *traced_before_the_group,
+]
+found["graphs"] = [error_of(lambda g=g: g(x[:, 0].clone().requires_grad_(), labels).backward()) for g in graphs]
+found["graph's value"] = [graphs[0](*without_gradient).item(), roll_loss(*without_gradient).loss]
+
+# Rank 0 peeks twice with workers, and rank 1 cuts a pass short.
+sampler = StratifiedBatchSampler(labels, 8, num_replicas=2, rank=rank)
+loader = torch.utils.data.DataLoader(range(90), batch_sampler=sampler, num_workers=2, collate_fn=list)
+for taken in [4] if rank else [1, 1]:
+    list(islice(loader, taken))
+found["after peeks"] = {"length": len(loader), "passes": [list(loader), list(loader)]}
 
 torch.manual_seed(rank)
 found["refusals"] = [

@@ -1,0 +1,82 @@
+"""Cross-entropy plus ROLL under a fixed bandwidth. The sum is ours, and not in the thesis."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from .._batch import MAX_MAGNITUDE, Floats, positive_number
+from .._families.kde import KDE
+from .._numerics.logit_terms import SHRINK, add_roll, cross_entropy
+from .._numerics.sorting import sort_classes
+from .._numerics.underflow import allows_underflow
+from .._request import Request
+from .columns import Column, Table
+from .results import LogitsResult, ROLLTerm
+
+# No entry of ROLL's gradient exceeds a kernel's peak, 1/(4h). Within these limits on the settings, the weighted term is
+# therefore below 25,000, which even float16 holds.
+_BANDWIDTHS = 1e-6, 1e6
+_MOST_WEIGHT_OVER_BANDWIDTH = 1e5
+
+
+def with_logits(request: Request, table: Table, bandwidth: float, roll_weight: float) -> LogitsResult:
+    entries = usable = 0
+    for column in table.columns:
+        entries, usable = entries + column.scores.size, usable + column.has_both_classes
+
+    entropy = roll = largest = 0.0
+    grads, terms = {}, []
+    for k, column in enumerate(table.columns):
+        grads[k], term = np.empty(column.scores.size), None
+        entropy += cross_entropy(column.scores, column.positive, entries, grads[k])
+        if column.has_both_classes:
+            term = _roll_term(request, column, bandwidth, roll_weight / usable, grads[k])
+            roll += term.loss / usable
+        terms.append(term)
+        largest = max(largest, -column.low, column.high)
+
+    # A mean cannot exceed its largest term. Saying so keeps rounding from taking it past the largest float.
+    entropy = min(entropy, largest + 1)
+    return LogitsResult(entropy + roll_weight * roll, table.joined(grads), entropy, roll, tuple(terms))
+
+
+def _roll_term(request: Request, column: Column, bandwidth: float, weight: float, grad: Floats) -> ROLLTerm:
+    """The thesis's loss of one column. Its gradient, times `weight`, is added to `grad`."""
+    # Logits may be past the core's limit. The loss is the same if they and the bandwidth shrink alike.
+    unit = 1.0 if max(-column.low, column.high) <= MAX_MAGNITUDE else SHRINK
+    logits = column.scores if unit == 1 else _shrunk(column.scores)
+    classes, slots = sort_classes(logits, column.positive, unit * column.low, unit * column.high)
+
+    # At a TPR the errors are the mass above a threshold, which is 1 less the mass below.
+    levels, at_tpr, divisor = request.levels, request.fixed, request.divisor
+    factor = (-weight if at_tpr else weight) * unit / divisor
+    thresholds, above, all_below, all_above = add_roll(
+        classes[at_tpr], classes[1 - at_tpr], slots, unit * bandwidth, levels.parts, levels.whole, factor, grad
+    )
+    errors, fpr, tpr = (all_above, above, levels.rates) if at_tpr else (all_below, levels.rates, above)
+    return ROLLTerm(errors / divisor, thresholds if unit == 1 else thresholds / unit, fpr, tpr)
+
+
+@allows_underflow
+def _shrunk(logits: Floats) -> Floats:
+    return SHRINK * logits
+
+
+def checked_settings(roll_weight: Any, bandwidth: Any) -> tuple[float, KDE]:
+    """The weight as a float, and the family of that bandwidth."""
+    h = positive_number("bandwidth", bandwidth)
+    if not _BANDWIDTHS[0] <= h <= _BANDWIDTHS[1]:
+        raise ValueError(f"bandwidth is in logits, and must lie between 1e-6 and 1e6; got {h:g}")
+    is_zero = isinstance(roll_weight, numbers.Real) and not isinstance(roll_weight, bool) and roll_weight == 0
+    try:
+        weight = 0.0 if is_zero else positive_number("roll_weight", roll_weight)
+    except ValueError:
+        raise ValueError(f"roll_weight must be a finite number, 0 or more; got {roll_weight!r}") from None
+    if weight > _MOST_WEIGHT_OVER_BANDWIDTH * h:
+        raise ValueError(
+            f"roll_weight / bandwidth must be at most 1e5, or the gradient could overflow float16; got {weight / h:g}"
+        )
+    return weight, KDE(h)

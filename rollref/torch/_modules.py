@@ -1,0 +1,246 @@
+"""The two losses to train with, as modules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from .._batch import check_choice
+from .._families.kde import KDE
+from .._families.protocol import Family
+from .._request import RATE_NAMES, request_at
+from .._training.columns import as_ignore_index, as_num_labels
+from .._training.logits import checked_settings
+from .._training.loss import AnyResult, Loss, training_loss
+from ._operator import WANTED_RESULTS, differentiable_loss
+from ._ranks import Gathering
+
+Rates = float | Sequence[float] | None  # arrays work too, but LightningCLI reads these hints
+
+
+class _TrainingLoss(torch.nn.Module):
+    """What both modules share. Every argument of theirs is also an attribute, which may be assigned at any time."""
+
+    family: Family
+    last: Any = None
+
+    def __init__(
+        self,
+        fpr: Rates,
+        tpr: Rates,
+        ignore_index: float | None,
+        num_labels: int | None,
+        group: torch.distributed.ProcessGroup | None,
+        gather: bool,
+    ):
+        super().__init__()
+        check_choice("gather", gather, (True, False))
+        self._loss: Loss = training_loss("aoc", ignore_index, num_labels)
+        self._set_rate(fpr, tpr)
+        self.group, self.gather = group, gather
+
+    def forward(self, scores: Tensor, labels: ArrayLike) -> Tensor:
+        gathering = Gathering(self.group) if self.gather else None
+        if torch.compiler.is_compiling():
+            self.last = None
+            return differentiable_loss(self._loss, scores, labels, self._rate, self.family, gathering)
+        results: list[AnyResult] = []
+        token = WANTED_RESULTS.set(results)
+        try:
+            return differentiable_loss(self._loss, scores, labels, self._rate, self.family, gathering)
+        finally:
+            WANTED_RESULTS.reset(token)
+            self.__dict__["last"] = results[-1] if results else None  # a module's own way to assign is slow
+
+    @property
+    def fpr(self) -> Rates:
+        return self._rate if self._loss.objective == "tpr_at_fpr" else None
+
+    @fpr.setter
+    def fpr(self, value: Rates) -> None:
+        self._set_rate(value, self.tpr)
+
+    @property
+    def tpr(self) -> Rates:
+        return self._rate if self._loss.objective == "fpr_at_tpr" else None
+
+    @tpr.setter
+    def tpr(self, value: Rates) -> None:
+        self._set_rate(self.fpr, value)
+
+    def _set_rate(self, fpr: Rates, tpr: Rates) -> None:
+        request = request_at(fpr, tpr)
+        self._loss = self._loss._replace(objective=request.objective)
+        # In Python's floats, which `half()` does not round. One rate alone is the quickest to check again.
+        self._rate = request.rates[0] if len(request.rates) == 1 else list(request.rates) or None
+
+    @property
+    def ignore_index(self) -> float | None:
+        return self._loss.ignore_index
+
+    @ignore_index.setter
+    def ignore_index(self, value: float | None) -> None:
+        self._loss = self._loss._replace(ignore_index=as_ignore_index(value))
+
+    @property
+    def num_labels(self) -> int | None:
+        return self._loss.num_labels
+
+    @num_labels.setter
+    def num_labels(self, value: int | None) -> None:
+        self._loss = self._loss._replace(num_labels=as_num_labels(value))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without `last`, which tells of a batch's scores."""
+        return {name: value for name, value in super().__getstate__().items() if name != "last"}
+
+    def _described(self, own_settings: str) -> str:
+        words = [f"{RATE_NAMES[self._loss.objective]}={self._rate}"] if self._rate else []
+        words.append(own_settings)
+        if self.ignore_index is not None:
+            words.append(f"ignore_index={self.ignore_index:g}")
+        if self.num_labels is not None:
+            words.append(f"num_labels={self.num_labels}")
+        if not self.gather:
+            words.append("gather=False")
+        return ", ".join(words)
+
+
+class ROLLWithLogitsLoss(_TrainingLoss):
+    """The loss to train with, in place of `BCEWithLogitsLoss`. As `rollref.roll_with_logits`, it adds ROLL to that.
+
+    Call it with logits and labels of shape (n,) or (n, 1). Any finite logits with valid labels give a finite loss and
+    gradient, so an ordinary shuffled loader works. Every argument is also an attribute, which you may assign.
+
+    Parameters
+    ----------
+    fpr, tpr : float or sequence of float, optional
+        Give `fpr` for 1 - TPR at that FPR, `tpr` for the FPR at that TPR, or neither for the AOC. Several rates give
+        the mean of their losses.
+    roll_weight : float, optional
+        The ROLL term's weight.
+    bandwidth : float, optional
+        Both classes' bandwidth, in logits.
+    ignore_index : float, optional
+        Entries with this label, which may be NaN, are left out and get a zero gradient.
+    num_labels : int, optional
+        The number of labels that each sample has. Logits and labels then have the shape (n, num_labels).
+    group : ProcessGroup, optional
+        The data-parallel group, by default the world. Logits that carry a gradient are gathered from all of its ranks,
+        which must all call the loss.
+    gather : bool, optional
+        If False, nothing is ever gathered, and each rank's logits are a batch of their own.
+
+    Attributes
+    ----------
+    last : LogitsResult or None
+        The result of the latest call, with the terms `cross_entropy` and `roll`. It is None if that call was compiled,
+        and is in no pickle or `state_dict`.
+
+    Examples
+    --------
+    >>> import torch, rollref.torch
+    >>> criterion = rollref.torch.ROLLWithLogitsLoss(fpr=0.5)
+    >>> round(criterion(torch.zeros(4), [0, 0, 1, 1]).item(), 4), round(criterion.last.roll, 4)
+    (1.1931, 0.5)
+    """
+
+    def __init__(
+        self,
+        *,
+        fpr: float | Sequence[float] | None = None,
+        tpr: float | Sequence[float] | None = None,
+        roll_weight: float = 1.0,
+        bandwidth: float = 0.5,
+        ignore_index: float | None = None,
+        num_labels: int | None = None,
+        group: torch.distributed.ProcessGroup | None = None,
+        gather: bool = True,
+    ):
+        super().__init__(fpr, tpr, ignore_index, num_labels, group, gather)
+        self._set_term(roll_weight, bandwidth)
+
+    @property
+    def roll_weight(self) -> Any:
+        return self._loss.roll_weight
+
+    @roll_weight.setter
+    def roll_weight(self, value: float) -> None:
+        self._set_term(value, self.bandwidth)
+
+    @property
+    def bandwidth(self) -> Any:
+        return self._family.bandwidth
+
+    @bandwidth.setter
+    def bandwidth(self, value: float) -> None:
+        self._set_term(self.roll_weight, value)
+
+    @property
+    def family(self) -> KDE:  # type: ignore[override]  # it cannot be assigned, since the promise needs this one
+        return self._family
+
+    def _set_term(self, roll_weight: float, bandwidth: float) -> None:
+        weight, self._family = checked_settings(roll_weight, bandwidth)
+        self._loss = self._loss._replace(roll_weight=weight)
+
+    def extra_repr(self) -> str:
+        return self._described(f"roll_weight={self.roll_weight}, bandwidth={self.bandwidth}")
+
+
+class ROLLLoss(_TrainingLoss):
+    """ROLL alone, as `rollref.roll_loss`: 1 - TPR at `fpr`, the FPR at `tpr`, or with neither the AOC.
+
+    Call it with scores and labels of shape (n,) or (n, 1), with both classes present. While a batch is no better than
+    chance, the gradient is a wide AOC loss's. Every argument is also an attribute, which you may assign.
+
+    Parameters
+    ----------
+    fpr, tpr : float or sequence of float, optional
+        Give `fpr` for 1 - TPR at that FPR, `tpr` for the FPR at that TPR, or neither for the AOC. Several rates give
+        the mean of their losses.
+    family : KDE, Gaussian, Beta or Custom, optional
+        The distribution that is fitted to each class's scores.
+    ignore_index : float, optional
+        Entries with this label, which may be NaN, are left out and get a zero gradient.
+    num_labels : int, optional
+        The number of labels that each sample has. Scores and labels then have the shape (n, num_labels).
+    group : ProcessGroup, optional
+        The data-parallel group, by default the world. Scores that carry a gradient are gathered from all of its ranks,
+        which must all call the loss.
+    gather : bool, optional
+        If False, nothing is ever gathered, and each rank's scores are a batch of their own.
+
+    Attributes
+    ----------
+    last : Result, MultilabelResult or None
+        The result of the latest call. It is None if that call was compiled, and is in no pickle or `state_dict`.
+
+    Examples
+    --------
+    >>> import torch, rollref.torch
+    >>> criterion = rollref.torch.ROLLLoss(fpr=0.5, family=rollref.KDE(1.0))
+    >>> round(criterion(torch.tensor([0.0, 1.0, 0.0, 1.0]), [0, 0, 1, 1]).item(), 4)
+    0.5
+    """
+
+    def __init__(
+        self,
+        *,
+        fpr: float | Sequence[float] | None = None,
+        tpr: float | Sequence[float] | None = None,
+        family: Family = KDE(),
+        ignore_index: float | None = None,
+        num_labels: int | None = None,
+        group: torch.distributed.ProcessGroup | None = None,
+        gather: bool = True,
+    ):
+        super().__init__(fpr, tpr, ignore_index, num_labels, group, gather)
+        self.family = family
+
+    def extra_repr(self) -> str:
+        return self._described(f"family={self.family}")
