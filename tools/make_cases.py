@@ -26,7 +26,8 @@ from rollref.conformance._cases.suite import STORED
 ROOT = Path(__file__).parents[1]
 CREDIT = (
     "Cases tagged real-scores hold models' outputs on KEEL's versions (Alcala-Fdez et al. 2011) of UCI data sets, "
-    "CC BY 4.0: Yeast (K. Nakai, doi:10.24432/C5KG68), Breast Cancer Wisconsin (W. Wolberg, doi:10.24432/C5HP4Z) and "
+    "CC BY 4.0 (https://creativecommons.org/licenses/by/4.0/): Yeast (K. Nakai, doi:10.24432/C5KG68), "
+    "Breast Cancer Wisconsin (W. Wolberg, University of Wisconsin Hospitals, Madison, doi:10.24432/C5HP4Z) and "
     "Glass Identification (B. German, doi:10.24432/C5WW2P)."
 )
 # Rates are dyadic, and so exact in float32.

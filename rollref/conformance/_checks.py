@@ -122,7 +122,7 @@ def check_results(
     >>> import json, pathlib
     >>> from rollref import conformance
     >>> results = [{"id": "kde/one-each/aoc", "loss": 0.5, "grad": [0, 0]}]
-    >>> document = {"format": "rollref-results", "version": 5, "results": results}
+    >>> document = {"format": "rollref-results", "version": 6, "results": results}
     >>> _ = pathlib.Path("r.json").write_text(json.dumps(document))
     >>> conformance.check_results("r.json", only="kde/one-each/aoc").failed
     ['kde/one-each/aoc']
@@ -133,7 +133,7 @@ def check_results(
     asked = suite(dtype or results.dtype, **options)
     chosen = list(filter(results.owes, asked.cases(only)))
     unlimited = asked._replace(max_scores=None, generated=True)
-    results.check_ids({case.id for case in [*chosen, *unlimited.unanswered()]}, chosen)
+    results.check_ids([*chosen, *unlimited.unanswered()], chosen)
     report = run(results, chosen, asked.dtype, profile, asked, _patterns(expected_failures))
     return replace(report, warnings=report.warnings + results.warnings)
 

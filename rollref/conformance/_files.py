@@ -15,12 +15,12 @@ from ._cases.case import PINNED, Case
 from ._cases.entries import case_entry, case_from, family_entry, family_from
 from ._cases.suite import STORED, Declared, Suite, suite
 
-VERSIONS = {"cases": 4, "results": 5}
+VERSIONS = {"cases": 5, "results": 6}
 AnyPath = str | PathLike[str]
 OPTIONS = "families", "objectives", "several_rates", "seed", "max_scores", "generated"  # those of a file's "suite"
 _CASES_MARK = b'"rollref-cases"'
 _MOST_FAMILIES = 32  # in a file; each takes about a second to build its cases
-# Of a results file. The default cases' answers take about 100 MB, with 4 million values and 10,000 keys and lists.
+# Of a results file. The default cases' answers take about 120 MB, with 5 million values and 10,000 keys and lists.
 _MOST_BYTES, _MOST_VALUES, _MOST_PARTS, _DEEPEST = 2**29, 2 * 10**7, 10**6, 16
 
 

@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 
 from ._cases.case import Case
-from ._judging.answer import INTERLEAVED, KEYS, STRIDED, FrameworkAnswer, as_array, check_keys
+from ._judging.answer import (
+    BACKWARD_TWICE,
+    HARDER_CALLS,
+    INTERLEAVED,
+    KEYS,
+    STRIDED,
+    FrameworkAnswer,
+    as_array,
+    check_keys,
+)
 from ._precision import rounded
 
 # Not 1, so that a backward pass which ignores it fails; a power of two, so that dividing by it is exact.
@@ -21,7 +30,7 @@ def from_torch(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
     """Make a backend of a loss that PyTorch can differentiate.
 
     The loss is differentiated with an upstream gradient of -4. Some cases are asked again with a strided view of the
-    scores, and with another forward pass before the backward.
+    scores, with another forward pass before the backward, and with a second backward pass.
 
     Parameters
     ----------
@@ -54,10 +63,13 @@ def from_torch(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
             loss, shown = _loss_and_stages(f(scores, case))
             if INTERLEAVED in case.tags:
                 shown = _then_another_pass(shown, case, lambda other: f(tensor(other.scores), other))
-            grad = _gradient(lambda: torch.autograd.grad(loss, scores, torch.full_like(loss, UPSTREAM)))
+            backward = partial(torch.autograd.grad, loss, scores)
+            if BACKWARD_TWICE in case.tags:
+                _unless_compiled_for_one_pass(lambda: backward(torch.full_like(loss, UPSTREAM), retain_graph=True))
+            grad = _gradient(lambda: backward(torch.full_like(loss, UPSTREAM)))
         if not torch.equal(scores, given):  # `f` wrote into its input, which the kit looks for in the case's copy
             case.scores[:] = as_array(scores)
-        return FrameworkAnswer({"loss": loss, "grad": grad} | shown, (STRIDED, INTERLEAVED))
+        return FrameworkAnswer({"loss": loss, "grad": grad} | shown, HARDER_CALLS)
 
     return backend
 
@@ -66,7 +78,8 @@ def from_jax(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
     """Make a backend of a loss that JAX can differentiate.
 
     The loss is differentiated with an upstream gradient of -4. Some cases are asked again with another forward pass
-    before the backward. For float64, JAX's 64-bit mode is on during the call, and the caller's setting stays as it is.
+    before the backward, and with a second backward pass. For float64, JAX's 64-bit mode is on during the call, and the
+    caller's setting stays as it is.
 
     Parameters
     ----------
@@ -101,10 +114,21 @@ def from_jax(f: Callable[[Any, Case], Any]) -> Callable[[Case], Any]:
             loss, pull_back, shown = forward(case)
             if INTERLEAVED in case.tags:
                 shown = _then_another_pass(shown, case, lambda other: jax.block_until_ready(forward(other)[0]))
-            grad = _gradient(lambda: pull_back(np.full(loss.shape, UPSTREAM, loss.dtype)))
-        return FrameworkAnswer({"loss": loss, "grad": grad} | shown, (INTERLEAVED,))  # a JAX array has no strides
+            for _ in range(2 if BACKWARD_TWICE in case.tags else 1):
+                grad = _gradient(lambda: pull_back(np.full(loss.shape, UPSTREAM, loss.dtype)))
+        # A JAX array has no strides.
+        return FrameworkAnswer({"loss": loss, "grad": grad} | shown, (INTERLEAVED, BACKWARD_TWICE))
 
     return backend
+
+
+def _unless_compiled_for_one_pass(backward: Callable[[], Any]) -> None:
+    """`torch.compile` may itself refuse to keep a graph, before it runs anything. That is no fault of the port's."""
+    try:
+        backward()
+    except RuntimeError as error:
+        if "donated buffers" not in str(error):
+            raise
 
 
 def _another_batch(case: Case) -> Case:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 
 from .._output import printable
 from ._cases.case import Case
-from ._judging.answer import IN_ORDER, INTERLEAVED, STATE, STRIDED
+from ._judging.answer import HARDER_CALLS, IN_ORDER, STATE
 
 _WIDTH = 116
 _RATES_PRINTED = 2  # an id can list forty
@@ -131,7 +131,7 @@ def _stage_paragraph(report: Report, heading: str) -> list[str]:
     share = f"in {len(ids)} of the {len(report.failed)} failures"
     if heading == STATE:
         title, shown = "Wrong state: the backend's answers depend on its earlier calls.", "Shown by"
-    elif heading in (STRIDED, INTERLEAVED):
+    elif heading in HARDER_CALLS:
         title, shown = f"Wrong only with {heading}, {share}.", "Smallest such case"
     elif heading.split()[-1] in IN_ORDER:
         title, shown = f"First wrong stage: {heading}, {share}.", "Smallest such case"
@@ -157,7 +157,7 @@ def _diagnosis_paragraph(report: Report, name: str) -> list[str]:
 def _unnamed_paragraph(report: Report) -> list[str]:
     if not report.simplest or len(report.failed) == 1:
         return []
-    by_calls = [report.unplaced.get(way, []) for way in (STRIDED, INTERLEAVED)]
+    by_calls = [report.unplaced.get(way, []) for way in HARDER_CALLS]
     count = len(report.failed) - sum(map(len, [*report.diagnoses.values(), *by_calls]))
     shared = f" Unlike most passes, they all have: {'; '.join(report.needs)}." if report.needs else ""
     name = short_id(report.simplest.id)

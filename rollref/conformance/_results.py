@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from ._cases.case import SEVERAL_ROOTS, SIZES_CROSSED, Case
+from ._cases.case import POWERS_OF_TWO, SEVERAL_ROOTS, SIZES_CROSSED, Case
 from ._files import AnyPath, declaration, read_entries
 from ._judging.answer import KEYS, check_keys, misspelling_of
 from ._report import short_id
 
 _ENTRY_KEYS = "id", *KEYS, "skip", "error"
 _STRICT_FROM = 3  # earlier versions allowed keys of the user's own, and must still open
-_OWED_FROM = {SEVERAL_ROOTS: 4, SIZES_CROSSED: 5}  # the first version of the results that must answer cases so tagged
+# The first version of the results that must answer cases so tagged.
+_OWED_FROM = {SEVERAL_ROOTS: 4, SIZES_CROSSED: 5, POWERS_OF_TWO: 6}
 _IDS_SHOWN = 3
 
 
@@ -40,13 +41,21 @@ class Results:
 
     def owes(self, case: Case) -> bool:
         """A file is judged on its own version's cases, and on any later one that it answers."""
-        return case.id in self._entries or all(self._version >= _OWED_FROM.get(tag, 1) for tag in case.tags)
+        return case.id in self._entries or self._version >= _first_version(case)
 
-    def check_ids(self, known: set[str], asked: list[Case]) -> None:
+    def check_ids(self, known: list[Case], asked: list[Case]) -> None:
         """Refuse a file that does not answer just these cases. It may answer any other known one too."""
-        unknown = [case_id for case_id in self._entries if case_id not in known]
+        versions = {case.id: _first_version(case) for case in known}
+        unknown = [case_id for case_id in self._entries if case_id not in versions]
         self._refuse(unknown, 'names unknown cases; copy "suite" from the exported file')
         missing = [case.id for case in asked if case.id not in self._entries]
+        if missing and self._entries:
+            answered = min(map(versions.__getitem__, missing)) - 1
+            if all(versions[case_id] <= answered for case_id in self._entries):
+                raise ValueError(
+                    f"{self._path} names version {self._version}, which is later than the cases that it answers; write "
+                    f'"version": {answered}, or export the cases again and answer the new ones too'
+                )
         self._refuse(missing, 'lacks cases; to pass one over, give it a "skip"')
         empty = [case_id for case_id, entry in self._entries.items() if not _complete(entry)]
         self._refuse(empty, 'has results without "loss" and "grad", "skip" or "error"')
@@ -73,6 +82,10 @@ class Results:
         if len(ids) > _IDS_SHOWN:
             listed += f" and {len(ids) - _IDS_SHOWN} more"
         raise ValueError(f"{self._path} {problem}: {listed}")
+
+
+def _first_version(case: Case) -> int:
+    return max((_OWED_FROM.get(tag, 1) for tag in case.tags), default=1)
 
 
 def _answers(entry: dict[str, Any]) -> bool:

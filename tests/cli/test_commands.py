@@ -91,7 +91,7 @@ def test_export_writes_through_a_link_and_leaves_nothing_else(cli, tmp_path):
     (link := tmp_path / "link.json").symlink_to(tmp_path / "real.json")
     assert cli("export", link, "--family", "gaussian", "--objective", "aoc", "--stored-only")[0] == 0
     assert link.is_symlink()
-    assert json.loads((tmp_path / "real.json").read_text())["version"] == 4
+    assert json.loads((tmp_path / "real.json").read_text())["version"] == 5
     assert len(list(tmp_path.iterdir())) == 2
 
 

@@ -19,6 +19,7 @@ from rollref.conformance._cases.suite import suite
 OBJECTIVES = "aoc", "tpr_at_fpr", "fpr_at_tpr"
 SEEDS = pytest.mark.parametrize("seed", thinned(range(3), 3))
 STRIDED, INTERLEAVED = "a strided view of the scores", "another forward pass before the backward"
+TWICE = "a second backward pass"
 
 
 @pytest.mark.parametrize("seed", thinned(range(4), 4))
@@ -37,9 +38,57 @@ def test_each_objective_meets_each_size_in_both_orders_and_at_low_rates(seed, fa
                 assert np.histogram(tails, [0, 0.005, 0.02, 0.1])[0][[0, 2]].all()
 
 
-def test_version_4_keeps_its_inputs():
-    assert digest(suite("float32").unanswered()[-48:]) == "b31835d72e2ecc79"
-    assert digest(conformance.cases(families=["pinned"], seed=5)[-24:]) == "763c4ac0ee20648d"
+def test_versions_4_and_5_keep_their_inputs():
+    def of_version(version, cases):
+        return [c for c in cases if "sizes-crossed" in c.tags and ("powers-of-two" in c.tags) == (version == 5)]
+
+    default, declared = suite("float32").unanswered(), conformance.cases(families=["pinned"], seed=5)
+    assert [digest(of_version(4, cases)) for cases in (default, declared)] == ["b31835d72e2ecc79", "763c4ac0ee20648d"]
+    assert [digest(of_version(5, cases)) for cases in (default, declared)] == ["79a3bc4525478264", "60775c577c2b7fd3"]
+
+
+@SEEDS
+@pytest.mark.parametrize("whose", ["batch's", "negatives'", "positives'"])
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_a_port_that_loses_a_full_last_block_fails(whose, objective, seed):
+    options = {"families": ["pinned"], "objectives": [objective], "seed": seed, "max_scores": 4096, "only": "exactly"}
+    assert conformance.check(FAULTS[f"the {whose} last block has n % 2048 scores"].backend(HIDDEN), **options).failed
+    assert conformance.check(Port(), **options).ok
+
+
+@SEEDS
+@pytest.mark.parametrize("past", [512, 4096])
+@pytest.mark.parametrize(
+    ("fault", "needs"),
+    [(None, []), ("ignores_strides", [STRIDED]), ("shares_a_workspace", [INTERLEAVED]), ("scales_in_place", [TWICE])],
+)
+def test_a_kernel_for_large_batches_is_called_as_training_calls_it(fault, needs, past, seed):
+    pytest.importorskip("torch")
+    backend = conformance.from_torch(kernels.torch_kernel(past=past, **({fault: True} if fault else {})))
+    report = conformance.check(backend, seed=seed, objectives=["tpr_at_fpr"], only=f"^kde-pinned/seed{seed}")
+    assert (report.ok, report.needs) == (not needs, needs)
+
+
+@pytest.mark.filterwarnings("ignore")  # the compiler's own
+def test_a_compiler_that_will_not_keep_its_graph_is_no_fault():
+    torch = pytest.importorskip("torch")
+    from examples.torch_backend import kde_roll
+
+    @torch.compile(backend="aot_eager")
+    def identity(scores):
+        return scores.exp().log()
+
+    def loss(scores, case):
+        return kde_roll(identity(scores), torch.tensor(case.labels), case.objective, case.rate, case.family)
+
+    assert conformance.check(conformance.from_torch(loss), "float64", only="^kde/overlap/tpr", generated=False).ok
+
+
+def test_an_error_of_roundings_size_names_both_causes():
+    dropping = Fault({"mean": lambda p, terms: terms[:, : 2**16].sum(axis=1) / min(terms.shape[1], 2**16)})
+    report = conformance.check(dropping.backend(), only="^kde-pinned/seed0-over65536-[25]")
+    messages = [report.messages[case_id] for case_id in report.failed]
+    assert any("running sum's rounding" in text and "leaving some scores out or padding" in text for text in messages)
 
 
 @SEEDS
@@ -78,8 +127,27 @@ def test_a_results_file_owes_the_crossed_sizes_from_version_5(tmp_path):
         return conformance.check_results(tmp_path / "r.json")
 
     assert judged(4).ok
-    with pytest.raises(ValueError, match=r"lacks cases.*-over1024-"):
+    with pytest.raises(ValueError, match=r'names version 5, which is later than the cases .* write "version": 4'):
         judged(5)
+
+
+def test_and_the_powers_of_two_from_version_6(tmp_path):
+    options = {"families": ["pinned"], "objectives": ["tpr_at_fpr"], "max_scores": 4096}
+    cases = conformance.cases(**options)
+
+    def judged(version, answered):
+        results = [{"id": case.id, **case.expected} for case in answered]
+        document = {"format": "rollref-results", "version": version, "suite": options, "results": results}
+        (tmp_path / "r.json").write_text(json.dumps(document))
+        return conformance.check_results(tmp_path / "r.json")
+
+    older = [case for case in cases if "powers-of-two" not in case.tags]
+    assert judged(5, older).ok and judged(6, cases).ok
+    with pytest.raises(ValueError, match=r'names version 6, .* write "version": 5'):
+        judged(6, older)
+    for incomplete in cases[:-1], older[1:]:
+        with pytest.raises(ValueError, match="lacks cases"):
+            judged(6, incomplete)
 
 
 @SEEDS
@@ -90,6 +158,8 @@ def test_a_results_file_owes_the_crossed_sizes_from_version_5(tmp_path):
         ("torch", {"ignores_strides": True}, [STRIDED]),
         ("torch", {"shares_a_workspace": True}, [INTERLEAVED]),
         ("torch", {"ignores_strides": True, "shares_a_workspace": True}, [STRIDED, INTERLEAVED]),
+        ("torch", {"scales_in_place": True}, [TWICE]),
+        ("jax", {"scales_in_place": True}, [TWICE]),
         ("jax", {}, []),
         ("jax", {"shares_a_workspace": True}, [INTERLEAVED]),
     ],

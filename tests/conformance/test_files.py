@@ -69,7 +69,7 @@ def test_results_files_set_the_exit_status(results):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda d: d.update(version=6), "version 6, newer"),
+        (lambda d: d.update(version=7), "version 7, newer"),
         (lambda d: d.update(version=2, suite={"max_scores": 8}, results=[]), "lacks cases"),
         (lambda d: d.update(suite={"families": [{"name": "t"}]}), "one of kde, gaussian, beta, beta-logits; got 't'"),
         (
@@ -120,7 +120,7 @@ def test_an_earlier_file_is_judged_on_its_own_cases_and_told_what_it_lacks(resul
     document |= {"version": version, "suite": {"generated": False}}
     status, out, err = check("--json", "--only", "^kde-isj/")
     if version == 4:
-        assert (status, "lacks cases" in err, "first-root" in err) == (2, True, True)
+        assert (status, "later than the cases that it answers" in err, '"version": 3' in err) == (2, True, True)
     else:
         assert (status, len(json.loads(out)["passed"])) == (0, 8)
         assert "ISJ with several roots" in json.loads(out)["untested"]

@@ -380,3 +380,25 @@ def from_a_shortlist(p, scores, h, rates):
 
 fault("the last partial tile of rates is lost", density=in_whole_tiles)
 fault("only the top 1,024 negatives at a low FPR", thresholds=from_a_shortlist)
+
+
+def in_blocks(count):
+    """How many of `count` items a loop reaches, if it takes its last block's length as count % 2048."""
+    return (-(-count // 2048) - 1) * 2048 + count % 2048
+
+
+def batch_in_blocks(p, grads):
+    return P.join(p, grads) * (np.arange(p.scores.size) < in_blocks(p.scores.size))
+
+
+def class_in_blocks(label):
+    def join(p, grads):
+        grads[label] = grads[label] * (np.arange(grads[label].size) < in_blocks(grads[label].size))
+        return P.join(p, grads)
+
+    return join
+
+
+fault("the batch's last block has n % 2048 scores", join=batch_in_blocks)
+fault("the negatives' last block has n % 2048 scores", join=class_in_blocks(0))
+fault("the positives' last block has n % 2048 scores", join=class_in_blocks(1))

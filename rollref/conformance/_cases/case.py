@@ -19,6 +19,7 @@ Rate = float | tuple[float, ...] | None
 PINNED = "pinned"  # KDE with whatever pair of bandwidths the case gives: a tag, and a family that can be declared
 SEVERAL_ROOTS = "several-roots"  # the tag of the cases that version 3 added, in which ISJ has a choice of roots
 SIZES_CROSSED = "sizes-crossed"  # and of those that version 4 added, in `sizes`
+POWERS_OF_TWO = "powers-of-two"  # and of those among them that version 5 added
 ISJ_RULES = ("isj", "isj-logistic", "kdepy")
 _CHEAP = 700  # scores
 _FLOAT16_GRADIENT = 1e4  # float16 ends at 65,504, so a larger entry could overflow once an upstream gradient scales it

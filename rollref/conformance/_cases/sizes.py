@@ -19,6 +19,16 @@ _OTHER_CLASS = 301  # scores: odd, and enough for a smooth fit
 # With no declaration, the other tiers are left out: a dense port takes seconds for each KDE tier's largest AOC.
 _UNDECLARED = "kde-pinned", "gaussian"
 
+# The sizes of the fixed and the measured class. Users' batches fill every block exactly, as an odd size never does.
+# The first two make a power of two of the batch alone. The others make one of each class too, in each size class.
+_POWERS_OF_TWO = (
+    (2**11 - _OTHER_CLASS, _OTHER_CLASS),
+    (2**12 - _OTHER_CLASS, _OTHER_CLASS),
+    (2**11, 2**11),
+    (2**14, 2**14),
+    (2**16, 2**16),
+)
+
 
 def crossed_sizes(tiers: Sequence[Tier], objectives: Sequence[str], seed: int, dtype: str) -> Iterator[Recipe]:
     """A case does not depend on what else is declared, so declaring more never tests less."""
@@ -36,6 +46,19 @@ def crossed_sizes(tiers: Sequence[Tier], objectives: Sequence[str], seed: int, d
                     sizes = many // 2, many // 2 + 1
                 recipe = Recipe(name, tier.prefix, tier.family, tier.pinned, objective, rate, sizes=sizes, order=order)
                 yield within_reach(recipe, dtype)
+
+
+def powers_of_two(tiers: Sequence[Tier], objectives: Sequence[str], seed: int, dtype: str) -> Iterator[Recipe]:
+    """For the same tiers as `crossed_sizes`."""
+    for tier, objective, (number, sizes) in product(tiers, objectives, enumerate(_POWERS_OF_TWO)):
+        # The last size is left out for the AOC, where a dense port would need 13 million cells.
+        if not (tier.declared or tier.prefix in _UNDECLARED) or (objective == "aoc" and sum(sizes) > SIZE_CLASSES[-1]):
+            continue
+        rate = LOW_RATE * (0.3 + 0.3 * uniforms(f"{seed} {tier.prefix} power {number}", 1)[0])
+        if objective == "fpr_at_tpr":
+            rate, sizes = 1 - rate, (sizes[1], sizes[0])
+        name = f"seed{seed}-exactly{sum(sizes)}-{number}"
+        yield within_reach(Recipe(name, tier.prefix, tier.family, tier.pinned, objective, rate, sizes=sizes), dtype)
 
 
 def _questions(u: float, v: float) -> list[tuple[str, float | None, int, str]]:

@@ -16,6 +16,7 @@ from .._precision import precision, rounded
 from .case import (
     ISJ_RULES,
     PINNED,
+    POWERS_OF_TWO,
     SEVERAL_ROOTS,
     SIZES_CROSSED,
     Case,
@@ -27,7 +28,7 @@ from .case import (
 from .entries import case_from
 from .factors import TIERS, Tier, recipes
 from .recipes import Recipe, build
-from .sizes import crossed_sizes
+from .sizes import crossed_sizes, powers_of_two
 
 STORED = Path(__file__).parents[1] / "cases.json"
 Declared = Family | str  # a family, or PINNED
@@ -67,10 +68,12 @@ class Suite(NamedTuple):
             return stored
         drawn = recipes(self.tiers, self.objectives, self.several_rates, self.seed, self.dtype)
         crossed = crossed_sizes(self.tiers, self.objectives, self.seed, self.dtype)
+        powers = powers_of_two(self.tiers, self.objectives, self.seed, self.dtype)
         return [
             *stored,
             *self._built(drawn),
             *(replace(case, tags=(*case.tags, SIZES_CROSSED)) for case in self._built(crossed)),
+            *(replace(case, tags=(*case.tags, SIZES_CROSSED, POWERS_OF_TWO)) for case in self._built(powers)),
         ]
 
     def _built(self, recipes: Iterator[Recipe]) -> list[Case]:

@@ -45,6 +45,7 @@ def _features(case: Case) -> dict[str, bool]:
         "rates below 0.01": case.rate is not None and np.min(case.rate) < 0.01,
         "a class of one score": case.labels.sum() in (1, case.labels.size - 1),
         "more than 1,024 scores": case.labels.size > 2**10,
+        "a multiple of 2,048 scores": case.labels.size % 2**11 == 0,
         **{name: tag in case.tags for tag, name in _TAGS.items()},
     }
 

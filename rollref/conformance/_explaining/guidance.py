@@ -1,7 +1,7 @@
 """Tell a port's author where to look: the thesis's label for a stage, and the plain function to compare with."""
 
 from .._cases.case import Case
-from .._judging.answer import BANDWIDTHS, GRADIENT, INTERLEAVED, LOSS, STRIDED, THRESHOLDS, before
+from .._judging.answer import BACKWARD_TWICE, BANDWIDTHS, GRADIENT, INTERLEAVED, LOSS, STRIDED, THRESHOLDS, before
 from .placement import Failure
 from .recovery import can_recover, recover
 
@@ -24,6 +24,10 @@ CALL_GUIDANCE = {
     INTERLEAVED: [
         "The formulas are right on these cases. `(f(a) + f(b)).backward()` runs both forward passes first, so each "
         "call must keep what its backward pass needs, and not leave it in a shared workspace."
+    ],
+    BACKWARD_TWICE: [
+        "The formulas are right on these cases. `retain_graph=True`, and one gradient for each of several losses, run "
+        "the backward pass again. So it must leave what it saved as it was: write `upstream * grad`, and not `mul_`."
     ],
 }
 NO_ANSWER_GUIDANCE = ["The backend raised an exception or returned something else, so no stage could be judged."]

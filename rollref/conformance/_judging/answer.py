@@ -20,6 +20,8 @@ KEYS = "loss", "grad", "thresholds", "bandwidths", "parameters"
 # The harder ways to call a framework's loss. Each is a tag that asks for it, and a heading in the report.
 STRIDED = "a strided view of the scores"
 INTERLEAVED = "another forward pass before the backward"
+BACKWARD_TWICE = "a second backward pass"
+HARDER_CALLS = STRIDED, INTERLEAVED, BACKWARD_TWICE
 
 
 class FrameworkAnswer(dict[str, Any]):

@@ -17,9 +17,10 @@ from .verdict import DECLINED, FAILED, UNDECIDED, Verdict, judge
 Backend = Callable[[Case], Any]
 
 _LONGEST_RUNNING_SUM = 1024  # scores; up to here, a port that adds them one by one is right
-_SUM_IT_BETTER = (
-    ". That error is of the size of a running sum's rounding over so many scores. If you sum so, sum pairwise, in "
-    "blocks or in double precision"
+_TWO_CAUSES = (
+    ". That error is of the size of a running sum's rounding over so many scores, or of leaving some scores out or "
+    "padding them. Check that every score counts just once. If you add them one by one, sum pairwise, in blocks or in "
+    "double precision"
 )
 _WRITES_INPUT = (
     "The backend writes into its input. It was judged on the case as given, but a caller's data would be lost."
@@ -96,7 +97,7 @@ def _allowing_running_sums(comparison: Comparison) -> Verdict:
     again = judge(comparison._replace(limits=limits, rounding=Rounding(model, limits)), model.case.expected)
     if again.status == FAILED:
         return verdict
-    return again if size <= _LONGEST_RUNNING_SUM else verdict._replace(message=verdict.message + _SUM_IT_BETTER)
+    return again if size <= _LONGEST_RUNNING_SUM else verdict._replace(message=verdict.message + _TWO_CAUSES)
 
 
 def _verdict_on(error: BaseException, case: Case) -> Verdict:
