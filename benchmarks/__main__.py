@@ -1,4 +1,4 @@
-"""Print every speed and memory figure. Needs the `torch` and `jax` extras."""
+"""Print every speed and memory figure. Needs the `torch`, `jax` and `sklearn` extras."""
 
 import argparse
 import multiprocessing
@@ -146,6 +146,14 @@ def tools() -> None:
             row(what, value)
 
 
+def linear_fits() -> None:
+    from . import linear  # which loads scikit-learn
+
+    print("\n| Figure | Measured |\n|---|--:|")
+    for what, value in in_a_new_process(linear.fitting):
+        row(what, value)
+
+
 def training_steps(device: str = "cpu") -> None:
     from . import training_step  # which loads PyTorch, and must stay out of the other contenders' processes
 
@@ -226,6 +234,7 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, metavar="FILE", help="also save a plot of the times")
     parser.add_argument("--against", type=Path, metavar="DIR", help="only compare with the rollref in this checkout")
     parser.add_argument("--step", nargs="?", const="cpu", choices=("cpu", "cuda"), help="only a training step")
+    parser.add_argument("--linear", action="store_true", help="only the fits of ROLLClassifier")
     args = parser.parse_args()
     if args.against and not (args.against / "rollref/__init__.py").is_file():
         parser.error(f"{args.against} is no checkout of rollref")
@@ -237,6 +246,8 @@ def main() -> None:
         return against_a_checkout(args.against, args.seeds)
     if args.step:
         return training_steps(args.step)
+    if args.linear:
+        return linear_fits()
     sizes = args.sizes or SIZES
     seconds = against_peers(sizes, args.seeds)
     if args.plot:
@@ -248,6 +259,7 @@ def main() -> None:
         tools()
         start_up()
         training_steps()
+        linear_fits()
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from .experiments import workers
 from .ledger import CLAIMS, Claim, Outcome, run
 from .reporting.latex import latex_table
 from .reporting.markdown import as_markdown, experiment_tables
-from .reporting.tables import tables, verdict_table
+from .reporting.tables import verdict_table
 from .reporting.text import as_records, as_text
 
 
@@ -65,8 +65,10 @@ def _write(outcomes: Sequence[Outcome], folder: Path) -> None:
     _write_text(folder / "claims.md", as_markdown(outcomes))
     if any(outcome.claim.slow and outcome.table for outcome in outcomes):
         _write_text(folder / "experiment-tables.md", experiment_tables(outcomes))
-    for table in verdict_table(outcomes), *tables(outcomes):
+    for table in verdict_table(outcomes), *(outcome.table for outcome in outcomes if outcome.table):
         _write_text(folder / f"{table.name}.tex", latex_table(table))
+        if table.runs:
+            _write_text(folder / f"{table.name}-runs.csv", table.runs)
         if table.picture:
             with printed_style():
                 for name in table.picture.files:  # drawn afresh, since each save moves a constrained layout a little

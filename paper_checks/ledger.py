@@ -27,6 +27,7 @@ class Library(NamedTuple):
 
 SYMPY = Library("sympy", "SymPy", "proofs")
 FLINT = Library("flint", "python-flint", "proofs")
+SKLEARN = Library("sklearn", "scikit-learn", "experiments")
 JOBLIB = Library("joblib", "joblib", "experiments")
 
 
@@ -45,6 +46,8 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[Any]]
     digits: int = 6
     picture: Picture | None = None
+    runs: str = ""  # as CSV, if every seed's result is to be saved beside the table
+    latex_only: bool = False  # another table of the report has the same numbers
 
 
 class Change(NamedTuple):

@@ -7,11 +7,11 @@ import numpy as np
 
 from ..experiments import optimum_design as design
 from ..experiments.optimum_design import Arm, Setting
-from ..experiments.optimum_runs import Run, candidates, kept
+from ..experiments.optimum_runs import Run, candidates, converged_rival, kept
 from ..experiments.statistics import detectable, interval, verdicts
 from ..experiments.workers import run_all
 from ..judging import require
-from ..ledger import EMPIRICAL, EXPERIMENT, Picture, Table, claim
+from ..ledger import EMPIRICAL, EXPERIMENT, SKLEARN, Picture, Table, claim
 from ..reporting.regret_figure import regret_figure
 from .evidence import tally
 
@@ -54,6 +54,29 @@ def eq_roll_tpr_at_fpr__contrasts() -> tuple[str, Table]:
     header = ["contrast", "problem", "runs", "detectable", "difference", "verdict"]
     caption = "The first arm's regret less the second's. A negative difference favours the first."
     return tally(rows), Table("optimum-contrasts", caption, header, rows)
+
+
+@claim("eq:roll-tpr-at-fpr", EMPIRICAL, EXPERIMENT, slow=True, needs=SKLEARN)
+def eq_roll_tpr_at_fpr__unplanned() -> tuple[str, Table]:
+    """Our two later questions: does ROLL also beat cross-entropy that has converged, and do the adaptive gradient's
+    wrong signs do harm?"""
+    rival, zeroing = [], []
+    for setting in design.SETTINGS:
+        found = run_all(converged_rival, [(setting, seed) for seed in design.SEEDS], "converged rival")
+        converged = np.array([kept(runs).regret for runs in found])
+        rival.append([converged, regrets(setting, design.THESIS, tuned=True)])
+        zeroing.append([regrets(setting, design.GRADIENTS[name]) for name in (design.ADAPTIVE, design.ZEROED)])
+    questions = {"tuned ROLL, against converged cross-entropy": rival, "wrong signs zeroed, against adaptive": zeroing}
+    rows = [
+        [question, problem, f"{first.mean():.4f}", f"{second.mean():.4f}", str(interval(first - second))]
+        for question, pairs in questions.items()
+        for problem, (second, first) in zip(_PROBLEMS, pairs, strict=True)
+    ]
+    caption = "Mean regrets. These differences were not planned, and have no correction for their number."
+    return (
+        f"On the trap problem, converged cross-entropy has a mean tuned regret of {rows[0][3]}.",
+        Table("optimum-unplanned", caption, ["contrast", "problem", "first", "second", "difference"], rows),
+    )
 
 
 def figure() -> Any:

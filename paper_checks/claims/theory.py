@@ -237,6 +237,8 @@ def s12() -> tuple[str, Table]:
     require([skewed > 0.01, flat < 0.01], "on other shapes, both directions reverse")
     low, high = np.quantile(true_fprs(norm(), 205, ISJ), [0.05, 0.95])
     require([low < 0.005, high > 0.02], "with 2/FPR negatives, one batch's FPR can still be off by a factor of two")
+    flat_and_enough = true_fprs(uniform(), 205, ISJ).mean()
+    require(flat_and_enough < 0.005, "and on uniform scores, 2/FPR negatives do not bring even the mean near the rate")
     caption = (
         "The mean true FPR at a batch's threshold, for normal classes 2 apart with a fifth of the scores positive."
     )
@@ -245,6 +247,7 @@ def s12() -> tuple[str, Table]:
         f"At FPR 0.01 with {rows[2][0]} negatives, the true one averages {rows[2][2]:.2g} under ISJ, and "
         f"{rows[2][4]:.2g} under Silverman's rule, on normal scores. Both directions can reverse: Silverman's rule "
         f"gives {skewed:.2g} on lognormal scores, and ISJ {flat:.1g} on uniform ones. With 205 normal negatives, nine "
-        f"true FPRs in ten lie between {low:.1g} and {high:.2g} under ISJ.",
+        f"true FPRs in ten lie between {low:.1g} and {high:.2g} under ISJ. With as many uniform ones, the mean "
+        f"is still only {flat_and_enough:.2g}.",
         Table("small-batches", caption, header, rows, digits=2),
     )

@@ -1,6 +1,7 @@
 """Our statement S13: what the losses become under a very wide kernel. docs/mathematics.md derives it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ FPR = 0.05
 _WIDE = 1e4  # a bandwidth, beside scores of order 1
 _THIRD_TERM = 20 / _WIDE**2  # bounds what two terms leave out, which is of the order of the scores' variance over h^2
 _NEXT_AT_MOST = 10 / _WIDE  # and what one term does
+_DIFFERENCED = 1e-9  # what rounding leaves of a loss's central difference
 
 
 def limit(log_odds: Any, h_fixed: Any, h_measured: Any, sigmoid: Callable[[Any], Any] = expit) -> Any:
@@ -43,10 +45,26 @@ def _trap() -> tuple[Batch, np.ndarray]:
     return Batch(x[:, 0], labels), x
 
 
-def _across_the_weights(widen: float) -> list[float]:
+def _parts_by_differences(sample: Batch, rate: float) -> list[np.ndarray]:
+    """The correction's two parts. The scores stay put, and the ratio or the common width follows the moved scores."""
+    rule = rollref.KDE("silverman", widen=4)
+
+    def log_bandwidths(batch: Batch) -> np.ndarray:
+        return np.log([fit.bandwidth for fit in batch.point(rate, rule).fits])
+
+    start = log_bandwidths(sample)
+
+    def loss_along(direction: np.ndarray, moved: Batch) -> float:
+        change = log_bandwidths(moved) - start
+        return sample.point(rate, given(*np.exp(start + direction * (direction @ change) / 2))).loss
+
+    return [sample.differences(partial(loss_along, np.array(direction))) for direction in ([1, -1], [1, 1])]
+
+
+def _across_the_weights(widen: float, fpr: float = FPR) -> list[float]:
     """The lengths of the correction's two parts over the frozen gradient's, in the directions that turn the scorer."""
     sample, x = _trap()
-    result = sample.point(FPR, rollref.KDE("isj", widen=widen))
+    result = sample.point(fpr, rollref.KDE("isj", widen=widen))
     frozen, *parts = (np.linalg.norm(grad @ x[:, 1:]) for grad in (result.grad, *correction(result)))
     return [float(part / frozen) for part in parts]
 
@@ -64,10 +82,11 @@ def _figure() -> Any:
 
 @claim("S13", HOLDS, SAMPLES)
 def s13() -> tuple[str, Table]:
-    """As widen grows, the loss at an FPR alpha tends to p = sigmoid(logit(1 - alpha) h0/h1), whatever the scores are.
-    The next term is -p (1 - p) (mean1 - mean0)/h1. At a TPR beta, put logit(beta), and swap h0 and h1. The AOC tends
-    to 0.495 at any ratio. So under a wide kernel a point loss's adaptive gradient trains the bandwidths' ratio, while
-    its frozen gradient parts the classes' means."""
+    """As widen grows, the loss at an FPR alpha tends to p = sigmoid(logit(1 - alpha) h0/h1), which depends on the
+    scores through h0/h1 alone. The next term is -p (1 - p) (mean1 - mean0)/h1. At a TPR beta, put logit(beta), and swap
+    h0 and h1. The AOC tends to 0.495 at any ratio. So under a wide kernel a point loss's frozen gradient parts the
+    classes' means. If h0/h1 depends on the scores, and the rate is not 1/2, its adaptive gradient mostly trains that
+    ratio instead."""
     rng, aoc_rates = np.random.default_rng(0), np.arange(1, 100) / 100
     for sample, rate in random_batches(30):
         h0, h1 = _WIDE * rng.uniform(1, 3, size=2)
@@ -83,6 +102,13 @@ def s13() -> tuple[str, Table]:
             sample.point(rate, rollref.KDE("silverman", widen=4, gradient=g)) for g in ("frozen", "adaptive")
         )
         agree(frozen.grad + np.sum(correction(frozen), axis=0), adaptive.grad, floor=SOLVED)
+        for part, wanted_part in zip(correction(frozen), _parts_by_differences(sample, rate), strict=True):
+            agree(part, wanted_part, floor=_DIFFERENCED)
+
+    # Without either condition, the ratio's part does not outgrow the frozen gradient.
+    at_a_half = [_across_the_weights(widen, fpr=0.5)[0] for widen in (256, 1024)]
+    require(at_a_half[1] < 1.2 * at_a_half[0], "at a rate of 1/2, the ratio's part falls as the frozen gradient does")
+    require(correction(_trap()[0].point(FPR, given(_WIDE, 2 * _WIDE))).ratio == 0, "a given ratio is not trained")
 
     rows = [[widen, *_across_the_weights(widen)] for widen in (1, 32, 256, 1024)]
     agree(rows[3][1] / rows[2][1], 4, rel=0.1)  # the ratio's part stays, as the frozen gradient falls with 1/widen

@@ -1,4 +1,4 @@
-"""The bundled data sets: their sources, their splits, and label noise."""
+"""The bundled data sets: their sources and their splits."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -13,7 +13,18 @@ SOURCES = {
     "glass": [f"glass{k}" for k in (0, 1, 2, 4, 5, 6)],
     **{name: [name] for name in ("haberman", "new-thyroid1", "vehicle2", "wisconsin", "yeast3")},
 }
-LARGER = "magic", "htru2", "spambase", "satimage4", "letter-h", "page-blocks0"
+LARGER = (
+    "magic",
+    "htru2",
+    "spambase",
+    "satimage4",
+    "letter-h",
+    "page-blocks0",
+    "pendigits5",
+    "optdigits8",
+    "white-wine",
+    "abalone",
+)
 
 
 class Samples(NamedTuple):
@@ -55,12 +66,3 @@ def split(
     spread = np.where(np.ptp(training, axis=0) > 0, training.std(axis=0), np.inf)
     features = (features - training.mean(axis=0)) / spread
     return [Samples(features[part == k], labels[part == k]) for k in range(len(cuts) + 1)]
-
-
-def flipped(labels: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
-    """The labels, with this share of each class's made wrong."""
-    result = labels.copy()
-    for members in np.flatnonzero(labels == 0), np.flatnonzero(labels == 1):
-        chosen = rng.permutation(members)[: round(share * members.size)]
-        result[chosen] = 1 - labels[chosen]
-    return result

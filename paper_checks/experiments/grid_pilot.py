@@ -1,4 +1,4 @@
-"""Choose the grids and learning rates of both designs: `python -m paper_checks.experiments.grid_pilot`."""
+"""Choose the grids, learning rates and steps of both designs: `python -m paper_checks.experiments.grid_pilot`."""
 
 from itertools import product
 
@@ -7,7 +7,8 @@ import numpy as np
 from . import optimum_design, protocol_design
 from .datasets import LARGER
 from .optimum_runs import Run, candidates, kept
-from .protocol_runs import train
+from .protocol_design import Arm
+from .protocol_runs import run_arm
 from .workers import run_all
 
 OPTIMUM_SEEDS, PROTOCOL_SEEDS = range(3000, 3006), range(3000, 3002)  # none of which an experiment uses
@@ -29,17 +30,37 @@ def print_grids() -> None:
         print(f"{arm}: {min(regrets, key=regrets.__getitem__)}  #", *(f"{r:.4f}" for r in regrets.values()))
 
 
+def mean_validation(arm: Arm, learning_rate: float, steps: int, powers: range) -> float:
+    """Over the data sets, the seeds and the arm's FPRs."""
+    jobs = [(arm, data, seed, learning_rate, steps, powers) for data, seed in product(LARGER, PROTOCOL_SEEDS)]
+    return round(float(np.mean([run.validation for runs in run_all(run_arm, jobs, arm.loss) for run in runs])), 4)
+
+
 def print_learning_rates() -> None:
-    """For each loss and metric, that with the best mean validation metric. Of equals to four digits, the lowest."""
+    """For each network and loss, that with the best mean validation metric. Of equals to four digits, the lowest."""
     design = protocol_design
-    for loss in *design.SETTINGS, *design.RIVALS:
-        cells = product(design.METRICS, design.LEARNING_RATES, LARGER, PROTOCOL_SEEDS)
-        jobs = [(design.Arm(loss), metric, data, seed, rate, design.STEPS) for metric, rate, data, seed in cells]
-        found = [run.validation for run in run_all(train, jobs, loss)]
-        means = np.reshape(found, (len(design.METRICS), len(design.LEARNING_RATES), -1)).mean(axis=2).round(4)
-        print(f"{loss}: {[design.LEARNING_RATES[at] for at in means.argmax(axis=1)]}  #", means.tolist())
+    for arm in design.ARMS:
+        if arm.model != design.LINEAR:
+            others = design.STEPS[arm.model], design.WEIGHT_POWERS[arm.model]
+            means = {rate: mean_validation(arm, rate, *others) for rate in design.LEARNING_RATES}
+            print(f"{arm}: {max(means, key=means.__getitem__)}  #", means, flush=True)
+
+
+def print_class_weights_and_steps() -> None:
+    """What the tuned rival reaches with its window of class weights moved, and with more steps."""
+    design = protocol_design
+    for model, powers in design.WEIGHT_POWERS.items():
+        arm, steps = Arm(model, design.TUNED), design.STEPS.get(model, 0)
+        rate = design.LEARNING_RATE.get(arm, 0.0)
+        windows = [range(powers.start + shift, powers.stop + shift) for shift in (-1, 0, 1, 2)]
+        print(model, {window: mean_validation(arm, rate, steps, window) for window in windows}, flush=True)
+        for loss in (design.TUNED, design.ROLL) if steps else ():
+            arm = Arm(model, loss)
+            means = {k * steps: mean_validation(arm, design.LEARNING_RATE[arm], k * steps, powers) for k in (1, 2, 4)}
+            print(arm, means, flush=True)
 
 
 if __name__ == "__main__":
     print_grids()
     print_learning_rates()
+    print_class_weights_and_steps()

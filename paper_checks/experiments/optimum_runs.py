@@ -10,9 +10,10 @@ import rollref
 from . import metrics, optimum_design as design, rivals
 from .correction import correction
 from .datasets import Samples
+from .linear_fits import logistic_regression
 from .models import Adam, Linear
 from .optimum_design import Arm, Setting
-from .problems import DIMENSIONS, draw
+from .problems import DIMENSIONS, Problem, draw
 
 Bandwidths = tuple[float, float]
 
@@ -26,8 +27,7 @@ class Run(NamedTuple):
 
 def candidates(setting: Setting, arm: Arm, seed: int, powers: Sequence[int | None], steps: int) -> list[Run]:
     """A run from the random start for each power, and for None one from the class means."""
-    problem, rng = draw(setting.kind, np.random.default_rng([seed, 0])), np.random.default_rng([seed, 1])
-    data, held_out = problem.sample(design.SAMPLES, rng), problem.sample(design.SAMPLES, rng)
+    problem, data, held_out, rng = _drawn(setting, seed)
     random, means = rng.normal(size=DIMENSIONS), data.x[data.y == 1].mean(axis=0) - data.x[data.y == 0].mean(axis=0)
 
     runs, best = [], problem.best(setting.fpr)
@@ -38,6 +38,24 @@ def candidates(setting: Setting, arm: Arm, seed: int, powers: Sequence[int | Non
         validation = metrics.tpr_at(setting.fpr, model.scores(held_out.x), held_out.y)
         runs.append(Run(power, best - problem.metric(model.weights[0], setting.fpr), validation, wrong_mass))
     return runs
+
+
+def converged_rival(setting: Setting, seed: int) -> list[Run]:
+    """Cross-entropy at each class weight of its grid, solved by Newton's method. It was added after the design."""
+    problem, data, held_out, _ = _drawn(setting, seed)
+    runs, best, lowest = [], problem.best(setting.fpr), design.LOWEST_POWER[design.CROSS_ENTROPY]
+    for power in range(lowest, lowest + design.GRID_POINTS):
+        balancing = (1 - data.y.mean()) / data.y.mean()
+        weights = logistic_regression(data, balancing * design.WEIGHT_STEP**power, C=np.inf).coef_[0]
+        validation = metrics.tpr_at(setting.fpr, held_out.x @ weights, held_out.y)
+        runs.append(Run(power, best - problem.metric(weights, setting.fpr), validation, 0.0))
+    return runs
+
+
+def _drawn(setting: Setting, seed: int) -> tuple[Problem, Samples, Samples, np.random.Generator]:
+    """A seed's problem, its training and validation data, and the generator that goes on to draw its start."""
+    problem, rng = draw(setting.kind, np.random.default_rng([seed, 0])), np.random.default_rng([seed, 1])
+    return problem, problem.sample(design.SAMPLES, rng), problem.sample(design.SAMPLES, rng), rng
 
 
 def kept(runs: Sequence[Run]) -> Run:
@@ -83,7 +101,7 @@ def gradient(
         return _rolls_gradient(scores, labels, fpr, arm, widen, starting)
     temperature = widen * np.hypot(*(by_isj(scores, labels) if arm.following else starting))
     if arm.loss == design.TOP:
-        return rivals.top_negatives(scores / temperature, labels, fpr) / temperature
+        return rivals.top_negatives(scores / temperature, labels, fpr)[1] / temperature
     return rivals.cross_entropy(scores / temperature, labels, positive_weight) / temperature
 
 

@@ -1,87 +1,121 @@
-"""The design of the experiment on real data, fixed before it ran on these seeds.
+"""The design of the experiment on real data, fixed before it ran on these seeds. Its main factor is the model's size.
 
-Six public data sets of 4,600 to 20,000 rows are each split into a half for training, a quarter for validation and a
-quarter for the test. Classes are split apart, repeated rows stay in one part, and features are standardised. A network
-with two hidden layers of 32 ReLUs is trained for the TPR at FPR 0.01, or for the AUC. It takes 1,000 steps of Adam on
-stratified batches of 512. Every 25 steps the target metric is taken on the validation data, and the best step's
-weights are scored on the test data. A seed fixes the split, the first weights and the batches, so arms are paired.
+Ten public data sets of 4,200 to 20,000 rows are each split into a half for training, a quarter for validation and a
+quarter for the test. Classes are split apart, repeated rows stay in one part, and features are standardised. Each model
+is trained for the TPR at FPR 0.01, and at 0.05. A seed fixes the split, the first weights and the batches, so arms are
+paired. Six of the sets were used before, and four were added because ROLL did not win on them. The defaults of
+`roll_with_logits` and `ROLLClassifier` were chosen after exploratory runs on these ten sets and six others.
 
-Four arms are settings of `ROLLLoss`. They run through `rollref.roll_loss`, which is the same loss without PyTorch.
+An arm has some candidates. The one with the best target metric on the validation data is scored on the test data.
 
-- "ROLLLoss" is the default.
-- "scheduled" widens from 32, as the thesis does, and halves after each tenth of the run, so that it is 1 from halfway.
+- A network has one hidden layer of 4 ReLUs, or two of 32. It takes `STEPS` steps of Adam on shuffled batches of 512,
+  and its candidates are the weights along the way. Every arm has 100. "ROLL" is `roll_with_logits` with its defaults.
+  "tuned cross-entropy" is five runs with 20 candidates each, which differ in the positives' weight.
+- The linear model is fitted to convergence, with C = 1. "ROLL" is `ROLLClassifier` with its defaults, and has a single
+  candidate. "tuned ROLL" has nine, of its weight and bandwidth, and "tuned cross-entropy" has nine class weights.
+
+"plain cross-entropy" weights every sample alike. "top negatives" is ROLL's arm with another second term: the pairwise
+sigmoid loss on the negatives in the top share FPR. It has the same weight, and the temperature that S9 equates with
+the same bandwidth. That term is 1/2 for constant scores, and more wherever the TPR is low, so at `ROLLClassifier`'s
+weight of 4 it can shrink a linear model to nothing. The pilot showed that, so this model also has it at weight 1.
+
+The larger network is also trained by ROLL alone, through `rollref.roll_loss`, for FPR 0.01:
+
+- "alone" is the default, whose bandwidths are frozen.
 - "adaptive" has the adaptive gradient.
-- "standardised" divides the scores by their own standard deviation, and differentiates that.
+- "scheduled" widens from 32, as the thesis does, and halves after each tenth of the run, so that it is 1 from halfway.
+- "standardised" divides the scores by their own standard deviation, and differentiates that. With and without the
+  schedule, it shows whether the schedule's effect depends on the scores' scale.
 
-The rivals are cross-entropy, plain and with the two classes weighted alike, and the pairwise sigmoid loss on the top
-negatives. Those are the highest 1% for the TPR, and all for the AUC. Its temperature is the one that S9 equates with
-the default's bandwidths on the same batch. The default and both cross-entropies also run with 10% of each class's
-training and validation labels flipped.
+`grid_pilot` chose each arm's learning rate and each model's window of class weights, by the mean validation metric
+over the ten sets, on other seeds. The rate 0.3 was tried only where 0.1 had been best. Four times the steps raised the
+tuned rival's mean by 0.004 with 4 hidden units, and lowered it with 2 x 32. The pilot used no test data, but we saw its
+validation figures before we fixed this design. The running time decided the number of seeds.
 
-All arms have the same steps, the same stopping and the same choice of four learning rates. `grid_pilot` chose one for
-each arm and metric, by the mean validation metric over the six sets, on other seeds. It used no test data, but
-we saw its validation figures before we fixed the number of seeds, which the running time decided.
+Each of `COMPARISONS` gives a paired difference in the test TPR for each data set and FPR, with Student's 95% interval
+over the seeds. Holm's correction is over all of a comparison's differences. One that is not clear is "small" if its
+interval lies within 0.02, and else "not resolved". The mean over the ten sets has an interval too, as has its cost in
+AUC. These cover the split and the training, and not the choice of data sets.
 
-Each of `COMPARISONS` gives a paired difference for each data set and metric, with Student's 95% interval over the
-seeds. That covers the split and the training, and not the drawing of the data set itself. Holm's correction is over a
-comparison's twelve differences. One that is not clear is "small" if its interval lies within 0.02 of a TPR or 0.005 of
-an AUC, and else "not resolved".
+The main contrasts are those with tuned cross-entropy. For each model, we advise:
 
-What would change the advice, counting clear differences only:
+1. ROLL, if the mean gain's interval lies above 0 at both FPRs, and clear wins outnumber clear losses.
+2. Cross-entropy, if that interval lies above 0 at neither FPR.
+3. Otherwise, to try both.
 
-1. The training guide's first recipe is for the TPR. It takes the setting with the most wins less losses against the
-   default, if that is at least 2. Otherwise it is the default.
-2. `ROLLLoss`'s default changes to a setting that beats it on at least three sets in one metric, and loses to it on none
-   in either. The schedule cannot be a default, since it needs the run's length.
-3. For each metric, we recommend ROLL if the recipe beats weighted cross-entropy on at least three sets and loses on
-   none. If it wins no more often than it loses, we say that cross-entropy is as good. Otherwise we say to try both.
+For the linear model, that advice names the untuned `ROLLClassifier` only if it too meets the first rule. We credit a
+gain to ROLL itself, and not to any loss that looks at the top, only if the first rule also holds against top negatives,
+at each weight that was tried.
 """
 
+from itertools import product
 from typing import NamedTuple
 
-SEEDS = range(8000, 8016)
+SEEDS = range(9000, 9016)
 CUTS = 1 / 2, 3 / 4
-WIDTHS, BATCH_SIZE = (32, 32), 512
-STEPS, VALIDATED_EVERY = 1000, 25
-LEARNING_RATES = 0.003, 0.01, 0.03, 0.1
-FPR, NOISE = 0.01, 0.1
+FPRS = 0.01, 0.05
+MODELS = LINEAR, SMALL, LARGE = "linear", "4 hidden units", "2 x 32"
+WIDTHS = {SMALL: (4,), LARGE: (32, 32)}
+STEPS = {SMALL: 1000, LARGE: 1000}
+BATCH_SIZE, LOOKS = 512, 100
 
-METRICS = TPR, AUC = f"TPR at FPR {FPR}", "AUC"
-USEFUL = {TPR: 0.02, AUC: 0.005}
-SETTINGS = DEFAULT, SCHEDULED, ADAPTIVE, STANDARDISED = "ROLLLoss", "scheduled", "adaptive", "standardised"
-RIVALS = WEIGHTED, PLAIN, TOP = "weighted cross-entropy", "plain cross-entropy", "top negatives"
+ROLL, TUNED_ROLL = "ROLL", "tuned ROLL"
+TOP, LIGHT_TOP = "top negatives", "top negatives at weight 1"
+TUNED, PLAIN = "tuned cross-entropy", "plain cross-entropy"
+ALONE, ADAPTIVE, SCHEDULED = "alone", "adaptive", "scheduled"
+STANDARDISED, BOTH = "standardised", "standardised and scheduled"
+THESIS_SETTINGS = ALONE, ADAPTIVE, SCHEDULED, STANDARDISED, BOTH
 
-# For the TPR, and for the AUC.
-LEARNING_RATE = {
-    DEFAULT: (0.01, 0.03),
-    SCHEDULED: (0.003, 0.003),
-    ADAPTIVE: (0.01, 0.03),
-    STANDARDISED: (0.01, 0.03),
-    WEIGHTED: (0.03, 0.03),
-    PLAIN: (0.03, 0.03),
-    TOP: (0.03, 0.03),
-}
+# A positive's weight, over a negative's, is WEIGHT_STEP to each of these powers.
+WEIGHT_STEP = 4.0
+WEIGHT_POWERS = {LINEAR: range(-4, 5), SMALL: range(-2, 3), LARGE: range(-4, 1)}
+LINEAR_GRID = list(product((4.0, 1.0, 16.0), (0.5, 0.25, 1.0)))  # of roll_weight and bandwidth, the defaults first
+
+LEARNING_RATES = 0.001, 0.003, 0.01, 0.03, 0.1, 0.3
 
 
 class Arm(NamedTuple):
+    model: str
     loss: str
-    noise: float = 0.0
 
-    def __str__(self) -> str:
-        return f"{self.loss}, {self.noise:.0%} noise" if self.noise else self.loss
+    @property
+    def fprs(self) -> tuple[float, ...]:
+        return FPRS[:1] if self.loss in THESIS_SETTINGS else FPRS
+
+
+LEARNING_RATE = {
+    Arm(SMALL, ROLL): 0.3,
+    **{Arm(SMALL, loss): 0.1 for loss in (TUNED, PLAIN)},
+    **{Arm(LARGE, loss): 0.03 for loss in (ROLL, TUNED, PLAIN, ALONE, ADAPTIVE, STANDARDISED)},
+    Arm(SMALL, TOP): 0.01,
+    Arm(LARGE, TOP): 0.01,
+    Arm(LARGE, SCHEDULED): 0.003,
+    Arm(LARGE, BOTH): 0.01,
+}
 
 
 class Comparison(NamedTuple):
-    """The first arm's test metric less the second's, so a positive difference favours the first."""
+    """The first loss's test metric less the second's, so a positive difference favours the first."""
 
-    first: Arm
-    second: Arm
+    model: str
+    first: str
+    second: str
+
+    @property
+    def arms(self) -> tuple[Arm, Arm]:
+        return Arm(self.model, self.first), Arm(self.model, self.second)
 
 
+MAIN = [Comparison(LINEAR, TUNED_ROLL, TUNED), Comparison(SMALL, ROLL, TUNED), Comparison(LARGE, ROLL, TUNED)]
 COMPARISONS = [
-    *(Comparison(Arm(setting), Arm(WEIGHTED)) for setting in SETTINGS),
-    *(Comparison(Arm(setting), Arm(DEFAULT)) for setting in SETTINGS[1:]),
-    *(Comparison(Arm(DEFAULT), Arm(rival)) for rival in (PLAIN, TOP)),
-    *(Comparison(Arm(DEFAULT, NOISE), Arm(rival, NOISE)) for rival in (WEIGHTED, PLAIN)),
+    *MAIN,
+    Comparison(LINEAR, ROLL, TUNED),
+    *(Comparison(model, ROLL, rival) for rival in (TOP, PLAIN) for model in MODELS),
+    Comparison(LINEAR, ROLL, LIGHT_TOP),
+    Comparison(LARGE, ALONE, TUNED),
+    Comparison(LARGE, ALONE, ROLL),
+    Comparison(LARGE, ADAPTIVE, ALONE),
+    Comparison(LARGE, SCHEDULED, ALONE),
+    Comparison(LARGE, BOTH, STANDARDISED),
 ]
-ARMS = list(dict.fromkeys(arm for comparison in COMPARISONS for arm in comparison))
+ARMS = list(dict.fromkeys(arm for comparison in COMPARISONS for arm in comparison.arms))

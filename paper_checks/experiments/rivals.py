@@ -1,27 +1,42 @@
-"""The losses that ROLL is set against. Each function returns a gradient in the scores."""
+"""The losses that ROLL is set against. Each function returns a gradient in the scores, and some the loss before it."""
 
 import numpy as np
 from scipy.special import expit
 
+import rollref
 
-def cross_entropy(scores: np.ndarray, labels: np.ndarray, positive_weight: float | None = 1.0) -> np.ndarray:
-    """`positive_weight` is the positives' total over the negatives'. With None, every sample counts alike."""
-    errors = expit(scores) - labels
-    if positive_weight is None:
-        return errors / labels.size
+
+def cross_entropy(scores: np.ndarray, labels: np.ndarray, positive_weight: float = 1.0) -> np.ndarray:
+    """`positive_weight` is the positives' total weight over the negatives'."""
     positives = np.count_nonzero(labels)
-    return errors * np.where(labels == 1, positive_weight / positives, 1 / (labels.size - positives)) / 2
+    weights = np.where(labels == 1, positive_weight / positives, 1 / (labels.size - positives))
+    return (expit(scores) - labels) * weights / 2
 
 
-def top_negatives(scores: np.ndarray, labels: np.ndarray, fpr: float) -> np.ndarray:
+def weighted_cross_entropy(scores: np.ndarray, labels: np.ndarray, positive_weight: float) -> np.ndarray:
+    """`positive_weight` is one positive's weight over one negative's, as `pos_weight` is in PyTorch."""
+    return (expit(scores) - labels) * np.where(labels == 1, positive_weight, 1.0) / labels.size
+
+
+def top_negatives(scores: np.ndarray, labels: np.ndarray, fpr: float) -> tuple[float, np.ndarray]:
     """The mean of sigmoid(negative - positive), over the pairs whose negative is among the highest share `fpr`.
 
     With a share of 1, it is the pairwise sigmoid loss.
     """
     negatives, positives = np.flatnonzero(labels == 0), np.flatnonzero(labels == 1)
     top = negatives[np.argsort(-scores[negatives])[: max(round(fpr * negatives.size), 1)]]
-    decay = np.exp(-np.abs(scores[top, None] - scores[positives]))
-    slopes = decay / (1 + decay) ** 2  # the sigmoid's derivative, in a form that cannot overflow
+    leads = scores[top, None] - scores[positives]
+    decay = np.exp(-np.abs(leads))  # in this, the sigmoid and its derivative cannot overflow
+    slopes = decay / (1 + decay) ** 2
     grad = np.zeros(scores.size)
     grad[top], grad[positives] = slopes.sum(axis=1), -slopes.sum(axis=0)
-    return grad / slopes.size
+    return float(np.mean(np.where(leads > 0, 1, decay) / (1 + decay))), grad / slopes.size
+
+
+def top_negatives_with_logits(
+    scores: np.ndarray, labels: np.ndarray, fpr: float, weight: float, bandwidth: float
+) -> tuple[float, np.ndarray]:
+    """`roll_with_logits` with `top_negatives` for its second term, at the temperature sqrt(h^2 + h^2) of S9."""
+    entropy, temperature = rollref.roll_with_logits(scores, labels, fpr=fpr, roll_weight=0), np.sqrt(2) * bandwidth
+    loss, grad = top_negatives(scores / temperature, labels, fpr)
+    return entropy.loss + weight * loss, entropy.grad + weight * grad / temperature

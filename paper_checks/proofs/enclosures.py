@@ -34,7 +34,7 @@ def tab_cex2_values__enclosure() -> tuple[str, Table]:
     caption = "Counterexample 2: dL/db at epsilon = 0.05. Every digit is certified."
     return (
         "Certified: all ten intervals lie within half a unit of the last printed digit.",
-        Table("cex2-thesis", caption, ["delta", "b", "frozen", "fully adaptive"], rows),
+        Table("cex2-thesis", caption, ["delta", "b", "frozen", "fully adaptive"], rows, latex_only=True),
     )
 
 

@@ -7,34 +7,39 @@ from matplotlib.figure import Figure
 
 from figures.style import TEXT_WIDTH
 
-from ..experiments.protocol_design import METRICS
-from ..experiments.statistics import Interval
+from ..experiments.protocol_design import FPRS, MAIN
+from ..experiments.protocol_results import Gain, Results
 
-Differences = dict[tuple[str, str], tuple[Interval, str]]  # by metric and data set, each with its verdict
-_MARKERS = "osD^"
+_NAMED_FROM = 0.025  # of a TPR; nearer to zero, the names would lie on each other
 
 
-def real_data_figure(by_setting: dict[str, Differences]) -> Figure:
-    """Each setting of ROLL less weighted cross-entropy, with a panel for each metric and a row for each data set."""
-    figure = Figure((TEXT_WIDTH, 3.9), layout="constrained")
-    for ax, metric in zip(figure.subplots(1, len(METRICS), sharey=True), METRICS, strict=True):
-        for k, (setting, differences) in enumerate(by_setting.items()):
-            own = {data: found for (name, data), found in differences.items() if name == metric}
-            _draw(ax, own, (k - (len(by_setting) - 1) / 2) / (len(by_setting) + 1), k, setting)
-        for row in range(0, len(own), 2):
-            ax.axhspan(row - 0.5, row + 0.5, color="0.94", zorder=0)
-        ax.axvline(0, color="black", linewidth=0.8)
-        ax.set_yticks(range(len(own)), list(own))
-        ax.set(title=metric, ylim=(len(own) - 0.5, -0.5))
-    figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=len(by_setting), frameon=False)
-    figure.supxlabel("ROLL less weighted cross-entropy (right is better; filled: clear)", fontsize=9)
+def real_data_figure(results: Results) -> Figure:
+    """ROLL's gain over tuned cross-entropy against the model's size, with a panel for each FPR."""
+    figure = Figure((TEXT_WIDTH, 3.2), layout="constrained")
+    by_model = [results.gains(comparison) for comparison in MAIN]
+    axes = figure.subplots(1, len(FPRS), sharey=True)
+    for ax, fpr in zip(axes, FPRS, strict=True):
+        _draw(ax, [gains[fpr] for gains in by_model])
+        ax.set_xticks(range(len(MAIN)), [comparison.model.replace(" units", "\nunits") for comparison in MAIN])
+        ax.set(title=f"FPR {fpr}", xlim=(-0.3, len(MAIN) - 0.7))
+    axes[0].set_ylabel("test TPR: ROLL less tuned cross-entropy")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
     return figure
 
 
-def _draw(ax: Any, by_data: dict[str, tuple[Interval, str]], offset: float, k: int, label: str) -> None:
-    rows, colour = np.arange(len(by_data)) + offset, f"C{k}"
-    means, halves, _ = np.transpose([found for found, _ in by_data.values()])
-    faces = [colour if verdict == "clear" else "white" for _, verdict in by_data.values()]
-    ax.hlines(rows, means - halves, means + halves, color=colour, linewidth=1)
-    ax.scatter(means, rows, 12, faces, marker=_MARKERS[k], edgecolors=colour, linewidths=0.8, zorder=3)
-    ax.plot([], [], color=colour, marker=_MARKERS[k], markersize=3.5, linewidth=1, label=label)
+def _draw(ax: Any, gains: list[Gain]) -> None:
+    places = np.arange(len(gains))
+    ax.axhline(0, color="black", linewidth=0.8)
+    for data in gains[0].by_data:
+        own = [gain.by_data[data] for gain in gains]
+        means = [found.mean for found, _ in own]
+        faces = ["0.45" if verdict == "clear" else "white" for _, verdict in own]
+        ax.plot(places, means, color="0.8", linewidth=0.7)
+        ax.scatter(places, means, 12, faces, edgecolors="0.45", linewidths=0.7, zorder=3)
+        furthest = int(np.abs(means).argmax())
+        if abs(means[furthest]) > _NAMED_FROM and own[furthest].verdict == "clear":
+            ax.annotate(data, (furthest, means[furthest]), (4, 1), textcoords="offset points", fontsize=7)
+    means, halves, _ = np.transpose([gain.tpr for gain in gains])
+    ax.errorbar(places, means, halves, color="C0", linewidth=2, marker="s", markersize=4, zorder=4, label="mean")
+    ax.scatter([], [], 12, "0.45", label="a data set, clear")
+    ax.scatter([], [], 12, "white", edgecolors="0.45", linewidths=0.7, label="not clear")

@@ -19,7 +19,8 @@ def summary(outcomes: Sequence[Outcome]) -> str:
 
 
 def tables(outcomes: Sequence[Outcome]) -> list[Table]:
-    return [outcome.table for outcome in outcomes if outcome.table]
+    """Those that a report prints."""
+    return [outcome.table for outcome in outcomes if outcome.table and not outcome.table.latex_only]
 
 
 def verdict_table(outcomes: Sequence[Outcome]) -> Table:

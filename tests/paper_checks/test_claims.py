@@ -247,3 +247,15 @@ def test_a_scaled_gradient_contradicts_the_quadratures_error(monkeypatch, claims
 def test_a_wrong_wide_limit_contradicts_its_check_and_its_proof(monkeypatch, claims, name, wrong):
     monkeypatch.setattr(wide_limit, name, wrong)
     assert contradicted(claims("S13")) == {"S13", "S13/proof"}
+
+
+def test_a_wrong_split_of_the_correction_contradicts_s13(monkeypatch, claims):
+    right = wide_limit.correction
+
+    def with_the_right_sum(result):
+        parts = right(result)
+        return parts._replace(ratio=0.99 * parts.ratio, width=parts.width + 0.01 * parts.ratio)
+
+    monkeypatch.setattr(wide_limit, "correction", with_the_right_sum)
+    monkeypatch.setattr(wide_limit, "_across_the_weights", lambda widen, fpr=0.05: [widen if fpr < 0.5 else 1, 1])
+    assert contradicted(claims("S13")) == {"S13"}

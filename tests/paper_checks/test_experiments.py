@@ -2,12 +2,13 @@
 
 import json
 from dataclasses import replace
+from itertools import islice
 
 import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import assert_near, differences, join
+from samples import ROOT, assert_near, differences, join, python, thinned
 from scipy import special, stats
 
 import rollref
@@ -15,13 +16,16 @@ from paper_checks.__main__ import main
 from paper_checks.claims import bandwidth_in_training, known_optimum, protocol
 from paper_checks.experiments import (
     datasets,
+    linear_fits,
     metrics,
     models,
     optimum_design,
     optimum_runs,
     problems,
     protocol_design,
+    protocol_results,
     protocol_runs,
+    rivals,
     statistics,
     training,
     workers,
@@ -85,10 +89,10 @@ def test_no_repeated_row_is_in_two_parts(dataset):
     assert not shared(keep_repeats=True)
 
 
-def test_noise_flips_a_tenth_of_each_class():
-    labels = np.repeat([0, 1], [200, 30])
-    flipped = datasets.flipped(labels, 0.1, np.random.default_rng(0))
-    assert (flipped[:200].sum(), flipped[200:].sum()) == (20, 27)
+def test_an_epoch_of_shuffled_batches_repeats_no_row():
+    batches = list(islice(protocol_runs.shuffled_batches(1100, np.random.default_rng(0)), 4))
+    assert [np.unique(batches[at : at + 2]).size for at in (0, 2)] == [1024, 1024]
+    assert not np.array_equal(batches[0], batches[2])
 
 
 def test_intervals_are_students():
@@ -130,33 +134,83 @@ def test_the_controls_optimum_has_a_closed_form():
     assert_allclose(control.best(0.05), special.ndtr(apart + special.ndtri(0.05)), rtol=1e-8)
 
 
-@pytest.mark.parametrize("name", [*protocol_design.SETTINGS, *protocol_design.RIVALS])
-@pytest.mark.parametrize("metric", protocol_design.METRICS)
-def test_each_arms_gradient_on_real_data_is_pytorchs(name, metric):
+@pytest.mark.parametrize("name", sorted({arm.loss for arm in protocol_design.ARMS if arm.model != "linear"}))
+@pytest.mark.parametrize("fpr", protocol_design.FPRS)
+def test_each_arms_gradient_on_real_data_is_pytorchs(name, fpr):
     torch = pytest.importorskip("torch")
-    from rollref.torch import ROLLLoss
+    from rollref.torch import ROLLLoss, ROLLWithLogitsLoss
 
     labels = torch.arange(400) < 100
     values = 3 * np.random.default_rng(0).normal(size=400) + 4 * labels.numpy()
-    s, fpr, entropy = (
-        torch.tensor(values, requires_grad=True),
-        0.01 if "TPR" in metric else None,
-        torch.nn.functional.softplus,
-    )
-    temperature = np.hypot(*rollref.roll_loss(values, labels, fpr=fpr).bandwidths)
+    s, weight = torch.tensor(values, requires_grad=True), 0.25 if name.startswith("tuned") else 1.0
+    entropy = torch.nn.BCEWithLogitsLoss(pos_weight=torch.tensor(weight))(s, labels.double())
+    leads = s[~labels].topk(round(300 * fpr)).values[:, None] - s[labels]
     losses = {
-        "ROLLLoss": lambda: ROLLLoss(fpr=fpr)(s, labels),
+        "ROLL": lambda: ROLLWithLogitsLoss(fpr=fpr)(s, labels),
+        "alone": lambda: ROLLLoss(fpr=fpr)(s, labels),
         "scheduled": lambda: ROLLLoss(fpr=fpr, family=rollref.KDE(widen=4))(s, labels),
         "adaptive": lambda: ROLLLoss(fpr=fpr, family=rollref.KDE(gradient="adaptive"))(s, labels),
         "standardised": lambda: ROLLLoss(fpr=fpr)(s / s.std(correction=0), labels),
-        "weighted cross-entropy": lambda: (entropy(s[~labels]).mean() + entropy(-s[labels]).mean()) / 2,
-        "plain cross-entropy": lambda: entropy(s.where(~labels, -s)).mean(),
-        "top negatives": lambda: (
-            ((s[~labels].topk(3 if fpr else 300).values[:, None] - s[labels]) / temperature).sigmoid().mean()
+        "standardised and scheduled": lambda: ROLLLoss(fpr=fpr, family=rollref.KDE(widen=4))(
+            s / s.std(correction=0), labels
         ),
+        "tuned cross-entropy": lambda: entropy,
+        "plain cross-entropy": lambda: entropy,
+        "top negatives": lambda: entropy + (leads / np.hypot(0.5, 0.5)).sigmoid().mean(),
     }
     losses[name]().backward()
-    assert_near(protocol_runs.gradient(name, metric, values, labels.numpy() * 1.0, 4), s.grad.numpy(), rel=1e-6)
+    assert_near(protocol_runs.gradient(name, fpr, values, labels.numpy() * 1.0, weight, 4), s.grad.numpy(), rel=1e-6)
+
+
+def test_the_linear_rivals_differ_from_rollclassifier_in_their_loss_alone():
+    estimator = pytest.importorskip("rollref.sklearn").ROLLClassifier
+    data = datasets.split("yeast3", [1], np.random.default_rng(0))[0]
+
+    def roll(scores):
+        result = rollref.roll_with_logits(scores, data.y, fpr=0.05, roll_weight=4)
+        return result.loss, result.grad
+
+    assert_near(linear_fits.minimum_of(roll, data)[:-1], estimator(0.05).fit(*data).coef_[0], rel=1e-4)
+    assert_near(linear_fits.logistic_regression(data, 1).coef_, estimator(roll_weight=0).fit(*data).coef_, rel=1e-4)
+
+    def top(scores):
+        return rivals.top_negatives_with_logits(scores, data.y[:60], 0.05, 4, 0.5)
+
+    assert_near(
+        top(data.x[:60, 0] + np.arange(60) / 99)[1],
+        differences(lambda s: top(s)[0], data.x[:60, 0] + np.arange(60) / 99, 1e-6),
+        rel=1e-6,
+    )
+
+
+@pytest.mark.parametrize("comparison", protocol_design.MAIN, ids=lambda comparison: comparison.model)
+def test_both_arms_of_a_main_contrast_look_as_often_at_the_validation_data(comparison, monkeypatch):
+    pytest.importorskip("sklearn")
+    looks = []
+    monkeypatch.setattr(protocol_runs.Choice, "look", lambda _, scorer, fprs, *__, **___: looks.extend(fprs))
+    counts = []
+    for arm in comparison.arms:
+        protocol_runs.run_arm(arm, "abalone", 0, 0.01, 100, protocol_design.WEIGHT_POWERS[arm.model])
+        counts.append([looks.count(fpr) for fpr in protocol_design.FPRS])
+        looks.clear()
+    assert counts == 2 * [2 * [9 if comparison.model == "linear" else 100]]
+
+
+@pytest.mark.parametrize("seed", thinned(range(16), 16))
+def test_no_seed_gives_up_on_the_positives_of_pendigits(seed):
+    """ROLL alone ends near 0.6 on about half of the seeds. This is the last step's TPR, with no validation."""
+    training, _, test = datasets.split("pendigits5", protocol_design.CUTS, np.random.default_rng([seed, 0]))
+    *_, (_, model) = protocol_runs._training(protocol_design.Arm("2 x 32", "ROLL"), training, 0.01, 1, seed, 0.01, 1000)
+    assert metrics.tpr_at(0.01, model.scores(test.x), test.y) >= 0.95
+
+
+def test_the_published_tables_follow_from_the_stored_runs():
+    path = ROOT / "docs/generated/protocol-runs.csv"
+    stored = protocol_results.Results(path.read_text())
+    assert (stored.datasets, stored.seeds) == (list(datasets.LARGER), list(protocol_design.SEEDS))
+    tables = python("-m", "paper_checks.reporting.real_data_tables", path).stdout.split("\n\n")
+    assert len(tables) == 3
+    assert all(table in path.with_name("experiment-tables.md").read_text() for table in tables)
 
 
 def test_a_regret_is_small_where_the_model_is_right():
@@ -277,15 +331,18 @@ def test_the_known_optimum_in_miniature_shows_a_planted_difference(miniature, mo
 
 def test_the_real_data_in_miniature_show_a_planted_difference(miniature, monkeypatch, tmp_path):
     def planted(arm, *others):
-        run = protocol_runs.train(arm, *others)
-        return run._replace(test=run.test + 50 * (arm.loss == protocol_design.TOP))
+        runs = protocol_runs.run_arm(arm, *others)
+        return [run._replace(tpr=run.tpr + 50 * (arm.loss == protocol_design.TOP)) for run in runs]
 
-    monkeypatch.setattr(protocol, "train", planted)
-    for name, value in {"SEEDS": range(3), "STEPS": 25}.items():
+    monkeypatch.setattr(protocol, "run_arm", planted)
+    for name, value in {"SEEDS": range(3), "STEPS": dict.fromkeys(protocol_design.WIDTHS, 20), "LOOKS": 5}.items():
         monkeypatch.setattr(protocol_design, name, value)
-    tables = miniature("sec:roll-implementation/protocol", "sec:roll-implementation/protocol-arms")
-    assert len(tables["sec:roll-implementation/protocol"]) == 2 * len(protocol_design.COMPARISONS)
-    for arms, _, _, mean, _ in tables["sec:roll-implementation/protocol"]:
+    tables = miniature(*(f"sec:roll-implementation/protocol{part}" for part in ("", "-means", "-arms")))
+    rows = tables["sec:roll-implementation/protocol"]
+    assert len(rows) == sum(len(comparison.arms[0].fprs) for comparison in protocol_design.COMPARISONS)
+    for _, arms, _, _, mean, verdict in rows:
         assert abs(float(mean.split()[0]) + 50 * arms.endswith("top negatives")) < 1
-    assert min(float(row[2]) for row in tables["sec:roll-implementation/protocol-arms"] if row[0] == "AUC") > 0.8
+        assert verdict == "clear" or not arms.endswith("top negatives")
+    runs = protocol_results.Results((tmp_path / "protocol-runs.csv").read_text())
+    assert min(runs.of(arm, 0.01, "auc").mean() for main in protocol_design.MAIN for arm in main.arms) > 0.8
     assert (tmp_path / "real_data.png").exists()
