@@ -1,6 +1,7 @@
 """Sphinx's settings. The sources are the Markdown pages where they lie, so that their links also work on a git host."""
 
 import inspect
+import shutil
 from typing import Any
 
 from docutils import nodes
@@ -19,7 +20,7 @@ html_math_renderer = "mathml"
 myst_enable_extensions, myst_heading_anchors = ["dollarmath", "html_image"], 3
 
 default_role = "literal"  # docstrings use single backticks for code, as the pages do
-autodoc_mock_imports = ["torch", "jax"]  # so that the build needs neither
+autodoc_mock_imports = ["torch", "jax", "sklearn"]  # so that the build needs none of them
 autodoc_member_order, autodoc_typehints, autodoc_preserve_defaults = "bysource", "none", True
 napoleon_google_docstring, napoleon_use_rtype = False, False
 napoleon_use_param = False  # which keeps a group such as "fpr, tpr" as one entry
@@ -28,6 +29,9 @@ napoleon_custom_sections = [("Attributes", "params_style")]  # likewise
 PAGES = [
     "docs/tutorial/README",
     "docs/training",
+    "docs/linear",
+    "docs/scaling",
+    "docs/roll-alone",
     "docs/experiments",
     "docs/pitfalls",
     "docs/conformance",
@@ -41,8 +45,8 @@ PAGES = [
     "CONTRIBUTING",
     "CHANGELOG",
 ]
-MODULES = "rollref", "torch", "jax", "conformance", "properties", "plots", "equations", "exact"
-PUBLIC_METHODS = {"set_epoch", "state_dict", "load_state_dict", "to_json"}
+MODULES = "rollref", "torch", "jax", "sklearn", "conformance", "properties", "plots", "equations", "exact"
+PUBLIC_METHODS = {"set_epoch", "state_dict", "load_state_dict", "to_json", "fit", "decision_function", "predict"}
 SUBPAGES = {
     "README": PAGES,
     "docs/reference": [f"docs/api/{module}" for module in MODULES],
@@ -62,8 +66,8 @@ def is_private(app: Any, owner: str, name: str, *_: Any) -> bool | None:
 
 
 def own_signature(app: Any, kind: str, name: str, documented: Any, *_: Any) -> tuple[str, None] | None:
-    """A subclass of one of PyTorch's classes would otherwise show the signature of its mock."""
-    if kind != "class" or not name.startswith("rollref.torch."):
+    """A subclass of a framework's class would otherwise show the signature of its mock."""
+    if kind != "class" or not name.startswith(("rollref.torch.", "rollref.sklearn.")):
         return None
     parameters = list(inspect.signature(documented.__init__).parameters.values())[1:]  # without self
     return stringify_signature(inspect.Signature(parameters), show_annotation=False), None
@@ -79,8 +83,15 @@ def write_mathml(writer: Any, node: Any) -> None:
     raise nodes.SkipNode
 
 
+def write_index(app: Any, error: Exception | None) -> None:
+    """A server looks for index.html, and the first page's source must be called README."""
+    if error is None and app.builder.name == "html":
+        shutil.copy(app.outdir / "README.html", app.outdir / "index.html")
+
+
 def setup(app: Any) -> None:
     app.connect("source-read", add_subpages)
     app.connect("autodoc-skip-member", is_private)
     app.connect("autodoc-process-signature", own_signature)
+    app.connect("build-finished", write_index)
     app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))

@@ -27,7 +27,7 @@ def cli(capsys):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--exhaustive", action="store_true", help="also run the long matrices, as .ci/run does")
+    parser.addoption("--exhaustive", action="store_true", help="also run the long matrices, as .ci/run --all does")
 
 
 def pytest_collection_modifyitems(config, items):

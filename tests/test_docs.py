@@ -35,7 +35,7 @@ def with_the_docs_files(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("kind", "code"), BLOCKS)
 def test_example(kind, code, cli):
-    for framework in re.findall("torch|jax", code):
+    for framework in re.findall("torch|jax|sklearn", code):
         pytest.importorskip(framework)
     if kind == "pycon":
         test = doctest.DocTestParser().get_doctest(code, {}, "example", None, 0)
@@ -66,7 +66,7 @@ PUBLIC = {
 } | {name: import_module(name) for name in ("rollref", "rollref.equations")}
 
 
-@pytest.mark.parametrize("framework", ["torch", "jax"])
+@pytest.mark.parametrize("framework", ["torch", "jax", "sklearn"])
 def test_the_frameworks_losses_have_examples_that_work(framework):
     pytest.importorskip(framework)
     module = import_module(f"rollref.{framework}")

@@ -23,10 +23,10 @@ def site(tmp_path):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("framework", ["torch", "jax"])
-def test_the_training_examples_need_only_the_wheel(site, tmp_path, framework):
+@pytest.mark.parametrize(("framework", "page"), [("torch", "training"), ("jax", "training"), ("sklearn", "linear")])
+def test_the_training_examples_need_only_the_wheel(site, tmp_path, framework, page):
     pytest.importorskip(framework)
-    blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / "docs/training.md").read_text())
+    blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / f"docs/{page}.md").read_text())
     (code,) = (block for block in blocks if framework in block and "threshold_for_fpr" in block)
     only_the_wheel = f"import sys; sys.path = [path for path in sys.path if path != {str(ROOT)!r}]\n"
     run = python("-c", only_the_wheel + code, cwd=tmp_path, PYTHONPATH=str(site))
@@ -34,7 +34,7 @@ def test_the_training_examples_need_only_the_wheel(site, tmp_path, framework):
 
 
 def test_the_wheel_works_outside_the_checkout_without_the_extras(site, tmp_path):
-    for absent in "mpmath", "torch", "jax":
+    for absent in "mpmath", "torch", "jax", "sklearn":
         (site / f"{absent}.py").write_text(f"raise ModuleNotFoundError(name={absent!r})")
     code = f"""
 import rollref
@@ -42,7 +42,7 @@ from rollref import _cli, conformance
 assert rollref.__file__.startswith({str(site)!r})
 assert _cli.main(["loss", "--example"]) == _cli.main(["verify", "--example"]) == 0
 assert conformance.check(lambda case: (case.expected["loss"], case.expected["grad"]), only="kde/skewed").ok
-for extra in "torch", "jax":
+for extra in "torch", "jax", "sklearn":
     try:
         __import__(f"rollref.{{extra}}")
         raise SystemExit("it imported")
@@ -59,7 +59,7 @@ import sys, rollref._cli
 assert not {"numpy", "numba"} & set(sys.modules)
 from rollref import *
 aoc_loss([0, 1, 2, 3], [0, 1, 0, 1])
-assert not {"matplotlib", "KDEpy", "mpmath", "torch", "jax"} & set(sys.modules)
+assert not {"matplotlib", "KDEpy", "mpmath", "torch", "jax", "sklearn"} & set(sys.modules)
 """
     run = python("-c", code)
     assert run.returncode == 0, run.stderr

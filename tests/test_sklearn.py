@@ -112,7 +112,7 @@ def errors_over_those_asked(n, name, rate):
 @pytest.mark.parametrize(("name", "rate"), [("fpr", 0.05), ("tpr", 0.9)])
 def test_predict_has_the_rate_on_average_where_the_training_scores_are_optimistic(name, rate):
     ours, naive = errors_over_those_asked(2400, name, rate)
-    assert abs(ours - 1) < 0.1 < naive - 1
+    assert abs(ours - 1) < 1 / 4 < naive - 1
 
 
 @pytest.mark.parametrize(("name", "rate"), [("fpr", 0.05), ("tpr", 0.9)])

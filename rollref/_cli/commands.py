@@ -21,12 +21,15 @@ from .._numerics.own_roc import own_auc, own_shares
 from .._numerics.underflow import allows_underflow
 from .._objectives import evaluate
 from .._output import FIGURE_MARKS, is_standard_output, require_replaceable, save_figure
-from .._request import EXACT_AOC, Request, Result, request_at
+from .._request import AOC, EXACT_AOC, Request, Result, request_at
 from .progress import logged, progress
 from .score_files import ScoreFile, read_scores
 
 _EXAMPLE = Path(__file__).parents[1] / "data" / "yeast3_logits.csv"
-_CREDIT = "Yeast (K. Nakai 1991, doi:10.24432/C5KG68, CC BY 4.0), KEEL's yeast3, logistic regression"
+_CREDIT = (
+    "Yeast (K. Nakai 1991, doi:10.24432/C5KG68), KEEL's yeast3, logistic regression; "
+    "CC BY 4.0, https://creativecommons.org/licenses/by/4.0/"
+)
 _TITLES = {"aoc": "AOC", "exact_aoc": "exact AOC", "tpr_at_fpr": "1 - TPR at FPR {}", "fpr_at_tpr": "FPR at TPR {}"}
 
 
@@ -53,6 +56,7 @@ def loss(args: Namespace) -> int:
         print(f"{metric}: {fitted:.6g} fitted, {own:.6g} of the scores themselves")
         chosen = "" if args.positive is None else f", where {args.positive!r} is positive"
         print(f"columns: {columns.score!r} and {columns.label!r}{chosen}")
+        print("", *_legend(request, result), sep="\n")
     if not OwnROC(negatives, positives).accepts(request, result):
         print(
             f"note: the fitted {metric} and the scores' own are far apart, so the loss describes these scores poorly. "
@@ -60,6 +64,16 @@ def loss(args: Namespace) -> int:
             file=sys.stderr if args.json else sys.stdout,
         )
     return 0
+
+
+def _legend(request: Request, result: Result) -> list[str]:
+    """What the words of the output mean, for those that it has."""
+    lines = []
+    if request == AOC:
+        lines.append("AOC: the area over the ROC curve. The loss sums it at 99 FPRs, and is up to 0.01 below 1 - AUC.")
+    if any(getattr(fit, "rule", None) in ("isj", "auto") for fit in result.fits):
+        lines.append("isj: Improved Sheather-Jones, the thesis's rule for the bandwidth, which is the kernel's width.")
+    return [*lines, "gradient sum: the loss's slope when all the scores of that class rise together."]
 
 
 def _fitted_metric(request: Request, batch: Batch, family: Family, result: Result) -> tuple[str, float]:
