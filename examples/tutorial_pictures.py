@@ -1,4 +1,4 @@
-"""The tutorial's pictures, so that its own code can be about ROLL alone. Each function makes a pyplot figure."""
+"""The guides' pictures, so that their own code can be about ROLL alone. Each function makes a pyplot figure."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -40,3 +40,16 @@ def curve(values: Sequence[Any], name: str) -> None:
     _, ax = pyplot.subplots(figsize=(_WIDTH, 2.6), layout="constrained")
     ax.plot(values)
     ax.set(xlabel="step", ylabel=name, ylim=(0, 1))
+
+
+def roc_curves(by_name: Mapping[str, np.ndarray], labels: np.ndarray, fpr: float) -> None:
+    """Each model's own ROC curve, up to five times the rate."""
+    _, ax = pyplot.subplots(figsize=(_WIDTH, 3.2), layout="constrained")
+    for (name, scores), style in zip(by_name.items(), ("-", "--"), strict=True):
+        negatives = np.sort(scores[labels == 0])[::-1]
+        fprs = np.arange(int(5 * fpr * negatives.size) + 1) / negatives.size
+        tprs = [np.mean(scores[labels == 1] > threshold) for threshold in negatives[: fprs.size]]
+        ax.step(fprs, tprs, style, where="post", label=name)
+    ax.axvline(fpr, color="0.5", linewidth=0.8)
+    ax.set(xlabel="FPR", ylabel="TPR", xlim=(0, 5 * fpr), ylim=(0, None))
+    ax.legend(frameon=False)

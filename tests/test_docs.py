@@ -18,6 +18,7 @@ BLOCKS = [
     pytest.param(*match.groups(), id=f"{page.stem}-{index}")
     for page in PAGES
     for index, match in enumerate(re.finditer(r"(?ms)^```(pycon|python|console)\n(.*?)^```", page.read_text()))
+    if (page, match[1]) != (tutorial.LINEAR, "pycon")  # which runs in the clone, and has a test of its own
 ]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
@@ -55,6 +56,14 @@ def test_the_tutorial_prints_what_it_shows_and_draws_its_pictures(tmp_path):
     assert tutorial.run(tmp_path) == 0
     drawn, kept = ({path.name for path in folder.glob("*.png")} for folder in (tmp_path, tutorial.PAGE.parent))
     assert drawn == kept
+
+
+def test_so_does_the_linear_guide(tmp_path):
+    pytest.importorskip("sklearn")
+    pyplot.close("all")
+    (tmp_path / "images").mkdir()
+    assert tutorial.run(tmp_path, tutorial.LINEAR) == 0
+    assert (tmp_path / "images/linear_roc.png").exists()
 
 
 PUBLIC = {

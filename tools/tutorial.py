@@ -1,4 +1,4 @@
-"""Run the tutorial, check what it prints, and save its pictures beside it: `python -m tools.tutorial`."""
+"""Run the two guides that draw, check what they print, and save their pictures: `python -m tools.tutorial`."""
 
 import doctest
 import re
@@ -10,18 +10,18 @@ from typing import Any
 from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs/tutorial/README.md"
-_BLOCK_OR_PICTURE = re.compile(r"(?ms)^```pycon\n(.*?)^```|^!\[[^]]*\]\(([\w-]+\.png)\)")
+PAGES = PAGE, LINEAR = ROOT / "docs/tutorial/README.md", ROOT / "docs/linear.md"
+_BLOCK_OR_PICTURE = re.compile(r"(?ms)^```pycon\n(.*?)^```|^!\[[^]]*\]\(([\w/-]+\.png)\)")
 
 
-def run(folder: Path) -> int:
+def run(folder: Path, page: Path = PAGE) -> int:
     """Save each picture as the figure that the code above it left open. Returns how many examples failed."""
     names: dict[str, Any] = {}
     runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
     with chdir(ROOT):
-        for code, picture in _BLOCK_OR_PICTURE.findall(PAGE.read_text()):
+        for code, picture in _BLOCK_OR_PICTURE.findall(page.read_text()):
             if code:
-                block = doctest.DocTestParser().get_doctest(code, names, "tutorial", None, 0)
+                block = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0)
                 runner.run(block, clear_globs=False)
                 names = block.globs
             else:
@@ -32,4 +32,4 @@ def run(folder: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(run(PAGE.parent) > 0)
+    sys.exit(sum(run(page.parent, page) for page in PAGES) > 0)
