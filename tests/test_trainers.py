@@ -34,6 +34,37 @@ def test_a_resumed_lightning_run_goes_on_to_new_shuffles(tmp_path):
     assert seen == [*whole, *whole, *whole]
 
 
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_lightning_run_that_resumes_inside_its_first_epoch_has_the_same_batches(tmp_path, workers):
+    lightning, labels, seen = pytest.importorskip("lightning"), torch.arange(160) < 40, []
+    stateful = pytest.importorskip("torchdata.stateful_dataloader").StatefulDataLoader
+
+    class Module(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.scores = torch.nn.Parameter(torch.randn(160))
+
+        def train_dataloader(self):
+            return stateful(range(160), batch_sampler=StratifiedBatchSampler(labels, 8), num_workers=workers)
+
+        def training_step(self, rows):
+            seen.append(rows.tolist())
+            return ROLLLoss()(self.scores[rows], labels[rows])
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), 0.1)
+
+    quiet = {"logger": False, "enable_progress_bar": False, "accelerator": "cpu", "max_epochs": 3}
+    saving = lightning.pytorch.callbacks.ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=7, save_top_k=-1)
+    torch.manual_seed(0)
+    lightning.Trainer(callbacks=[saving], **quiet).fit(Module())
+    whole, seen[:] = list(seen), []
+    torch.manual_seed(1)
+    lightning.Trainer(enable_checkpointing=False, **quiet).fit(Module(), ckpt_path=tmp_path / "step=7.ckpt")
+    assert len(whole) == 60
+    assert seen == whole[7:]
+
+
 def roll_trainer(folder, data, options=None, **settings):
     arguments = pytest.importorskip("transformers").TrainingArguments(folder, use_cpu=True, **settings)
     from examples.transformers_trainer import ROLLTrainer, tiny_model

@@ -49,6 +49,8 @@ class WholeBatch(NamedTuple):
 def whole_batch(
     scores: Tensor, labels: Tensor, num_labels: int | None, group: distributed.ProcessGroup | None
 ) -> WholeBatch:
+    if torch.jit.is_tracing():
+        raise RuntimeError(NO_GATHERING)
     rank, count = rank_and_count(group)
 
     def from_each(own: Tensor) -> list[Tensor]:

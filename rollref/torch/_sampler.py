@@ -132,7 +132,8 @@ class StratifiedBatchSampler(Sampler[list[int]]):
         current = self._running = self._next
         self._next = _Pass(current.epoch + 1)
         for batch in self._batches(current)[current.yielded :]:
-            current.yielded += 1
+            # Lightning calls `set_epoch` after workers have begun a pass, and that pass is still the one to save.
+            self._running, current.yielded = current, current.yielded + 1
             yield batch.tolist()
         if self._running is current:
             self._running = None

@@ -94,6 +94,7 @@ graphs = [
     *traced_before_the_group,
 ]
 found["graphs"] = [error_of(lambda g=g: g(x[:, 0].clone().requires_grad_(), labels).backward()) for g in graphs]
+found["graphs"].append(error_of(lambda: torch.jit.trace(criteria[0], (x[:, 0].clone().requires_grad_(), labels))))
 found["graph's value"] = [graphs[0](*without_gradient).item(), roll_loss(*without_gradient).loss]
 
 # Rank 0 peeks twice with workers, and rank 1 cuts a pass short.
