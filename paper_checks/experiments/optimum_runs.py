@@ -16,6 +16,8 @@ from .optimum_design import Arm, Setting
 from .problems import DIMENSIONS, Problem, draw
 
 Bandwidths = tuple[float, float]
+# The design's grid, and three lower weights, since on the trap the best of that grid is its lowest.
+_CONVERGED_POWERS = range(-6, 1)
 
 
 class Run(NamedTuple):
@@ -41,10 +43,10 @@ def candidates(setting: Setting, arm: Arm, seed: int, powers: Sequence[int | Non
 
 
 def converged_rival(setting: Setting, seed: int) -> list[Run]:
-    """Cross-entropy at each class weight of its grid, solved by Newton's method. It was added after the design."""
+    """Cross-entropy at each of some class weights, solved by Newton's method. It was added after the design."""
     problem, data, held_out, _ = _drawn(setting, seed)
-    runs, best, lowest = [], problem.best(setting.fpr), design.LOWEST_POWER[design.CROSS_ENTROPY]
-    for power in range(lowest, lowest + design.GRID_POINTS):
+    runs, best = [], problem.best(setting.fpr)
+    for power in _CONVERGED_POWERS:
         balancing = (1 - data.y.mean()) / data.y.mean()
         weights = logistic_regression(data, balancing * design.WEIGHT_STEP**power, C=np.inf).coef_[0]
         validation = metrics.tpr_at(setting.fpr, held_out.x @ weights, held_out.y)

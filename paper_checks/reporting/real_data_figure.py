@@ -10,7 +10,7 @@ from figures.style import TEXT_WIDTH
 from ..experiments.protocol_design import FPRS, MAIN
 from ..experiments.protocol_results import Gain, Results
 
-_NAMED_FROM = 0.025  # of a TPR; nearer to zero, the names would lie on each other
+_APART = 0.06  # along the axis of models, so that the mean hides no data set
 
 
 def real_data_figure(results: Results) -> Figure:
@@ -34,12 +34,11 @@ def _draw(ax: Any, gains: list[Gain]) -> None:
         own = [gain.by_data[data] for gain in gains]
         means = [found.mean for found, _ in own]
         faces = ["0.45" if verdict == "clear" else "white" for _, verdict in own]
-        ax.plot(places, means, color="0.8", linewidth=0.7)
-        ax.scatter(places, means, 12, faces, edgecolors="0.45", linewidths=0.7, zorder=3)
-        furthest = int(np.abs(means).argmax())
-        if abs(means[furthest]) > _NAMED_FROM and own[furthest].verdict == "clear":
-            ax.annotate(data, (furthest, means[furthest]), (4, 1), textcoords="offset points", fontsize=7)
+        ax.plot(places - _APART, means, color="0.8", linewidth=0.7)
+        ax.scatter(places - _APART, means, 12, faces, edgecolors="0.45", linewidths=0.7, zorder=3)
     means, halves, _ = np.transpose([gain.tpr for gain in gains])
-    ax.errorbar(places, means, halves, color="C0", linewidth=2, marker="s", markersize=4, zorder=4, label="mean")
+    ax.errorbar(
+        places + _APART, means, halves, color="C0", linewidth=2, marker="s", markersize=4, zorder=4, label="mean"
+    )
     ax.scatter([], [], 12, "0.45", label="a data set, clear")
     ax.scatter([], [], 12, "white", edgecolors="0.45", linewidths=0.7, label="not clear")
