@@ -320,7 +320,7 @@ def test_forward_mode_through_a_graph_is_refused(tracer, mode):
     else:
         graph = make_fx(criterion)(scores, labels)
     # Before the operator runs, PyTorch 2.4 itself refuses it to torch.func.
-    with pytest.raises(RuntimeError, match="forward mode|with functorch transforms"):
+    with pytest.raises(RuntimeError, match=r"forward mode|with functorch transforms"):
         if mode == "jvp":
             torch.func.jvp(lambda s: graph(s, labels), (scores,), (scores,))
         with forward_ad.dual_level():
