@@ -1,1 +1,1 @@
-"""What training needs besides the thesis's loss: the rescue, the schedule, the batches and the threshold to deploy."""
+"""What training needs besides the thesis's loss: the two training losses, the schedule, batches and a threshold."""
