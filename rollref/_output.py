@@ -17,7 +17,7 @@ _OPEN_FILES = "/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/"
 
 def print_any_text() -> None:
     """For commands: escape what standard output cannot encode, such as a path, where it would stop them midway."""
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
 

@@ -186,6 +186,15 @@ def test_plot_under_a_notebooks_backend_and_a_narrow_encoding(tmp_path):
     assert len(list((tmp_path / "\xe9").iterdir())) == 3
 
 
+@pytest.mark.parametrize("errors", ["strict", "surrogateescape"])  # Python uses the second in the C locale
+def test_a_users_text_is_escaped_where_the_output_cannot_encode_it(tmp_path, errors):
+    path = tmp_path / "scores.csv"
+    path.write_text("score,label\n1,non\n2,\xe9lu\n0,non\n3,\xe9lu\n", encoding="utf-8")
+    run = python("-m", "rollref", "loss", path, "--positive", "\xe9lu", PYTHONIOENCODING=f"ascii:{errors}")
+    assert (run.returncode, run.stderr) == (0, "")
+    assert "\\xe9lu" in run.stdout
+
+
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a terminal")
 def test_progress_shows_on_a_terminal_alone(cli, monkeypatch):
     import termios
