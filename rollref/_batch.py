@@ -35,10 +35,14 @@ def as_batch(scores: ArrayLike, labels: ArrayLike) -> Batch:
     check_lengths(len(given), len(marks))
     positive = decoded(marks.ravel(), given)
     require_classes(positive)
-    values = as_floats("scores", given).ravel()
-    if not values.flags.behaved:  # Numba would compile again for a read-only or unaligned array
-        values = values.copy()
+    values = as_scores(given).ravel()
     return Batch(values, positive, given.shape, *finite_range(values))
+
+
+def as_scores(given: NDArray[Any]) -> Floats:
+    """In float64, and copied if they are read-only or unaligned, for which Numba would compile again."""
+    values = as_floats("scores", given)
+    return values if values.flags.behaved else values.copy()
 
 
 def finite_range(scores: Floats, limit: float = MAX_MAGNITUDE) -> tuple[float, float]:
@@ -222,8 +226,11 @@ def _label_error(found: Floats, scores: NDArray[Any] | None) -> ValueError:
     return ValueError(f"labels must be 0/1, booleans or -1/+1, but hold {listed}; {' Otherwise, '.join(remedies)}")
 
 
-def require_classes(positive: NDArray[np.bool_], needs: tuple[int, ...] = (0, 1)) -> None:
+def require_classes(positive: NDArray[np.bool_], needs: tuple[int, ...] = (0, 1), *, rows: int = 0) -> None:
+    """`rows` is how many samples there were before any was ignored, which tells why there may be none left."""
     if positive.size == 0:
+        if rows:
+            raise one_class_error("no sample that is not ignored")
         raise ValueError("labels is empty; a batch needs at least one sample of each class")
     count = np.count_nonzero(positive)
     if count == 0 and 1 in needs:

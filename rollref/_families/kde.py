@@ -104,7 +104,7 @@ class KDE(Family):
         return self.bandwidth_rule in ("given", "silverman", "isj-logistic")
 
     def fit_classes(self, batch: Batch) -> Fits["KDEFit"]:
-        """For every rule but "auto", whose fits depend on what is asked. `auto.default_answer` makes those."""
+        """For every rule but "auto", whose fits depend on what is asked. `auto.DefaultRule` makes those."""
         classes = SortedBatch(batch, self.normalize, self.ddof)
         if isinstance(self.bandwidth, str):
             choices = classes.choose(self.bandwidth)

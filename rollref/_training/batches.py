@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._batch import as_column, one_class_error, require_classes, whole_number
+from .._batch import as_column, require_classes, whole_number
 from .columns import as_ignore_index, read_labels
 
 Rows = NDArray[np.intp]
@@ -64,9 +64,7 @@ def as_strata(labels: ArrayLike, ignore_index: float | None) -> Strata:
     positive, known = read_labels(as_column("labels", labels).ravel(), as_ignore_index(ignore_index))
     if known is None:
         known = np.ones(positive.size, bool)
-    elif known.size and not known.any():
-        raise one_class_error("no sample that is not ignored")
-    require_classes(positive[known])
+    require_classes(positive[known], rows=positive.size)
     return Strata(np.flatnonzero(positive), np.flatnonzero(known & ~positive), np.flatnonzero(~known))
 
 

@@ -14,8 +14,8 @@ from .._batch import (
     TWO_COLUMNS,
     Batch,
     Floats,
-    as_floats,
     as_reals,
+    as_scores,
     check_column,
     check_lengths,
     decoded,
@@ -73,9 +73,7 @@ def as_table(
     given, marks = as_reals("scores", scores), as_reals("labels", labels)
     check_shapes(given.shape, marks.shape, num_labels)
     positive, known = read_labels(marks, ignore_index, given)
-    values = as_floats("scores", given)
-    if not values.flags.behaved:  # Numba would compile again for a read-only or unaligned array
-        values = values.copy()
+    values = as_scores(given)
 
     if num_labels is None:
         columns = [_column(values.ravel(), positive.ravel(), None if known is None else known.ravel())]

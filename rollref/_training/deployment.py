@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincc
 
-from .._batch import MAX_SCORES, Floats, as_column, one_class_error, one_rate, require_classes
+from .._batch import MAX_SCORES, Floats, as_column, one_rate, require_classes
 from .columns import as_ignore_index, as_table
 
 
@@ -98,9 +98,7 @@ def threshold_for_tpr(
 def _scores_of_class(label: int, scores: ArrayLike, labels: ArrayLike, ignore_index: float | None) -> Floats:
     table = as_table(as_column("scores", scores), labels, as_ignore_index(ignore_index), None)
     (column,) = table.columns
-    if table.shape[0] and not column.scores.size:
-        raise one_class_error("no sample that is not ignored")
-    require_classes(column.positive, needs=(label,))
+    require_classes(column.positive, needs=(label,), rows=table.shape[0])
     return column.scores[column.positive == label]
 
 

@@ -60,10 +60,7 @@ def require_a_usable_column(table: Table) -> None:
     """ROLL alone has no value unless some column has both classes."""
     if any(column.has_both_classes for column in table.columns):
         return
-    positive = np.concatenate([column.positive for column in table.columns])
-    if table.shape[0] and not positive.size:
-        raise one_class_error("no sample that is not ignored")
-    require_classes(positive)
+    require_classes(np.concatenate([column.positive for column in table.columns]), rows=table.shape[0])
     raise one_class_error("no column with a positive and a negative sample")
 
 
