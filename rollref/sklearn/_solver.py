@@ -36,7 +36,7 @@ def fit_line(
     """The minimum that is reached from logistic regression's, and the steps taken. `settings` are the loss's."""
     problem = _Problem(features, positive, C)
     point, steps = np.zeros(features.shape[1] + 1), 0
-    stages = [({"roll_weight": 0.0}, COARSE)] if settings["roll_weight"] else []
+    stages = [(settings | {"roll_weight": 0.0}, COARSE)] if settings["roll_weight"] else []
     for own_settings, own_tolerance in [*stages, (settings, tolerance)]:
         options = _OPTIONS | {"gtol": own_tolerance, "maxiter": _MOST_STEPS}
         found = minimize(problem.loss_and_grad, point, (own_settings,), "L-BFGS-B", jac=True, options=options)
