@@ -56,15 +56,15 @@ def ddp(tmp_path_factory):
 def test_ddp_has_one_processs_gradient(ddp):
     for rank in ddp:
         assert np.abs(rank["alone"]).min() > 1e-6
-        assert_allclose([rank["no positive"], rank["empty"]], [rank["alone"]] * 2, rtol=1e-10)
-        assert_allclose(rank["named group"], rank["alone"][0], rtol=1e-10)
+        assert_allclose([rank["no positive"], rank["empty"]], [rank["alone"]] * 2, rtol=1e-10, equal_nan=False)
+        assert_allclose(rank["named group"], rank["alone"][0], rtol=1e-10, equal_nan=False)
         assert rank["error"].startswith("on rank 1")
         assert "exhausted" in rank["join"]
 
 
 def test_several_labels_equal_a_loop_over_the_whole_groups_columns(ddp):
     for rank in ddp:
-        assert_allclose(rank["columns"], rank["loop over columns"], rtol=1e-12)
+        assert_allclose(rank["columns"], rank["loop over columns"], rtol=1e-12, equal_nan=False)
         assert "different numbers of columns: [3, 2]" in rank["other widths"]
 
 
@@ -77,7 +77,7 @@ def test_the_gathering_refuses_to_be_traced(ddp):
 @pytest.mark.parametrize("loss", ["alone", "logits"])
 def test_vmap_and_compile_gather(ddp, loss):
     for rank in ddp:
-        assert_allclose(rank[f"mapped, {loss}"], 4 * [rank[f"unmapped, {loss}"]], rtol=1e-12)
+        assert_allclose(rank[f"mapped, {loss}"], 4 * [rank[f"unmapped, {loss}"]], rtol=1e-12, equal_nan=False)
 
 
 def test_the_ranks_cover_every_sample_after_unequal_peeks(ddp):
