@@ -45,8 +45,14 @@ class DefaultRule:
         self.own = OwnROC(self._classes.sorted[0].scores, self._classes.sorted[1].scores)
 
     def answer(self, request: Request, gradient: bool) -> Result:
-        """Fit by ISJ, evaluate, and check the answer. If it fails, narrow one bandwidth for both classes."""
-        return self.by_isj(request, gradient) or self.narrowed(request, gradient, _misfits)
+        """Fit by ISJ, evaluate, and check the answer. If it fails, narrow the kernel."""
+        if result := self.by_isj(request, gradient):
+            return result
+        # A narrow kernel on a lone score makes the gradient spike. Under a wide one its rate is near 1/2 at worst,
+        # which a rate's tolerance allows, and an area's does not.
+        measured = 1 - request.fixed
+        kept_wide = measured if request.rates and self.own[measured].size == 1 else None
+        return self.narrowed(request, gradient, _misfits, kept_wide=kept_wide)
 
     def by_isj(self, request: Request, gradient: bool) -> Result | None:
         """ISJ's answer, or None if it fails the check. `widen` comes after the check."""
@@ -62,8 +68,13 @@ class DefaultRule:
                 return unwidened
         return self._under(self._by_isj, request, widen, gradient)
 
-    def narrowed(self, request: Request, gradient: bool, misfits: Misfits, halvings_a_step: int = 1) -> Result:
-        """The answer under the widest kernel whose `misfits` all lie within -1 and 1. `widen` comes after that."""
+    def narrowed(
+        self, request: Request, gradient: bool, misfits: Misfits, halvings_a_step: int = 1, kept_wide: int | None = None
+    ) -> Result:
+        """The answer under the widest kernel whose `misfits` all lie within -1 and 1. `widen` comes after that.
+
+        The class whose label is `kept_wide` keeps the bandwidth that both start from.
+        """
         # Silverman's rule takes the batch's standard deviation, since a tied class has no spread of its own. Both
         # classes share the bandwidth, since only equal kernels draw the ROC straight across a tie that they share.
         whole, smaller = self._classes.whole, min(self.own.negatives.size, self.own.positives.size)
@@ -72,7 +83,7 @@ class DefaultRule:
 
         def after(steps: int) -> list[Choice]:
             h = max(math.ldexp(start, -halvings_a_step * steps), _NARROWEST)
-            return 2 * [Choice(h, "auto", fallback=True, reason=reason)]
+            return [Choice(start if k == kept_wide else h, "auto", fallback=True, reason=reason) for k in (0, 1)]
 
         def misfits_after(steps: int) -> Floats:
             return misfits(self.own, request, lambda asked: self._under(after(steps), asked))

@@ -16,8 +16,8 @@ from .._request import Request, Result
 _DECAY = -0.4
 _RATE_FLOOR, _RATE_FACTOR = 0.02, 1 / 2
 _AREA_FLOOR, _AREA_FACTOR = 0.01, 1 / 5
-# A class of one score would otherwise have a tolerance of 1, which promises nothing. A cap of 0.5, or any cap on the
-# AOC's 99 points, makes the rule resolve that score, and the gradient spike 400-fold and more.
+# A class of one score would otherwise have a tolerance of 1, which promises nothing. Above 1/2, the cap can be met
+# with a wide kernel on that score. The AOC's 99 points have no cap, since there the rule would narrow that kernel.
 _ASKED_RATE_CAP = 0.6
 AIM = 0.5  # of the tolerance, for a fit that has to be narrowed at all
 

@@ -1,8 +1,8 @@
 """The bandwidth rule "auto". It is ours, and not in the thesis.
 
 Keep ISJ if it resolves both classes, and the loss that was asked for is near the scores' own. Otherwise give both
-classes one bandwidth, and halve it until the loss is nearer still. `exact_aoc` does the same, against the share of
-pairs that are in the wrong order.
+classes one bandwidth, and halve it until the loss is nearer still. At a rate, a measured class of one score keeps the
+first bandwidth. `exact_aoc` does as the AOC does, against the share of pairs that are in the wrong order.
 """
 
 from __future__ import annotations
@@ -112,13 +112,16 @@ def auto_bandwidths(s0: Floats, s1: Floats, family: KDE, objective: str = "aoc",
     if isj_resolves(s0 / unit, h0 / unit) and isj_resolves(s1 / unit, h1 / unit) and near(errors(h0, h1), 1):
         return h0, h1
 
-    h = LOGISTIC_FACTOR * 1.06 * std * m**-0.2
+    h0 = h1 = LOGISTIC_FACTOR * 1.06 * std * m**-0.2
     while True:
-        found = errors(h, h)
+        found = errors(h0, h1)
         every_point_is_near = np.abs(found).max() <= max(rate_tolerance, one_score)
         if near(found, 1 / 2) and every_point_is_near:
-            return h, h
-        h /= 2
+            return h0, h1
+        if not (objective == "fpr_at_tpr" and s0.size == 1):
+            h0 /= 2
+        if not (objective == "tpr_at_fpr" and s1.size == 1):
+            h1 /= 2
 
 
 def isj_resolves(s: Floats, h: float) -> bool:

@@ -187,6 +187,21 @@ def test_the_floor_of_one_score_keeps_the_gradient_from_spiking():
     assert max(sizes) < 20 * np.median(sizes)
 
 
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_measured_class_of_one_score_is_never_narrowed(mirrored):
+    narrowed, shapes = 0, [lambda x: x, lambda x: expit(8 * x - 8), lambda x: np.maximum(x, 0), np.exp]
+    for seed in range(600):
+        scores, labels = normal(23, 1, 1.5, seed)
+        scores = shapes[seed % 4](scores)
+        question = (-scores, 1 - labels, "fpr_at_tpr", 0.95) if mirrored else (scores, labels, "tpr_at_fpr", 0.05)
+        result, lone = loss(*question), int(not mirrored)
+        narrowed += result.fits[lone].rule == "auto" and result.bandwidths[1 - lone] < result.bandwidths[lone]
+        # A kernel's peak is 1/(4h), and the rule starts from 0.559 * 1.06 standard deviations.
+        assert np.abs(result.grad).max() * scores.std() <= 1 / (4 * 0.559 * 1.06) + 1e-3
+        assert misfit(*question) <= 1
+    assert narrowed
+
+
 def test_an_answer_within_tolerance_is_kept_and_one_just_outside_is_not():
     batches = [hard("squeezed", 60, 400, gap=3, seed=seed) for seed in range(200)]
     misfits = np.array([misfit(*batch, "tpr_at_fpr", 0.05, ISJ) for batch in batches])
