@@ -37,8 +37,14 @@ class ROLLTrainer(Trainer):
             if applies:
                 raise ValueError(f"with ROLL, {reason}")
 
+    def training_step(self, *arguments: Any, **options: Any) -> Any:
+        self.refuse_what_cannot_work()  # again, since `hyperparameter_search` sets its arguments as training starts
+        return super().training_step(*arguments, **options)
+
     def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, *_: Any, **__: Any) -> Any:
         outputs = model(**{name: value for name, value in inputs.items() if name != "labels"})
+        if outputs.logits.shape[1:] != (2,):
+            raise ValueError(f"ROLLTrainer needs two logits to a sample; got the shape {tuple(outputs.logits.shape)}")
         scores = outputs.logits[:, 1] - outputs.logits[:, 0]
         if model.training:
             loss = self.criterion(scores, inputs["labels"])

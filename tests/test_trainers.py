@@ -122,6 +122,21 @@ def test_the_trainer_refuses_by_name(tmp_path, data, setting):
         roll_trainer(tmp_path, data, **setting)
 
 
+def test_the_trainer_refuses_accumulation_that_a_search_sets_later(tmp_path, data):
+    trainer = roll_trainer(tmp_path, data, max_steps=1)
+    trainer.args.gradient_accumulation_steps = 4
+    with pytest.raises(ValueError, match="gradient_accumulation_steps"):
+        trainer.train()
+
+
+@pytest.mark.parametrize("logits", [1, 3])
+def test_the_trainer_refuses_a_model_without_two_logits(tmp_path, data, logits):
+    trainer = roll_trainer(tmp_path, data, max_steps=1)
+    trainer.model.classifier = torch.nn.Linear(16, logits)
+    with pytest.raises(ValueError, match="two logits"):
+        trainer.train()
+
+
 @pytest.mark.parametrize("rate", ["0.05", "[0.01, 0.05]"])
 @pytest.mark.parametrize("kind", ["ROLLLoss", "ROLLWithLogitsLoss"])
 def test_a_config_file_can_give_the_rate(rate, kind):
