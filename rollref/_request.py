@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._batch import Floats, as_rates
+from ._pickles import OldTuple
 
 OBJECTIVES = ("aoc", "tpr_at_fpr", "fpr_at_tpr")
 RATE_NAMES = {"tpr_at_fpr": "fpr", "fpr_at_tpr": "tpr"}  # the rate that each objective holds fixed
@@ -35,6 +36,10 @@ class Request:
 
     objective: str  # one of OBJECTIVES, or "exact_aoc", which has no thresholds
     rates: tuple[float, ...] = ()  # checked, and empty for either AOC
+
+    def __new__(cls, *fields: Any, **_: Any) -> Any:
+        """A loss that 0.5.0 pickled asks for this name with three fields, which `_pickles` then reads."""
+        return OldTuple(*fields) if len(fields) == 3 else super().__new__(cls)
 
     def __post_init__(self) -> None:
         if bool(self.rates) != (self.objective in RATE_NAMES):
@@ -116,8 +121,6 @@ class Result:
         (h0, h1) for KDE, and None for the other families.
     rescued : bool
         Whether `roll_loss` replaced `grad`, since the batch was no better than chance.
-    columns : tuple
-        This result alone, so that code which logs each column of a `MultilabelResult` works for one column too.
 
     Examples
     --------
@@ -135,7 +138,3 @@ class Result:
     fits: Fits[Any]
     bandwidths: tuple[float, float] | None
     rescued: bool = False
-
-    @property
-    def columns(self) -> tuple[Result]:
-        return (self,)

@@ -28,7 +28,7 @@ from ._families.protocol import Family, check_family
 from ._request import objective_of, request_for
 from ._training.columns import as_table, check_shapes, read_labels
 from ._training.logits import checked_settings
-from ._training.loss import Loss, training_loss
+from ._training.loss import AnyLoss, training_loss
 from ._training.rescue import require_a_usable_column
 
 try:
@@ -183,7 +183,7 @@ def aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = KDE()) -> Arr
     >>> round(rollref.jax.aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)
     0.495
     """
-    return _loss(Loss("aoc"), scores, labels, None, family)
+    return _loss(AnyLoss("aoc"), scores, labels, None, family)
 
 
 def tpr_at_fpr_loss(scores: Array, labels: ArrayLike, fpr: ArrayLike, *, family: Family = KDE()) -> Array:
@@ -212,7 +212,7 @@ def tpr_at_fpr_loss(scores: Array, labels: ArrayLike, fpr: ArrayLike, *, family:
     >>> round(rollref.jax.tpr_at_fpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return _loss(Loss("tpr_at_fpr"), scores, labels, fpr, family)
+    return _loss(AnyLoss("tpr_at_fpr"), scores, labels, fpr, family)
 
 
 def fpr_at_tpr_loss(scores: Array, labels: ArrayLike, tpr: ArrayLike, *, family: Family = KDE()) -> Array:
@@ -241,7 +241,7 @@ def fpr_at_tpr_loss(scores: Array, labels: ArrayLike, tpr: ArrayLike, *, family:
     >>> round(rollref.jax.fpr_at_tpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return _loss(Loss("fpr_at_tpr"), scores, labels, tpr, family)
+    return _loss(AnyLoss("fpr_at_tpr"), scores, labels, tpr, family)
 
 
 def exact_aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = KDE()) -> Array:
@@ -268,13 +268,13 @@ def exact_aoc_loss(scores: Array, labels: ArrayLike, *, family: Family = KDE()) 
     >>> round(rollref.jax.exact_aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return _loss(Loss("exact_aoc"), scores, labels, None, family)
+    return _loss(AnyLoss("exact_aoc"), scores, labels, None, family)
 
 
 class _Core(NamedTuple):
     """A loss with all that is known of it while tracing. Equal ones share their compiled code."""
 
-    loss: Loss
+    loss: AnyLoss
     rates: tuple[float, ...] | None  # None if they are traced, or the loss has none
     family: Family
     dtype: Any  # of the user's scores, in which their gradient must fit
@@ -299,14 +299,14 @@ class _Core(NamedTuple):
             return np.append((result.loss, *terms), result.grad).astype(scores.dtype)
 
 
-def _loss(loss: Loss, scores: Array, labels: Any, rate: Any, family: Family) -> Array:
+def _loss(loss: AnyLoss, scores: Array, labels: Any, rate: Any, family: Family) -> Array:
     """Of one of the thesis's functions."""
     check_column("scores", jnp.asarray(scores).shape)
     return _values(loss, scores, labels, rate, family, None)[0]
 
 
 def _values(
-    loss: Loss, scores: Array, labels: Any, rate: Any, family: Family, axis_name: Hashable | None
+    loss: AnyLoss, scores: Array, labels: Any, rate: Any, family: Family, axis_name: Hashable | None
 ) -> tuple[Array, ...]:
     """The loss, and its two terms if it has them.
 
@@ -337,7 +337,7 @@ def _values(
     return values if axis_name is None else jax.lax.pmean(values, axis_name)
 
 
-def _recoded(loss: Loss, labels: np.ndarray) -> tuple[Loss, np.ndarray]:
+def _recoded(loss: AnyLoss, labels: np.ndarray) -> tuple[AnyLoss, np.ndarray]:
     """Labels that are known while tracing: checked, and in numbers that JAX's 32 bits cannot round."""
     if loss.roll_weight is None:
         require_a_usable_column(as_table(np.zeros(labels.shape), labels, loss.ignore_index, loss.num_labels))

@@ -109,7 +109,7 @@ def test_each_column_has_its_own_result():
     assert_array_equal(result.columns[4].grad / 3, result.grad[:, 4])
     for shape in (120,), (120, 1):
         one = roll_loss(scores[:, 4].reshape(shape), labels[:, 4], fpr=0.1, ignore_index=np.nan)
-        assert one.bandwidths == one.columns[0].bandwidths == result.columns[4].bandwidths
+        assert one.bandwidths == result.columns[4].bandwidths
         assert one.grad.shape == shape
 
 
@@ -192,3 +192,10 @@ def test_the_thresholds_leave_out_what_is_ignored(ignore_index):
 def test_the_thesiss_functions_take_one_column():
     with pytest.raises(ValueError, match=r"shape \(n,\) or \(n, 1\)"):
         rollref.aoc_loss(SCORES, LABELS)
+
+
+def test_float16_labels_do_not_round_the_index():
+    scores, labels = SCORES[:, 0], LABELS[:, 0].astype(np.float16)
+    assert roll_loss(scores, labels, ignore_index=1.0001).loss == roll_loss(scores, labels).loss
+    with pytest.raises(ValueError, match=r"labels must be 0/1.*2048"):
+        roll_loss(scores, changed(labels, 0, 2048), ignore_index=2049)

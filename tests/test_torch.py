@@ -2,19 +2,22 @@
 
 import pickle
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from samples import FAMILIES, NOT_CROSSED, OBJECTIVES, assert_near, framework_loss, loss, normal
+from samples import FAMILIES, NOT_CROSSED, OBJECTIVES, assert_near, framework_loss, loss, normal, python
 
 import rollref
 from examples.logistic_family import LOGISTIC
+from paper_checks.experiments.datasets import split
 from rollref import KDE, conformance
+from rollref.equations.own_roc import own_auc
 
 torch = pytest.importorskip("torch")
 import rollref.torch  # noqa: E402
-from rollref.torch import _operator  # noqa: E402
+from rollref.torch import _derivative, _operator  # noqa: E402
 
 SCORES, LABELS = normal(40, 15)
 WANT = loss(SCORES, LABELS)
@@ -310,15 +313,19 @@ def test_a_compiled_call_leaves_no_stale_result_and_follows_the_rate(kind):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("tracer", ["export", "make_fx"])
 @pytest.mark.parametrize("mode", ["jvp", "dual"])
-def test_forward_mode_through_a_graph_is_refused(tracer, mode):
+@pytest.mark.parametrize("private_name", [True, False])
+def test_forward_mode_through_a_graph_is_refused(tracer, mode, private_name, monkeypatch):
     from torch.autograd import forward_ad
     from torch.fx.experimental.proxy_tensor import make_fx
 
+    if not private_name:
+        monkeypatch.setattr(_derivative, "forward_ad", SimpleNamespace(dual_level=forward_ad.dual_level))
     criterion, scores, labels = rollref.torch.ROLLLoss(), torch.tensor(SCORES), torch.tensor(LABELS)
     if tracer == "export":
         graph = torch.export.export(criterion, (scores, labels)).module()
     else:
         graph = make_fx(criterion)(scores, labels)
+    assert graph(scores, labels) == WANT.loss
     # Before the operator runs, PyTorch 2.4 itself refuses it to torch.func.
     with pytest.raises(RuntimeError, match=r"forward mode|with functorch transforms"):
         if mode == "jvp":
@@ -345,3 +352,35 @@ def test_float16_probabilities_give_a_finite_gradient_or_an_error(how):
         assert criterion(scores.detach(), labels).isfinite()
         refused += overflows
     assert 0 < refused < 20
+
+
+@pytest.mark.exhaustive
+def test_it_is_right_without_pytorchs_private_question_about_transforms():
+    code = """
+import torch, torch._dynamo
+private = vars(torch._C).pop("_are_functorch_transforms_active")
+import rollref.torch
+torch._C._are_functorch_transforms_active = private  # which PyTorch itself still uses
+scores, labels = torch.tensor([0.0, 2.0, 1.0, 4.0]).double(), [0, 0, 1, 1]
+wanted = rollref.aoc_loss(scores, labels).grad.tolist()
+assert torch.func.grad(rollref.torch.aoc_loss)(scores, labels).tolist() == wanted
+rollref.torch.aoc_loss(scores.requires_grad_(), labels).backward()
+assert scores.grad.tolist() == wanted
+"""
+    run = python("-c", code)
+    assert run.returncode == 0, run.stderr
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(1, 8))])
+def test_batches_with_one_positive_train(seed):
+    torch.manual_seed(seed)
+    training, test = split("letter-h", [0.7], np.random.default_rng(seed))
+    x, sampler = torch.tensor(training.x).float(), rollref.torch.StratifiedBatchSampler(training.y, 24)
+    model = torch.nn.Sequential(torch.nn.Linear(16, 16), torch.nn.ReLU(), torch.nn.Linear(16, 1))
+    optimiser, criterion = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9), rollref.torch.ROLLLoss(fpr=0.05)
+    for rows in [*sampler, *sampler, *sampler][:1500]:
+        optimiser.zero_grad()
+        criterion(model(x[rows]), training.y[rows]).backward()
+        optimiser.step()
+    scores = model(torch.tensor(test.x).float()).detach().numpy().ravel()
+    assert own_auc(scores[test.y == 0], scores[test.y == 1]) > 0.94

@@ -90,7 +90,8 @@ def assert_a_whole_pass_covers_everything(labels, size, histories, workers):
     passes = []
     for rank, history in enumerate(histories):
         torch.manual_seed(rank)
-        own = StratifiedBatchSampler(labels, size, num_replicas=len(histories), rank=rank, ignore_index=-100)
+        seed = 42 + rank if len(history) % 2 else None
+        own = StratifiedBatchSampler(labels, size, seed=seed, num_replicas=len(histories), rank=rank, ignore_index=-100)
         batches = torch.utils.data.DataLoader(
             range(labels.size), batch_sampler=own, num_workers=workers, collate_fn=list
         )
@@ -127,6 +128,31 @@ def test_and_with_workers_that_fetch_ahead(histories):
     assert_a_whole_pass_covers_everything(np.repeat([0, 1], [180, 20]), 10, peeking, workers=2)
 
 
+def test_a_seed_for_each_rank_loses_no_sample():
+    first, second = (loader(seed=42 + rank, num_replicas=2, rank=rank) for rank in (0, 1))
+    assert distinct([*first, *second]) == MANY.size
+    assert list(loader(seed=42, num_replicas=2, rank=0)) != list(loader(seed=43, num_replicas=2, rank=0))
+
+
+def test_after_set_epoch_the_state_is_of_the_epoch_that_was_named():
+    stopped, resumed, told = (sampler(seed=0) for _ in range(3))
+    list(islice(stopped, 3))
+    stopped.set_epoch(5)
+    resumed.load_state_dict(stopped.state_dict())
+    told.set_epoch(5)
+    assert list(resumed) == list(told)
+
+
+def test_a_pass_that_goes_on_after_set_epoch_is_the_one_that_is_saved():
+    """As under Lightning, whose workers begin a pass before it names the epoch."""
+    stopped, resumed = sampler(seed=0), sampler(seed=0)
+    seen = [next(running := iter(stopped))]
+    stopped.set_epoch(0)
+    seen += islice(running, 2)
+    resumed.load_state_dict(stopped.state_dict())
+    assert [*seen, *resumed] == list(sampler(seed=0))
+
+
 def test_ranks_share_no_sample_unless_they_must():
     first, second = (loader(num_replicas=2, rank=rank) for rank in (0, 1))
     next(iter(first)), next(iter(first))
@@ -161,14 +187,21 @@ def test_the_seed_follows_pytorchs_and_never_changes(named_first):
     assert seeds[0] == seeds[1] != seeds[2]
 
 
-@pytest.mark.parametrize("saved", json.loads((ROOT / "tests/data/sampler-states-0.6.0.json").read_text()))
-def test_a_state_of_0_6_0_finishes_its_pass(saved):
+def resumed_from_old(saved):
+    """What is left of the pass, with a save and a load after its first batch."""
     first, second = (StratifiedBatchSampler(np.arange(30) % 5 == 0, 5, **saved["options"]) for _ in range(2))
     first.load_state_dict(saved["state"])
     first.set_epoch(1)
     taken = [next(iter(first))]
     second.load_state_dict(first.state_dict())
-    assert [*taken, *second] == saved["rest"]
+    return [*taken, *second]
+
+
+@pytest.mark.parametrize("release", ["0.6.0", "0.7.0"])
+def test_an_old_state_finishes_its_pass_on_one_rank_and_starts_it_again_on_two(release):
+    alone, *ranks = json.loads((ROOT / f"tests/data/sampler-states-{release}.json").read_text())
+    assert resumed_from_old(alone) == alone["rest"]
+    assert sorted(row for saved in ranks for batch in resumed_from_old(saved) for row in batch) == list(range(30))
 
 
 @settings(max_examples=200)

@@ -12,6 +12,7 @@ from .._batch import Batch, Floats, check_choice, varying_classes
 from .._numerics import incomplete_beta as incomplete
 from .._numerics.quadrature import gauss_legendre
 from .._numerics.sorting import scatter_add
+from .._pickles import public_in
 from .._request import Levels
 from .protocol import Family, Fit, Fits, LossTerms, TailsAndDensity, Thresholds, terms_at
 
@@ -25,6 +26,7 @@ _TAIL_REACH = 60  # the panels end where a tail has fallen by e^-60
 _NEGLIGIBLE = 50  # and are dropped where the integrand is below e^-50 of its peak
 
 
+@public_in("rollref")
 @dataclass(frozen=True)
 class Beta(Family):
     """F(t) = I_t(a, b) for each class, fitted by log moments (eq:beta-params; Chen and Xiao, arXiv 2210.05536)::

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._batch import Batch, Floats
 from .._numerics.quadrature import extended, gauss_legendre, panel_sums, refined
+from .._pickles import public_in
 from .custom_fit import EPS, CustomFit
 from .protocol import Family, Fits, LossTerms, Thresholds, terms_at
 
@@ -21,6 +22,7 @@ _SHIFTS = 0.37, -0.011  # in widths: one large and one small, and neither a roun
 _RIGID = 1e-10  # a CDF that a shift changes by less has only been rounded differently
 
 
+@public_in("rollref")
 @dataclass(frozen=True)
 class Custom(Family):
     """Any family whose CDF can be differentiated in the scores (eq:roll-gradient).

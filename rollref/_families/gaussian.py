@@ -11,12 +11,14 @@ from scipy.special import ndtr, ndtri
 from .._batch import MAX_MAGNITUDE, Batch, Floats, check_choice, varying_classes
 from .._numerics.moments import moments
 from .._numerics.sorting import scatter_add
+from .._pickles import public_in
 from .._request import Levels
 from .protocol import Family, Fit, Fits, LossTerms, TailsAndDensity, Thresholds
 
 _FAR = 100.0  # standard deviations; the tail and the density are 0 well before this
 
 
+@public_in("rollref")
 @dataclass(frozen=True)
 class Gaussian(Family):
     """F(t) = Phi((t - mean)/std) for each class, with the full analytic gradient through both.

@@ -14,6 +14,7 @@ from .._numerics.cells import add_interpolated, condense
 from .._numerics.kernel_sums import ThresholdPositions
 from .._numerics.sorting import scatter_add
 from .._numerics.underflow import allows_underflow
+from .._pickles import public_in
 from .._request import Levels
 from . import bandwidth as rules
 from .kde_quadrature import trapezoid_nodes
@@ -21,6 +22,7 @@ from .protocol import Family, Fit, Fits, LossTerms, TailsAndDensity, Thresholds,
 from .sorted_batch import SortedBatch
 
 
+@public_in("rollref")
 @dataclass(frozen=True)
 class KDE(Family):
     """A kernel density estimate with a logistic kernel (sec:roll-kde-forward).

@@ -68,6 +68,13 @@ def as_strata(labels: ArrayLike, ignore_index: float | None) -> Strata:
     return Strata(np.flatnonzero(positive), np.flatnonzero(known & ~positive), np.flatnonzero(~known))
 
 
+def labels_of(strata: Strata, ignore_index: int) -> NDArray[np.int8]:
+    """The inverse of `as_strata`."""
+    labels = np.zeros(sum(map(len, strata)), np.int8)
+    labels[strata.positive], labels[strata.ignored] = 1, ignore_index
+    return labels
+
+
 def batch_count(strata: Strata, batch_size: int) -> int:
     """The fewest batches of at most `batch_size` that hold every sample, with room for a class that is reused."""
     rare, common = sorted((strata.positive.size, strata.negative.size))
@@ -87,12 +94,12 @@ def dealt(strata: Strata, count: int, rng: np.random.Generator) -> list[Rows]:
     return [rng.permutation(in_turn[start::count]) for start in rng.permutation(count)]
 
 
-def shares(strata: Strata, count: int, rng: np.random.Generator) -> list[Strata]:
-    """`count` stratified parts of the data, which together have every sample."""
+def shares(strata: Strata, count: int) -> list[Strata]:
+    """`count` stratified parts of the data, which together have every sample. No user's seed can change them."""
     stratum_of = np.empty(sum(map(len, strata)), np.int8)
     for k, rows in enumerate(strata):
         stratum_of[rows] = k
-    hands = dealt(strata, count, rng)
+    hands = dealt(strata, count, np.random.default_rng(0))  # shuffled, so that no share follows a pattern in the rows
     return [Strata(*(hand[stratum_of[hand] == k] for k in range(len(strata)))) for hand in hands]
 
 

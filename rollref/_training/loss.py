@@ -137,7 +137,7 @@ def roll_loss(
     return training_loss(objective, ignore_index, num_labels)(scores, labels, rate, family)
 
 
-class Loss(NamedTuple):
+class AnyLoss(NamedTuple):
     """One of the public losses, without its rate, which a framework may know only when the loss runs."""
 
     objective: str
@@ -164,6 +164,6 @@ class Loss(NamedTuple):
         return mean_over_columns(request, table, family)
 
 
-def training_loss(objective: str, ignore_index: Any, num_labels: Any, roll_weight: float | None = None) -> Loss:
+def training_loss(objective: str, ignore_index: Any, num_labels: Any, roll_weight: float | None = None) -> AnyLoss:
     """From a user's `ignore_index` and `num_labels`."""
-    return Loss(objective, True, as_ignore_index(ignore_index), as_num_labels(num_labels), roll_weight)
+    return AnyLoss(objective, True, as_ignore_index(ignore_index), as_num_labels(num_labels), roll_weight)

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from .._batch import positive_number, whole_number
+from .._pickles import public_in
 
 
+@public_in("rollref")
 @dataclass(frozen=True)
 class StepSchedule:
     """A schedule for `KDE(widen=...)`, which you call with an epoch, counted from 0.

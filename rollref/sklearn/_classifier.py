@@ -12,12 +12,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._batch import Floats, one_rate, positive_number
+from .._pickles import public_in
 from .._request import objective_of
 from .._training.logits import checked_settings
 from ._solver import COARSE, FINE, fit_line
 from ._threshold import HeldOutThreshold
 
 
+@public_in("rollref.sklearn")
 class ROLLClassifier(ClassifierMixin, BaseEstimator):
     """Logistic regression with a ROLL term, whose `predict` operates at the rate asked.
 

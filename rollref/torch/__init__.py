@@ -16,9 +16,12 @@ except ModuleNotFoundError as error:
     advice = "rollref.torch needs PyTorch; install rollref with its torch extra, rollref[torch]"
     raise ModuleNotFoundError(advice, name="torch") from error
 
+from .._pickles import restore_torch_names
 from ._losses import aoc_loss, exact_aoc_loss, fpr_at_tpr_loss, tpr_at_fpr_loss
 from ._modules import ROLLLoss, ROLLWithLogitsLoss
 from ._sampler import StratifiedBatchSampler
+
+restore_torch_names(ROLLLoss)
 
 __all__ = [
     "ROLLLoss",

@@ -47,7 +47,7 @@ def described(family: Any) -> tuple[str, list[float]] | None:
     The words are the family's name, and then `name=text` for each setting that is text, or its bare name for each
     number that it holds. Numbers go apart, since the compiler cannot format one that varies between calls.
     """
-    if not type(family).__module__.startswith("rollref.") or getattr(family, "name", "") not in BUILT_IN:
+    if type(family).__module__ != "rollref" or getattr(family, "name", "") not in BUILT_IN:
         return None
     words, numbers = [family.name], []
     for name in family.__match_args__:  # a dataclass's fields

@@ -10,11 +10,26 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from ._ranks import NO_GATHERING
 
 _NO_SECOND_DERIVATIVE = "rollref's losses have no second derivative, so a Hessian or a gradient penalty cannot use them"
 NO_FORWARD_MODE = f"{_NO_SECOND_DERIVATIVE}. Nor do they have a forward mode; use backward or torch.func.grad"
+
+# PyTorch has no public way to ask this. Without the private one, we take the form that is right in either case.
+_may_be_transformed = getattr(torch._C, "_are_functorch_transforms_active", lambda: True)
+
+
+def in_forward_mode() -> bool:
+    """Whether a dual level is open. The public way to ask is slower: open another, which PyTorch then refuses."""
+    if hasattr(forward_ad, "_current_level"):
+        return forward_ad._current_level >= 0
+    try:
+        with forward_ad.dual_level():
+            return False
+    except RuntimeError:
+        return True
 
 
 def carries_a_gradient(scores: Tensor) -> bool:
@@ -23,7 +38,7 @@ def carries_a_gradient(scores: Tensor) -> bool:
 
 def with_derivative(*inputs: Any) -> Tensor:
     """The form that `torch.func` needs costs a twentieth of a small batch's step, so it is used only there."""
-    if torch._C._are_functorch_transforms_active():
+    if _may_be_transformed():
         return TransformableLoss.apply(*inputs)[0]
     return _PlainLoss.apply(*inputs)
 

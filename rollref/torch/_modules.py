@@ -12,10 +12,11 @@ from torch import Tensor
 from .._batch import check_choice
 from .._families.kde import KDE
 from .._families.protocol import Family
+from .._pickles import loss_state, public_in
 from .._request import RATE_NAMES, request_at
 from .._training.columns import as_ignore_index, as_num_labels
 from .._training.logits import checked_settings
-from .._training.loss import AnyResult, Loss, training_loss
+from .._training.loss import AnyLoss, AnyResult, training_loss
 from ._operator import WANTED_RESULTS, differentiable_loss
 from ._ranks import Gathering
 
@@ -39,7 +40,7 @@ class _TrainingLoss(torch.nn.Module):
     ):
         super().__init__()
         check_choice("gather", gather, (True, False))
-        self._loss: Loss = training_loss("aoc", ignore_index, num_labels)
+        self._loss: AnyLoss = training_loss("aoc", ignore_index, num_labels)
         self._set_rate(fpr, tpr)
         self.group, self.gather = group, gather
 
@@ -95,8 +96,16 @@ class _TrainingLoss(torch.nn.Module):
         self._loss = self._loss._replace(num_labels=as_num_labels(value))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without `last`, which tells of a batch's scores."""
-        return {name: value for name, value in super().__getstate__().items() if name != "last"}
+        """What any module has, and the settings by their public names. `last` tells of a batch, and is left out."""
+        own = {"last", "_loss", "_rate", "_family", *self._SETTINGS}
+        state = {name: value for name, value in super().__getstate__().items() if name not in own}
+        return state | {"settings": {name: getattr(self, name) for name in self._SETTINGS}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(loss_state(state))
+        kind = ROLLLoss if isinstance(self, ROLLLoss) else ROLLWithLogitsLoss  # a subclass may take other arguments
+        kind.__init__(self, **state.pop("settings"))
+        super().__setstate__(state)
 
     def _described(self, own_settings: str) -> str:
         words = [f"{RATE_NAMES[self._loss.objective]}={self._rate}"] if self._rate else []
@@ -110,6 +119,7 @@ class _TrainingLoss(torch.nn.Module):
         return ", ".join(words)
 
 
+@public_in("rollref.torch")
 class ROLLWithLogitsLoss(_TrainingLoss):
     """The loss to train with, in place of `BCEWithLogitsLoss`. As `rollref.roll_with_logits`, it adds ROLL to that.
 
@@ -148,6 +158,8 @@ class ROLLWithLogitsLoss(_TrainingLoss):
     >>> round(criterion(torch.zeros(4), [0, 0, 1, 1]).item(), 4), round(criterion.last.roll, 4)
     (1.1931, 0.5)
     """
+
+    _SETTINGS = "fpr", "tpr", "roll_weight", "bandwidth", "ignore_index", "num_labels", "group", "gather"
 
     def __init__(
         self,
@@ -192,6 +204,7 @@ class ROLLWithLogitsLoss(_TrainingLoss):
         return self._described(f"roll_weight={self.roll_weight}, bandwidth={self.bandwidth}")
 
 
+@public_in("rollref.torch")
 class ROLLLoss(_TrainingLoss):
     """ROLL alone, as `rollref.roll_loss`: 1 - TPR at `fpr`, the FPR at `tpr`, or with neither the AOC.
 
@@ -227,6 +240,8 @@ class ROLLLoss(_TrainingLoss):
     >>> round(criterion(torch.tensor([0.0, 1.0, 0.0, 1.0]), [0, 0, 1, 1]).item(), 4)
     0.5
     """
+
+    _SETTINGS = "fpr", "tpr", "family", "ignore_index", "num_labels", "group", "gather"
 
     def __init__(
         self,

@@ -8,13 +8,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from .._batch import require_in_range
 from .._families.protocol import Family, check_family
-from .._training.loss import AnyResult, Loss
+from .._training.loss import AnyLoss, AnyResult
 from ._arguments import described, family_from, labels_tensor, rate_tensor
-from ._derivative import NO_FORWARD_MODE, TransformableLoss, carries_a_gradient, with_derivative
+from ._derivative import NO_FORWARD_MODE, TransformableLoss, carries_a_gradient, in_forward_mode, with_derivative
 from ._ranks import NO_GATHERING, Gathering, whole_batch
 
 _WORLD = Gathering(None)
@@ -24,7 +23,7 @@ WANTED_RESULTS: ContextVar[list[AnyResult] | None] = ContextVar("WANTED_RESULTS"
 
 
 def differentiable_loss(
-    loss: Loss, scores: Tensor, labels: Any, rate: Any, family: Family, gathering: Gathering | None = None
+    loss: AnyLoss, scores: Tensor, labels: Any, rate: Any, family: Family, gathering: Gathering | None = None
 ) -> Tensor:
     """Through the operator only under a tracer, since the way there and back is a tenth of a small batch's step.
 
@@ -71,7 +70,7 @@ def _in_the_graph(
 
 @torch.compiler.disable
 def _outside_the_graph(
-    loss: Loss, scores: Tensor, labels: Any, rate: Any, family: Family, gathering: Gathering | None, trains: bool
+    loss: AnyLoss, scores: Tensor, labels: Any, rate: Any, family: Family, gathering: Gathering | None, trains: bool
 ) -> Tensor:
     """For gathering, and a family that holds a function. `torch.compile` can break its graph, unlike other tracers."""
     from torch.fx.experimental.proxy_tensor import get_innermost_proxy_mode  # slow to import
@@ -84,7 +83,7 @@ def _outside_the_graph(
 
 
 def _compute(
-    loss: Loss, family: Family, scores: Tensor, labels: Any, rate: Any, gathering: Gathering | None, trains: bool
+    loss: AnyLoss, family: Family, scores: Tensor, labels: Any, rate: Any, gathering: Gathering | None, trains: bool
 ) -> tuple[Tensor, Tensor]:
     """The loss, and its gradient, which stays on the CPU in float64 until the upstream gradient scales it."""
     whole = None
@@ -131,11 +130,11 @@ def _run(
     trains: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """`trains` says whether the scores carried a gradient when the graph was traced."""
-    if forward_ad._current_level >= 0:  # PyTorch drops an operator's tangents without a word, so they would count as 0
+    if in_forward_mode():  # PyTorch drops an operator's tangents without a word, so they would count as 0
         raise RuntimeError(NO_FORWARD_MODE)
     if gathers and trains and _WORLD.has_other_ranks():
         raise RuntimeError(NO_GATHERING)
-    loss = Loss(objective, for_training, ignore_index, num_labels, roll_weight)
+    loss = AnyLoss(objective, for_training, ignore_index, num_labels, roll_weight)
     return _compute(loss, family_from(family, *numbers), scores, labels, rate, None, trains or scores.requires_grad)
 
 

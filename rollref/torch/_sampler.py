@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from torch.utils.data import Sampler
 
 from .._batch import whole_number
-from .._training.batches import Rows, as_strata, batch_count, dealt, longest_batch, of_length, shares
+from .._pickles import SAMPLER_STATE_VERSION, public_in, sampler_position, sampler_state
+from .._training.batches import Rows, as_strata, batch_count, dealt, labels_of, longest_batch, of_length, shares
 from ._ranks import rank_and_count
 
 _WHO_SHARES = (
@@ -22,6 +23,9 @@ _WHO_SHARES = (
     "pass num_replicas=1"
 )
 
+_IGNORED = -100  # the label that a pickle gives to ignored samples
+_OWN_ATTRIBUTES = {"_strata", "_batch_size", "_fewest", "_seed", "_replicas", "_rank", "_next", "_running"}
+
 
 @dataclass
 class _Pass:
@@ -29,14 +33,15 @@ class _Pass:
 
     epoch: int
     yielded: int = 0
-    pooled: bool = False  # whether it deals from all ranks' samples, as the pass of a state from 0.6.0 or before did
 
 
+@public_in("rollref.torch")
 class StratifiedBatchSampler(Sampler[list[int]]):
     """For `DataLoader(batch_sampler=...)`: batches of at most `batch_size`, each with both classes.
 
-    One whole pass of each rank covers every sample, whatever any rank did before. Each rank is dealt a stratified share
-    of the data once, and reshuffles it on every pass. A class with fewer samples than there are batches is reused.
+    One whole pass of each rank covers every sample, whatever any rank did before. Each rank has a stratified share of
+    the data, which depends on the labels and `num_replicas` alone, and reshuffles it on every pass. A class with fewer
+    samples than there are batches is reused.
 
     The order depends on the seed and the epoch alone. Every pass moves the epoch on, even one that is cut short.
 
@@ -47,8 +52,8 @@ class StratifiedBatchSampler(Sampler[list[int]]):
     batch_size : int
         The most samples in one rank's batch.
     seed : int, optional
-        By default 0 if `num_replicas` is given, so that ranks agree. Otherwise it follows `torch.manual_seed`, and is
-        fixed when the sampler is first used.
+        It shuffles a rank's share. By default it is 0 if `num_replicas` is given. Otherwise it follows
+        `torch.manual_seed`, and is fixed when the sampler is first used.
     num_replicas, rank : int, optional
         The data-parallel size and rank, as for `DistributedSampler`. A process group needs them, or `num_replicas=1` if
         a framework shares the batches out. In a group, all batches have one length.
@@ -73,8 +78,21 @@ class StratifiedBatchSampler(Sampler[list[int]]):
         rank: int | None = None,
         ignore_index: float | None = None,
     ):
+        self._set_up(labels, batch_size, seed, num_replicas, rank, ignore_index)
+        len(self)  # refuses at once, if the process group exists by now
+
+    def _set_up(
+        self,
+        labels: ArrayLike,
+        batch_size: int,
+        seed: int | None,
+        num_replicas: int | None,
+        rank: int | None,
+        ignore_index: float | None,
+    ) -> None:
         self._strata = as_strata(labels, ignore_index)
         # Private, since Accelerate drops any batch that is shorter than a sampler's `batch_size`.
+        self._batch_size = whole_number("batch_size", batch_size, least=2)
         self._fewest = batch_count(self._strata, batch_size)
         if seed is None and num_replicas is not None:
             seed = 0
@@ -85,7 +103,6 @@ class StratifiedBatchSampler(Sampler[list[int]]):
         self._running: _Pass | None = None
         if self._rank is not None and self._rank >= (self._replicas or 1):
             raise ValueError(f"rank must be below num_replicas; got {rank} and {num_replicas}")
-        len(self)  # refuses at once, if the process group exists by now
 
     @property
     def sampler(self) -> StratifiedBatchSampler:
@@ -110,8 +127,12 @@ class StratifiedBatchSampler(Sampler[list[int]]):
         It counts the batches that were handed out. Workers fetch batches ahead of the loop, so with workers save the
         state of torchdata's `StatefulDataLoader` instead.
         """
-        place = self._running or self._next
-        return {"seed": self._fixed_seed(), "length": len(self), **vars(place)}
+        return self._position(self._fixed_seed(), len(self), self._running or self._next)
+
+    @staticmethod
+    def _position(seed: int | None, length: int, place: _Pass) -> dict[str, Any]:
+        position = {"seed": seed, "length": length, "epoch": place.epoch, "yielded": place.yielded}
+        return {"version": SAMPLER_STATE_VERSION, **position}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Resume: the next pass starts at the first batch that was still to come when the state was saved."""
@@ -120,12 +141,31 @@ class StratifiedBatchSampler(Sampler[list[int]]):
                 f"the state is from the middle of a pass of {state['length']} batches, but this sampler has "
                 f"{len(self)}; keep labels, batch_size and num_replicas as they were, or start anew with set_epoch"
             )
-        pooled = state.get("pooled", state["yielded"] > 0)
-        self._seed, self._next, self._running = state["seed"], _Pass(state["epoch"], state["yielded"], pooled), None
+        self._resume(state)
+
+    def _resume(self, position: dict[str, Any]) -> None:
+        position = sampler_position(position, self._replicas or 1)
+        self._seed, self._next, self._running = position["seed"], _Pass(position["epoch"], position["yielded"]), None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Its arguments, where its next pass starts, and whatever a subclass has added."""
+        settings: dict[str, Any] = {"labels": labels_of(self._strata, _IGNORED), "ignore_index": _IGNORED}
+        settings |= {"batch_size": self._batch_size, "num_replicas": self._replicas, "rank": self._rank}
+        added = {name: value for name, value in vars(self).items() if name not in _OWN_ATTRIBUTES}
+        return added | {"settings": settings, "position": self._position(self._seed, self._length(), self._next)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        added = dict(sampler_state(state, batch_count))
+        self._set_up(seed=None, **added.pop("settings"))
+        self._resume(added.pop("position"))
+        self.__dict__.update(added)
 
     def __len__(self) -> int:
         if self._replicas is None and rank_and_count()[1] > 1:
             raise ValueError(_WHO_SHARES)
+        return self._length()
+
+    def _length(self) -> int:
         return -(-self._fewest // (self._replicas or 1))
 
     def __iter__(self) -> Iterator[list[int]]:
@@ -141,12 +181,10 @@ class StratifiedBatchSampler(Sampler[list[int]]):
     def _batches(self, current: _Pass) -> list[Rows]:
         """All of this rank's, in one pass."""
         seed, replicas, rank, count = self._fixed_seed(), self._replicas or 1, self._own_rank(), len(self)
-        if replicas == 1 or current.pooled:
-            batches = dealt(self._strata, count * replicas, np.random.default_rng([seed, current.epoch]))
-            if replicas > 1 or rank_and_count()[1] > 1:
-                batches = of_length(batches, max(map(len, batches)))
-            return batches[rank::replicas]
-        by_rank = shares(self._strata, replicas, np.random.default_rng(seed))
+        if replicas == 1:
+            batches = dealt(self._strata, count, np.random.default_rng([seed, current.epoch]))
+            return of_length(batches, max(map(len, batches))) if rank_and_count()[1] > 1 else batches
+        by_rank = shares(self._strata, replicas)
         batches = dealt(by_rank[rank], count, np.random.default_rng([seed, current.epoch, 1 + rank]))
         return of_length(batches, max(longest_batch(share, count) for share in by_rank))
 

@@ -1,0 +1,90 @@
+"""Pickles that outlive a release: public names to write them by, and every migration of what earlier releases wrote.
+
+A loss, a family, a sampler, a classifier or a scorer is pickled as its public name and its settings. Up to 0.7.0 they
+were pickled as they lay in memory, under private names. `tests/data/pickles` has real files of each of those releases.
+"""
+
+import sys
+from bisect import bisect_left
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Named = TypeVar("Named")
+State = dict[str, Any]
+
+
+def public_in(module: str) -> Callable[[Named], Named]:
+    """Make pickle name a class or a function by the public module that exports it, wherever it is defined."""
+
+    def named(definition: Named) -> Named:
+        definition.__module__ = module
+        return definition
+
+    return named
+
+
+class OldTuple(tuple[Any, ...]):
+    """Holds the fields of a private named tuple that is gone."""
+
+    def __new__(cls, *fields: Any) -> "OldTuple":
+        return super().__new__(cls, fields)
+
+
+def restore_torch_names(roll_loss: type) -> None:
+    """Put back the private names that old pickles ask for, once `rollref.torch` has loaded their modules."""
+    vars(sys.modules["rollref.torch._losses"]).update(ROLLLoss=roll_loss)  # up to 0.6.0
+    vars(sys.modules["rollref._training.loss"]).update(Loss=OldTuple)  # 0.6.0 and 0.7.0
+
+
+def loss_state(state: State) -> State:
+    """A PyTorch loss's state, with the arguments that would make it again under "settings"."""
+    if "settings" in state:
+        return state
+    state = dict(state)
+    settings: State = {name: state.pop(name) for name in ("family", "group", "gather") if name in state}
+    if "_objective" in state:  # 0.4.0
+        objective, rate = state.pop("_objective"), state.pop("_rate")
+    elif "_request" in state:  # 0.5.0
+        objective, rate, _ = state.pop("_request")
+    else:  # 0.6.0, whose tuple ends at `ignore_index`, and 0.7.0
+        (objective, _, *options), rate = state.pop("_loss"), state.pop("_rate")
+        given = zip(("ignore_index", "num_labels", "roll_weight"), options, strict=False)
+        settings |= {name: value for name, value in given if value is not None}
+        if "_family" in state:
+            settings["bandwidth"] = state.pop("_family").bandwidth
+    if objective != "aoc":
+        settings["fpr" if objective == "tpr_at_fpr" else "tpr"] = rate
+    return state | {"settings": settings}
+
+
+SAMPLER_STATE_VERSION = 1  # since 0.8.0, in which the ranks' shares stopped depending on the seed
+
+
+def sampler_position(position: State, num_replicas: int) -> State:
+    """From any release's `state_dict`. Ranks have other shares than they had, so an unfinished pass starts again."""
+    if "version" in position or num_replicas == 1 or position["yielded"] == position["length"]:
+        return position
+    return position | {"yielded": 0}
+
+
+def sampler_state(state: State, batch_count: Callable[[Any, int], int]) -> State:
+    """A sampler's state, with its arguments under "settings" and its `state_dict` under "position"."""
+    if "settings" in state:
+        return state
+    if "_strata" not in state:
+        raise ValueError("this sampler was pickled before rollref 0.7.0; make it again, and load its state_dict")
+    state = dict(state)
+    strata, batches, replicas = state.pop("_strata"), state.pop("_fewest"), state.pop("_replicas")
+    labels = [0] * sum(map(len, strata))
+    for rows, label in (strata.positive, 1), (strata.ignored, -100):
+        for row in rows:
+            labels[row] = label
+    # 0.7.0 kept only the number of batches, and every batch size that gives that number deals the same batches.
+    sizes = range(3 if strata.ignored.size else 2, len(labels) + 3)
+    batch_size = sizes[bisect_left(sizes, True, key=lambda size: batch_count(strata, size) <= batches)]
+    settings = {"labels": labels, "batch_size": batch_size, "num_replicas": replicas, "rank": state.pop("_rank")}
+    upcoming = state.pop("_next")
+    state.pop("_running")
+    position = {"seed": state.pop("_seed"), "length": -(-batches // (replicas or 1))}
+    position |= {"epoch": upcoming.epoch, "yielded": upcoming.yielded}
+    return state | {"settings": settings | {"ignore_index": -100}, "position": position}
