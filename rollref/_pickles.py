@@ -4,9 +4,9 @@ A loss, a family, a sampler, a classifier or a scorer is pickled as its public n
 were pickled as they lay in memory, under private names. `tests/data/pickles` has real files of each of those releases.
 """
 
-import sys
 from bisect import bisect_left
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, TypeVar
 
 Named = TypeVar("Named")
@@ -31,9 +31,9 @@ class OldTuple(tuple[Any, ...]):
 
 
 def restore_torch_names(roll_loss: type) -> None:
-    """Put back the private names that old pickles ask for, once `rollref.torch` has loaded their modules."""
-    vars(sys.modules["rollref.torch._losses"]).update(ROLLLoss=roll_loss)  # up to 0.6.0
-    vars(sys.modules["rollref._training.loss"]).update(Loss=OldTuple)  # 0.6.0 and 0.7.0
+    """Put back the private names that old pickles ask for. Loading such a pickle imports `rollref.torch` first."""
+    vars(import_module("rollref.torch._losses")).update(ROLLLoss=roll_loss)  # up to 0.6.0
+    vars(import_module("rollref._training.loss")).update(Loss=OldTuple)  # 0.6.0 and 0.7.0
 
 
 def loss_state(state: State) -> State:

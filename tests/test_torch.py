@@ -195,7 +195,7 @@ def test_a_traced_loss_answers_for_another_batch(tracer):
 def test_tracing_keeps_every_setting(tracer, family, monkeypatch):
     torch.compiler.reset()
     seen, compute = [], _operator._compute
-    monkeypatch.setattr(_operator, "_compute", lambda *given: seen.append(given[1]) or compute(*given))
+    monkeypatch.setattr(_operator, "_compute", lambda *given: seen.append(given[0].family) or compute(*given))
     traced = TRACERS[tracer](rollref.torch.ROLLLoss(family=family), torch.tensor(SCORES), torch.tensor(LABELS))
     traced(scores := leaf(), torch.tensor(LABELS)).backward()
     assert_array_equal(scores.grad, loss(SCORES, LABELS, family=family).grad)

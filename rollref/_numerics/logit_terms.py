@@ -18,6 +18,18 @@ from .sorting import Indices, SortedClass
 # Takes any float64 below 1e300, and any sum of 10^8 of them below overflow. A power of two rounds nothing.
 SHRINK = 2.0**-32
 
+# `add_roll` works in a few tables, since each array that crosses into a kernel costs time. These are their rows.
+# With an entry for each rate, where the first three are what `read_into` finds:
+_BELOW, _ABOVE, _DENSITY, _ANCHORS, _OFFSETS, _SLOPES, _ROOTS, _BY_RATE = range(8)
+# With an entry for each rate, for each class:
+_DEPTH, _MASS, _BY_CLASS_AND_RATE = range(3)
+# With room for each score, which both classes use in turn:
+_NEAR, _SHARES, _BY_SLOT, _BY_SCORE = range(4)
+# With room for each node, and for each cell, for each class:
+_WEIGHTS, _FALL, _HOP, _BY_NODE = range(4)
+_EDGES, _STARTS, _BY_CELL = range(3)
+_FIXED, _MEASURED = range(2)
+
 
 @kernel
 def cross_entropy(logits: Floats, positive: NDArray[np.bool_], entries: int, grad: Floats) -> float:
@@ -58,14 +70,15 @@ def add_roll(
     Then come the sums over the thresholds of that class's masses below and above. The derivative of `factor` times the
     sum below is added to `grad` (eq:kde-grad-combined).
     """
-    n, rates = slots.size, parts.size
-    by_rate, splits = np.empty((11, rates)), np.empty((2, rates), np.int64)
-    by_score, by_cell = np.empty((9, n + 1)), np.empty((4, n + 1), np.uint32)
-    room = by_rate, splits, np.empty((2, rates, 2)), by_score, by_cell, np.empty((4, CHUNK))
+    most, rates = slots.size + 1, parts.size
+    by_rate = np.empty((_BY_RATE, rates))
+    positions = np.empty((2, rates), np.int64), np.empty((2, _BY_CLASS_AND_RATE, rates)), np.empty((2, rates, 2))
+    cells = np.empty((2, _BY_CELL, most), np.uint32), np.empty((2, _BY_NODE, most))
+    room = by_rate, *positions, *cells, np.empty((_BY_SCORE, most)), np.empty((4, CHUNK))
     below, above = _add_roll(
         fixed.scores, fixed.slots, measured.scores, measured.slots, slots, bandwidth, parts, whole, factor, grad, *room
     )
-    return by_rate[3], by_rate[1], below, above
+    return by_rate[_ANCHORS], by_rate[_ABOVE], below, above
 
 
 @kernel
@@ -82,26 +95,29 @@ def _add_roll(
     grad: Floats,
     by_rate: Floats,
     splits: NDArray[np.int64],
+    by_class_and_rate: Floats,
     beyond: Floats,
-    by_score: Floats,
     by_cell: Indices,
+    by_node: Floats,
+    by_score: Floats,
     scratch: Floats,
 ) -> tuple[float, float]:
-    """The last six arguments are room to work in, with a row for each array. The anchors end as the thresholds."""
-    tails, anchors, offsets, slopes, roots = by_rate[:3], by_rate[3], by_rate[4], by_rate[5], by_rate[6]
-    in_fixed = ThresholdPositions(splits[0], by_rate[7], beyond[0], by_rate[8])
-    in_measured = ThresholdPositions(splits[1], by_rate[9], beyond[1], by_rate[10])
-    near, shares, by_slot = by_score[6], by_score[7], by_score[8]
+    """The arguments after `grad` are room to work in. The anchors end as the thresholds."""
+    tails, anchors, offsets = by_rate[: _DENSITY + 1], by_rate[_ANCHORS], by_rate[_OFFSETS]
+    slopes, roots = by_rate[_SLOPES], by_rate[_ROOTS]
+    in_fixed = _positions(splits[_FIXED], by_class_and_rate[_FIXED], beyond[_FIXED])
+    in_measured = _positions(splits[_MEASURED], by_class_and_rate[_MEASURED], beyond[_MEASURED])
+    near, shares, by_slot = by_score[_NEAR], by_score[_SHARES], by_score[_BY_SLOT]
 
-    fixed = _condensed(fixed_scores, bandwidth, by_cell[:2], by_score[:3], scratch)
-    measured = _condensed(measured_scores, bandwidth, by_cell[2:], by_score[3:6], scratch)
+    fixed = _condensed(fixed_scores, bandwidth, by_cell[_FIXED], by_node[_FIXED], scratch)
+    measured = _condensed(measured_scores, bandwidth, by_cell[_MEASURED], by_node[_MEASURED], scratch)
     upper = halley = bandwidth > 0  # for a literal True, Numba would compile the solver a second time
     solve_into(fixed, parts, whole, upper, halley, near, anchors, offsets, in_fixed)
     read_into(measured, anchors, offsets, near, tails, in_measured)
 
     # The loss moves with a threshold by the measured class's density there, and with that class's scores against it.
     for r in range(slopes.size):
-        slopes[r] = abs(factor) * tails[2, r]
+        slopes[r] = abs(factor) * tails[_DENSITY, r]
     for i in range(slots.size):
         by_slot[i] = 0.0
     sign = math.copysign(1.0, factor)
@@ -117,16 +133,22 @@ def _add_roll(
     below = above = 0.0
     for r in range(anchors.size):
         anchors[r] += offsets[r]
-        below, above = below + tails[0, r], above + tails[1, r]
+        below, above = below + tails[_BELOW, r], above + tails[_ABOVE, r]
     return below, above
 
 
 @helper
-def _condensed(scores: Floats, bandwidth: float, by_cell: Indices, by_score: Floats, scratch: Floats) -> Cells:
+def _positions(split: NDArray[np.int64], by_rate: Floats, beyond: Floats) -> ThresholdPositions:
+    return ThresholdPositions(split, by_rate[_DEPTH], beyond, by_rate[_MASS])
+
+
+@helper
+def _condensed(scores: Floats, bandwidth: float, by_cell: Indices, by_node: Floats, scratch: Floats) -> Cells:
     """As `cells.condense`, in the room given."""
-    count, nodes = partition(scores, WIDTH * bandwidth, by_cell[0], by_cell[1])
-    weights, fall, hop = by_score[0][:nodes], by_score[1][:nodes], by_score[2][: count + 1]
-    cells = Cells(scores, bandwidth, by_cell[0][: count + 1], by_cell[1][: count + 1], weights, fall, hop)
+    count, nodes = partition(scores, WIDTH * bandwidth, by_cell[_EDGES], by_cell[_STARTS])
+    edges, starts = by_cell[_EDGES][: count + 1], by_cell[_STARTS][: count + 1]
+    weights, fall, hop = by_node[_WEIGHTS][:nodes], by_node[_FALL][:nodes], by_node[_HOP][: count + 1]
+    cells = Cells(scores, bandwidth, edges, starts, weights, fall, hop)
     place_nodes(cells, scratch)
     for decays in fall, hop:
         for j in range(decays.size):

@@ -135,3 +135,7 @@ def as_ignore_index(value: Any) -> float | None:
 
 def as_num_labels(value: Any) -> int | None:
     return None if value is None else whole_number("num_labels", value, least=1)
+
+
+def checked_layout(ignore_index: Any, num_labels: Any) -> tuple[float | None, int | None]:
+    return as_ignore_index(ignore_index), as_num_labels(num_labels)

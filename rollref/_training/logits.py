@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from .._batch import MAX_MAGNITUDE, Floats, positive_number
-from .._families.kde import KDE
 from .._numerics.logit_terms import SHRINK, add_roll, cross_entropy
 from .._numerics.sorting import sort_classes
 from .._numerics.underflow import allows_underflow
@@ -65,8 +64,8 @@ def _shrunk(logits: Floats) -> Floats:
     return SHRINK * logits
 
 
-def checked_settings(roll_weight: Any, bandwidth: Any) -> tuple[float, KDE]:
-    """The weight as a float, and the family of that bandwidth."""
+def checked_settings(roll_weight: Any, bandwidth: Any) -> tuple[float, float]:
+    """Both, as floats."""
     h = positive_number("bandwidth", bandwidth)
     if not _BANDWIDTHS[0] <= h <= _BANDWIDTHS[1]:
         raise ValueError(f"bandwidth is in logits, and must lie between 1e-6 and 1e6; got {h:g}")
@@ -79,4 +78,4 @@ def checked_settings(roll_weight: Any, bandwidth: Any) -> tuple[float, KDE]:
         raise ValueError(
             f"roll_weight / bandwidth must be at most 1e5, or the gradient could overflow float16; got {weight / h:g}"
         )
-    return weight, KDE(h)
+    return weight, h

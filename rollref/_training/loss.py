@@ -1,24 +1,18 @@
-"""The two losses to train with, and the form in which the frameworks hold any of the public losses."""
+"""The two losses to train with, in NumPy."""
 
 from __future__ import annotations
 
-import sys
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._batch import as_batch
 from .._families.kde import KDE
 from .._families.protocol import Family
-from .._numerics.underflow import allows_underflow
-from .._objectives import evaluate
-from .._request import Request, Result, objective_of, request_for
-from .columns import as_ignore_index, as_num_labels, as_table
-from .logits import checked_settings, with_logits
-from .rescue import mean_over_columns, of_one_column
-from .results import LogitsResult, MultilabelResult
-
-AnyResult = Result | MultilabelResult | LogitsResult
+from .._request import objective_of
+from .columns import checked_layout
+from .kinds import ROLLAlone, WithLogits
+from .logits import checked_settings
+from .results import LogitsResult
 
 
 def roll_with_logits(
@@ -79,8 +73,8 @@ def roll_with_logits(
     (0.7732, 0.5, 1.2732)
     """
     objective, rate = objective_of(fpr, tpr)
-    weight, family = checked_settings(roll_weight, bandwidth)
-    return training_loss(objective, ignore_index, num_labels, weight)(scores, labels, rate, family)
+    loss = WithLogits(objective, *checked_settings(roll_weight, bandwidth), *checked_layout(ignore_index, num_labels))
+    return loss(scores, labels, rate)
 
 
 def roll_loss(
@@ -134,36 +128,4 @@ def roll_loss(
     (True, array([ 0.0043,  0.0038, -0.0038, -0.0043]))
     """
     objective, rate = objective_of(fpr, tpr)
-    return training_loss(objective, ignore_index, num_labels)(scores, labels, rate, family)
-
-
-class AnyLoss(NamedTuple):
-    """One of the public losses, without its rate, which a framework may know only when the loss runs."""
-
-    objective: str
-    for_training: bool = False  # `roll_with_logits` or `roll_loss`, and not one of the thesis's functions
-    ignore_index: float | None = None
-    num_labels: int | None = None
-    roll_weight: float | None = None  # only `roll_with_logits` has one. Its family is the KDE of its bandwidth.
-
-    def __call__(self, scores: ArrayLike, labels: ArrayLike, rate: Any, family: Family) -> Any:
-        """The kind of result is that of the public function."""
-        request = request_for(self.objective, rate)
-        if self.roll_weight is None:
-            return self._roll_alone(request, scores, labels, family)
-        table = as_table(scores, labels, self.ignore_index, self.num_labels, limit=sys.float_info.max)
-        return with_logits(request, table, cast(Any, family).bandwidth, self.roll_weight)
-
-    @allows_underflow
-    def _roll_alone(self, request: Request, scores: ArrayLike, labels: ArrayLike, family: Family) -> AnyResult:
-        if not self.for_training:
-            return evaluate(request, as_batch(scores, labels), family)
-        table = as_table(scores, labels, self.ignore_index, self.num_labels)
-        if self.num_labels is None:
-            return of_one_column(request, table, family)
-        return mean_over_columns(request, table, family)
-
-
-def training_loss(objective: str, ignore_index: Any, num_labels: Any, roll_weight: float | None = None) -> AnyLoss:
-    """From a user's `ignore_index` and `num_labels`."""
-    return AnyLoss(objective, True, as_ignore_index(ignore_index), as_num_labels(num_labels), roll_weight)
+    return ROLLAlone(objective, family, *checked_layout(ignore_index, num_labels))(scores, labels, rate)

@@ -124,11 +124,11 @@ class ROLLClassifier(ClassifierMixin, BaseEstimator):
 
     def _loss_settings(self) -> dict[str, Any]:
         objective_of(self.fpr, self.tpr)  # which refuses both at once
-        weight, family = checked_settings(self.roll_weight, self.bandwidth)
+        weight, bandwidth = checked_settings(self.roll_weight, self.bandwidth)
         rates = {
             name: one_rate(name, rate) for name, rate in [("fpr", self.fpr), ("tpr", self.tpr)] if rate is not None
         }
-        return {"roll_weight": weight, "bandwidth": family.bandwidth, **rates}
+        return {"roll_weight": weight, "bandwidth": bandwidth, **rates}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,4 +1,4 @@
-"""Labels, rates and families in the forms that an operator takes: tensors, text and numbers.
+"""Labels, rates and losses in the forms that an operator takes: tensors, text and numbers.
 
 While `torch.compile` reads this code, it cannot follow the core's checks. The operator makes them again when it runs.
 Each new tensor names the CPU, where it is read, since PyTorch's default device may hold no values or no float64.
@@ -17,6 +17,7 @@ from .._batch import as_reals
 from .._families import BUILT_IN, built_in
 from .._families.protocol import Family
 from .._request import RATE_NAMES, request_for
+from .._training.kinds import AnyLoss, ROLLAlone, ThesisLoss, WithLogits
 
 
 def labels_tensor(labels: Any) -> Tensor:
@@ -41,7 +42,36 @@ def rate_tensor(objective: str, rate: Any) -> Tensor | None:
     return torch.as_tensor(rate, device="cpu")
 
 
-def described(family: Any) -> tuple[str, list[float]] | None:
+Description = tuple[str, str, str, list[float], float | None, int | None]
+
+
+def described(loss: AnyLoss) -> Description | None:
+    """Its kind, its objective, its family's words, its numbers, `ignore_index` and `num_labels`.
+
+    None if it has a family that cannot be described.
+    """
+    if isinstance(loss, WithLogits):
+        return "logits", loss.objective, "", [loss.roll_weight, loss.bandwidth], loss.ignore_index, loss.num_labels
+    family = _described_family(loss.family)
+    if family is None:
+        return None
+    if isinstance(loss, ROLLAlone):
+        return "alone", loss.objective, family[0], family[1], loss.ignore_index, loss.num_labels
+    return "thesis", loss.objective, family[0], family[1], None, None
+
+
+def loss_from(
+    kind: str, objective: str, words: str, numbers: list[float], ignore_index: float | None, num_labels: int | None
+) -> AnyLoss:
+    """The inverse of `described`."""
+    if kind == "logits":
+        roll_weight, bandwidth = numbers
+        return WithLogits(objective, roll_weight, bandwidth, ignore_index, num_labels)
+    family = _family_from(words, *numbers)
+    return ROLLAlone(objective, family, ignore_index, num_labels) if kind == "alone" else ThesisLoss(objective, family)
+
+
+def _described_family(family: Any) -> tuple[str, list[float]] | None:
     """Every setting of a built-in family, by name. None if it is a user's own, or holds a function.
 
     The words are the family's name, and then `name=text` for each setting that is text, or its bare name for each
@@ -64,8 +94,8 @@ def described(family: Any) -> tuple[str, list[float]] | None:
 
 
 @lru_cache(maxsize=64)
-def family_from(description: str, *numbers: float) -> Family:
-    """The inverse of `described`."""
+def _family_from(description: str, *numbers: float) -> Family:
+    """The inverse of `_described_family`."""
     kind, *words = description.split()
     unused, found = iter(numbers), dict[str, list[Any]]()
     for word in words:

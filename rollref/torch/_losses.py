@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .._families.kde import KDE
 from .._families.protocol import Family
-from .._training.loss import AnyLoss
+from .._training.kinds import ThesisLoss
 from ._operator import differentiable_loss
 
 
@@ -35,7 +35,7 @@ def aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = KDE()) -> Te
     >>> round(rollref.torch.aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)
     0.495
     """
-    return differentiable_loss(AnyLoss("aoc"), scores, labels, None, family)
+    return differentiable_loss(ThesisLoss("aoc", family), scores, labels, None)
 
 
 def tpr_at_fpr_loss(scores: Tensor, labels: ArrayLike, fpr: ArrayLike, *, family: Family = KDE()) -> Tensor:
@@ -64,7 +64,7 @@ def tpr_at_fpr_loss(scores: Tensor, labels: ArrayLike, fpr: ArrayLike, *, family
     >>> round(rollref.torch.tpr_at_fpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return differentiable_loss(AnyLoss("tpr_at_fpr"), scores, labels, fpr, family)
+    return differentiable_loss(ThesisLoss("tpr_at_fpr", family), scores, labels, fpr)
 
 
 def fpr_at_tpr_loss(scores: Tensor, labels: ArrayLike, tpr: ArrayLike, *, family: Family = KDE()) -> Tensor:
@@ -93,7 +93,7 @@ def fpr_at_tpr_loss(scores: Tensor, labels: ArrayLike, tpr: ArrayLike, *, family
     >>> round(rollref.torch.fpr_at_tpr_loss(scores, [0, 0, 1, 1], 0.5, family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return differentiable_loss(AnyLoss("fpr_at_tpr"), scores, labels, tpr, family)
+    return differentiable_loss(ThesisLoss("fpr_at_tpr", family), scores, labels, tpr)
 
 
 def exact_aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = KDE()) -> Tensor:
@@ -120,4 +120,4 @@ def exact_aoc_loss(scores: Tensor, labels: ArrayLike, *, family: Family = KDE())
     >>> round(rollref.torch.exact_aoc_loss(scores, [0, 0, 1, 1], family=rollref.KDE(1.0)).item(), 4)
     0.5
     """
-    return differentiable_loss(AnyLoss("exact_aoc"), scores, labels, None, family)
+    return differentiable_loss(ThesisLoss("exact_aoc", family), scores, labels, None)

@@ -14,9 +14,9 @@ from .._families.kde import KDE
 from .._families.protocol import Family
 from .._pickles import loss_state, public_in
 from .._request import RATE_NAMES, request_at
-from .._training.columns import as_ignore_index, as_num_labels
+from .._training.columns import as_ignore_index, as_num_labels, checked_layout
+from .._training.kinds import AnyResult, ROLLAlone, WithLogits
 from .._training.logits import checked_settings
-from .._training.loss import AnyLoss, AnyResult, training_loss
 from ._operator import WANTED_RESULTS, differentiable_loss
 from ._ranks import Gathering
 
@@ -26,21 +26,14 @@ Rates = float | Sequence[float] | None  # arrays work too, but LightningCLI read
 class _TrainingLoss(torch.nn.Module):
     """What both modules share. Every argument of theirs is also an attribute, which may be assigned at any time."""
 
-    family: Family
+    _SETTINGS: tuple[str, ...]  # the arguments that a pickle holds
     last: Any = None
 
-    def __init__(
-        self,
-        fpr: Rates,
-        tpr: Rates,
-        ignore_index: float | None,
-        num_labels: int | None,
-        group: torch.distributed.ProcessGroup | None,
-        gather: bool,
-    ):
+    def __init__(self, loss: Any, fpr: Rates, tpr: Rates, group: torch.distributed.ProcessGroup | None, gather: bool):
+        """`loss` has the other settings, and takes its objective from the rates."""
         super().__init__()
         check_choice("gather", gather, (True, False))
-        self._loss: AnyLoss = training_loss("aoc", ignore_index, num_labels)
+        self._loss = loss
         self._set_rate(fpr, tpr)
         self.group, self.gather = group, gather
 
@@ -48,11 +41,11 @@ class _TrainingLoss(torch.nn.Module):
         gathering = Gathering(self.group) if self.gather else None
         if torch.compiler.is_compiling():
             self.last = None
-            return differentiable_loss(self._loss, scores, labels, self._rate, self.family, gathering)
+            return differentiable_loss(self._loss, scores, labels, self._rate, gathering)
         results: list[AnyResult] = []
         token = WANTED_RESULTS.set(results)
         try:
-            return differentiable_loss(self._loss, scores, labels, self._rate, self.family, gathering)
+            return differentiable_loss(self._loss, scores, labels, self._rate, gathering)
         finally:
             WANTED_RESULTS.reset(token)
             self.__dict__["last"] = results[-1] if results else None  # a module's own way to assign is slow
@@ -97,7 +90,7 @@ class _TrainingLoss(torch.nn.Module):
 
     def __getstate__(self) -> dict[str, Any]:
         """What any module has, and the settings by their public names. `last` tells of a batch, and is left out."""
-        own = {"last", "_loss", "_rate", "_family", *self._SETTINGS}
+        own = {"last", "_loss", "_rate", *self._SETTINGS}
         state = {name: value for name, value in super().__getstate__().items() if name not in own}
         return state | {"settings": {name: getattr(self, name) for name in self._SETTINGS}}
 
@@ -173,8 +166,8 @@ class ROLLWithLogitsLoss(_TrainingLoss):
         group: torch.distributed.ProcessGroup | None = None,
         gather: bool = True,
     ):
-        super().__init__(fpr, tpr, ignore_index, num_labels, group, gather)
-        self._set_term(roll_weight, bandwidth)
+        loss = WithLogits("aoc", *checked_settings(roll_weight, bandwidth), *checked_layout(ignore_index, num_labels))
+        super().__init__(loss, fpr, tpr, group, gather)
 
     @property
     def roll_weight(self) -> Any:
@@ -186,19 +179,20 @@ class ROLLWithLogitsLoss(_TrainingLoss):
 
     @property
     def bandwidth(self) -> Any:
-        return self._family.bandwidth
+        return self._loss.bandwidth
 
     @bandwidth.setter
     def bandwidth(self, value: float) -> None:
         self._set_term(self.roll_weight, value)
 
-    @property
-    def family(self) -> KDE:  # type: ignore[override]  # it cannot be assigned, since the promise needs this one
-        return self._family
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "family":
+            raise AttributeError("ROLLWithLogitsLoss has no family; assign its bandwidth, or use ROLLLoss")
+        super().__setattr__(name, value)
 
     def _set_term(self, roll_weight: float, bandwidth: float) -> None:
-        weight, self._family = checked_settings(roll_weight, bandwidth)
-        self._loss = self._loss._replace(roll_weight=weight)
+        roll_weight, bandwidth = checked_settings(roll_weight, bandwidth)
+        self._loss = self._loss._replace(roll_weight=roll_weight, bandwidth=bandwidth)
 
     def extra_repr(self) -> str:
         return self._described(f"roll_weight={self.roll_weight}, bandwidth={self.bandwidth}")
@@ -254,8 +248,15 @@ class ROLLLoss(_TrainingLoss):
         group: torch.distributed.ProcessGroup | None = None,
         gather: bool = True,
     ):
-        super().__init__(fpr, tpr, ignore_index, num_labels, group, gather)
-        self.family = family
+        super().__init__(ROLLAlone("aoc", family, *checked_layout(ignore_index, num_labels)), fpr, tpr, group, gather)
+
+    @property
+    def family(self) -> Family:
+        return self._loss.family
+
+    @family.setter
+    def family(self, value: Family) -> None:
+        self._loss = self._loss._replace(family=value)
 
     def extra_repr(self) -> str:
         return self._described(f"family={self.family}")

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from .._batch import require_in_range
-from .._families.protocol import Family, check_family
-from .._training.loss import AnyLoss, AnyResult
-from ._arguments import described, family_from, labels_tensor, rate_tensor
+from .._families.protocol import check_family
+from .._training.kinds import AnyLoss, AnyResult, WithLogits
+from ._arguments import described, labels_tensor, loss_from, rate_tensor
 from ._derivative import NO_FORWARD_MODE, TransformableLoss, carries_a_gradient, in_forward_mode, with_derivative
 from ._ranks import NO_GATHERING, Gathering, whole_batch
 
@@ -23,7 +23,7 @@ WANTED_RESULTS: ContextVar[list[AnyResult] | None] = ContextVar("WANTED_RESULTS"
 
 
 def differentiable_loss(
-    loss: AnyLoss, scores: Tensor, labels: Any, rate: Any, family: Family, gathering: Gathering | None = None
+    loss: AnyLoss, scores: Tensor, labels: Any, rate: Any, gathering: Gathering | None = None
 ) -> Tensor:
     """Through the operator only under a tracer, since the way there and back is a tenth of a small batch's step.
 
@@ -37,15 +37,14 @@ def differentiable_loss(
         raise ValueError("the labels or the rate are on the meta device, which holds no values, and the scores are not")
     trains = carries_a_gradient(scores)
     if not _may_be_traced(scores):
-        return with_derivative(scores, labels, rate, partial(_compute, loss, family), gathering, trains)
-    settings, in_a_group = described(family), gathering is not None and gathering.has_other_ranks()
+        return with_derivative(scores, labels, rate, partial(_compute, loss), gathering, trains)
+    settings, in_a_group = described(loss), gathering is not None and gathering.has_other_ranks()
     if settings is None or (trains and in_a_group):
-        return _outside_the_graph(loss, scores, labels, rate, family, gathering, trains)
+        return _outside_the_graph(loss, scores, labels, rate, gathering, trains)
     # A graph cannot name a group, so it notes only whether the loss would gather in a world of several ranks.
     gathers = gathering is not None and (gathering.group is None or in_a_group)
     tensors = scores, labels_tensor(labels), rate_tensor(loss.objective, rate)
-    options = loss.ignore_index, loss.num_labels, loss.roll_weight
-    return _in_the_graph(*tensors, gathers, trains, loss.objective, loss.for_training, *settings, *options)
+    return _in_the_graph(*tensors, gathers, trains, *settings)
 
 
 def _may_be_traced(scores: Tensor) -> bool:
@@ -70,34 +69,33 @@ def _in_the_graph(
 
 @torch.compiler.disable
 def _outside_the_graph(
-    loss: AnyLoss, scores: Tensor, labels: Any, rate: Any, family: Family, gathering: Gathering | None, trains: bool
+    loss: AnyLoss, scores: Tensor, labels: Any, rate: Any, gathering: Gathering | None, trains: bool
 ) -> Tensor:
     """For gathering, and a family that holds a function. `torch.compile` can break its graph, unlike other tracers."""
     from torch.fx.experimental.proxy_tensor import get_innermost_proxy_mode  # slow to import
 
-    check_family(family)
+    if not isinstance(loss, WithLogits):
+        check_family(loss.family)
     if get_innermost_proxy_mode() is not None:
         no_function = "a traced graph cannot hold a Custom family or a callable bandwidth; keep the loss outside"
-        raise RuntimeError(NO_GATHERING if described(family) else no_function)
-    return with_derivative(scores, labels, rate, partial(_compute, loss, family), gathering, trains)
+        raise RuntimeError(NO_GATHERING if described(loss) else no_function)
+    return with_derivative(scores, labels, rate, partial(_compute, loss), gathering, trains)
 
 
 def _compute(
-    loss: AnyLoss, family: Family, scores: Tensor, labels: Any, rate: Any, gathering: Gathering | None, trains: bool
+    loss: AnyLoss, scores: Tensor, labels: Any, rate: Any, gathering: Gathering | None, trains: bool
 ) -> tuple[Tensor, Tensor]:
     """The loss, and its gradient, which stays on the CPU in float64 until the upstream gradient scales it."""
     whole = None
     if trains and gathering is not None and gathering.has_other_ranks():
         whole = whole_batch(scores, labels_tensor(labels), loss.num_labels, gathering.group)
-    result = loss(
-        _on_host(whole.scores if whole else scores), _on_host(whole.labels if whole else labels), rate, family
-    )
+    result = loss(_on_host(whole.scores if whole else scores), _on_host(whole.labels if whole else labels), rate)
     if (wanted := WANTED_RESULTS.get()) is not None:
         wanted.append(result)
 
     # DistributedDataParallel will divide by the number of ranks. Each rank checks all rows, so that all raise or none.
     grad = whole.ranks * result.grad if whole else result.grad
-    if trains and (whole or loss.roll_weight is None):  # else the limits on the settings bound the gradient
+    if trains and (whole or not loss.traits.has_bounded_gradient):
         require_in_range(grad, torch.finfo(scores.dtype).max, scores.dtype)
     if whole:
         grad = grad[whole.own_rows].reshape(scores.shape)
@@ -106,36 +104,22 @@ def _compute(
 
 torch.library.define(
     "rollref::loss_and_grad",
-    "(Tensor scores, Tensor labels, Tensor? rate, str objective, bool for_training, str family, float[] numbers,"
-    " float? ignore_index=None, int? num_labels=None, float? roll_weight=None, bool gathers=False, bool trains=False)"
-    " -> (Tensor, Tensor)",
+    "(Tensor scores, Tensor labels, Tensor? rate, str kind, str objective, str family, float[] numbers,"
+    " float? ignore_index, int? num_labels, bool gathers, bool trains) -> (Tensor, Tensor)",
     # The work is on the host, so a CUDA graph would replay the answer to the batch that it captured.
     tags=[torch.Tag.cudagraph_unsafe] if hasattr(torch.Tag, "cudagraph_unsafe") else [],
 )
 
 
 @torch.library.impl("rollref::loss_and_grad", "default")
-def _run(
-    scores: Tensor,
-    labels: Tensor,
-    rate: Tensor | None,
-    objective: str,
-    for_training: bool,
-    family: str,
-    numbers: list[float],
-    ignore_index: float | None = None,
-    num_labels: int | None = None,
-    roll_weight: float | None = None,
-    gathers: bool = False,
-    trains: bool = False,
-) -> tuple[Tensor, Tensor]:
+def _run(scores: Tensor, labels: Tensor, rate: Tensor | None, *settings: Any) -> tuple[Tensor, Tensor]:
     """`trains` says whether the scores carried a gradient when the graph was traced."""
+    *description, gathers, trains = settings
     if in_forward_mode():  # PyTorch drops an operator's tangents without a word, so they would count as 0
         raise RuntimeError(NO_FORWARD_MODE)
     if gathers and trains and _WORLD.has_other_ranks():
         raise RuntimeError(NO_GATHERING)
-    loss = AnyLoss(objective, for_training, ignore_index, num_labels, roll_weight)
-    return _compute(loss, family_from(family, *numbers), scores, labels, rate, None, trains or scores.requires_grad)
+    return _compute(loss_from(*description), scores, labels, rate, None, trains or scores.requires_grad)
 
 
 @torch.library.register_fake("rollref::loss_and_grad")
