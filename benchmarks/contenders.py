@@ -61,7 +61,7 @@ def contender(name: str) -> Callable[[Floats, Floats], tuple[float, Floats]]:
     family = FAMILIES.get(name.removeprefix("exact "), library.KDE())
 
     def run(scores: Floats, labels: Floats) -> tuple[float, Floats]:
-        result = loss(scores, labels, family=family)
+        result = library.roll_with_logits(scores, labels) if name == "logits" else loss(scores, labels, family=family)
         return result.loss, result.grad
 
     return run

@@ -11,6 +11,7 @@ import rollref
 from rollref._batch import Floats
 
 from .contenders import batch
+from .tables import Row, Table, parser_with_out, report
 
 SIZES = 256, 512, 1024, 2048, 4096, 16384
 _TURNS, _CALLS = 9, 3
@@ -27,8 +28,7 @@ def pairwise_sigmoid(scores: Floats, labels: Floats, temperature: float = 0.25) 
 
 
 if __name__ == "__main__":
-    print("| The pairwise loss's time over that of |", *(f"n = {n:,} |" for n in SIZES))
-    print("|---|" + "--:|" * len(SIZES))
+    out, rows = parser_with_out(__doc__).parse_args().out, list[Row]()
     for loss in rollref.aoc_loss, rollref.exact_aoc_loss:
         ratios = []
         for n in SIZES:
@@ -37,4 +37,6 @@ if __name__ == "__main__":
                 for seed in range(_TURNS)
             )
             ratios.append(median(theirs / ours for theirs, ours in turns))
-        print(f"| `{loss.__name__}` |", *(f"{ratio:.3g} |" for ratio in ratios))
+        rows.append([f"`{loss.__name__}`", *ratios])
+    header = ["The pairwise loss's time over that of", *(f"n = {n:,}" for n in SIZES)]
+    report([Table("The pairwise loss", header, rows)], out)

@@ -11,6 +11,8 @@ import rollref.torch
 from paper_checks.experiments.datasets import SOURCES, split
 from paper_checks.experiments.metrics import auc
 
+from .tables import Row, Table, parser_with_out, report
+
 SEEDS, EPOCHS, BATCH_SIZE = 30, 30, 128
 LOW_AUC = 0.6  # on the training data. The test sets are too small for this: some have three positives.
 LOSSES: dict[str, Callable[..., torch.Tensor]] = {
@@ -38,10 +40,12 @@ def trained(loss: Callable[..., torch.Tensor], dataset: str, seed: int) -> list[
 
 
 if __name__ == "__main__":
+    out, rows = parser_with_out(__doc__).parse_args().out, list[Row]()
     torch.set_num_threads(1)
     runs = list(product([dataset for group in SOURCES.values() for dataset in group], range(SEEDS)))
     for name, loss in LOSSES.items():
         training_auc, test_auc, last_loss = np.transpose([trained(loss, *run) for run in runs])
-        low = {run: round(last_loss[at].item(), 2) for at, run in enumerate(runs) if training_auc[at] < LOW_AUC}
-        print(f"{name}: {(last_loss >= CHANCE).sum()} of {len(runs)} stuck, mean test AUC {test_auc.mean():.3f}")
-        print(f"  {len(low)} have a training AUC below {LOW_AUC}, with these losses: {low}", flush=True)
+        counts = (last_loss >= CHANCE).sum(), (training_auc < LOW_AUC).sum()
+        rows.append([f"`{name}`", *map(str, counts), test_auc.mean()])
+    header = [f"Of {len(runs)} runs", "Stuck", f"Training AUC below {LOW_AUC}", "Mean test AUC"]
+    report([Table("Stalls", header, rows)], out)

@@ -67,15 +67,15 @@ def step_ratios(n: int, device: str) -> tuple[float, dict[str, float]]:
     return median(turn[base] for turn in turns), {name: median(t[name] / t[base] for t in turns) for name in others}
 
 
-def default_step_seconds(n: int) -> float:
-    """Of whichever checkout this process has."""
-    return _seconds(_default_step(n))
+def step_seconds(kind: str, n: int) -> float:
+    """With that loss's defaults, in whichever checkout this process has."""
+    return _seconds(_default_step(kind, n))
 
 
 @cache
-def _default_step(n: int) -> Callable[[], None]:
+def _default_step(kind: str, n: int) -> Callable[[], None]:
     torch.set_num_threads(1)
-    return stepper(import_module("rollref.torch").ROLLLoss(), n)
+    return stepper(getattr(import_module("rollref.torch"), kind)(), n)
 
 
 def _seconds(step: Callable[[], None]) -> float:

@@ -19,6 +19,10 @@ MAX_MAGNITUDE = 1e300
 TWO_COLUMNS = "for two logits, pass their difference, scores[:, 1] - scores[:, 0]"
 
 
+class NotFinite(ValueError):
+    """A score is NaN or infinite, as after an overflow in the model."""
+
+
 class Batch(NamedTuple):
     """Finite scores with both classes present. `scores` may be the caller's own array: never keep or change it."""
 
@@ -51,11 +55,11 @@ def finite_range(scores: Floats, limit: float = MAX_MAGNITUDE) -> tuple[float, f
     if -limit <= low <= high <= limit:
         return low, high
     index = tuple(np.argwhere(~(np.abs(scores) <= limit))[0])
-    entry, value = f"scores[{', '.join(map(str, index))}]", scores[index]
+    entry, value = f"scores[{', '.join(map(str, index)) or 0}]", scores[index]
     if math.isfinite(value):
         raise ValueError(f"{entry} is {value:g}, beyond the limit of {limit:g}; rescale them")
     found = "NaN" if math.isnan(value) else "infinite"
-    raise ValueError(f"scores must be finite, but {entry} is {found}; remove it or fix the model's output")
+    raise NotFinite(f"scores must be finite, but {entry} is {found}; remove it or fix the model's output")
 
 
 def check_lengths(scores: int, labels: int) -> None:
@@ -106,9 +110,9 @@ def as_rates(name: str, rates: ArrayLike) -> Floats:
         listed: Any = rates
         if several and len(listed) <= MAX_RATES:
             own_dtypes = isinstance(rates, list | tuple)
-            rates = [_as_written(_unwrapped(rate), rate if own_dtypes else listed) for rate in listed]
+            rates = [_as_written(unwrapped(rate), rate if own_dtypes else listed) for rate in listed]
         else:
-            rates = _as_written(_unwrapped(rates), rates)
+            rates = _as_written(unwrapped(rates), rates)
     values = as_reals(name, rates, MAX_RATES)
     if values.ndim > 1 or values.size == 0:
         raise ValueError(f"{name} must be one rate or a flat, non-empty sequence of rates; got shape {values.shape}")
@@ -151,14 +155,14 @@ def as_floats(name: str, values: ArrayLike) -> Floats:
 
 
 def positive_number(name: str, value: Any) -> float:
-    value = _unwrapped(value)
+    value = unwrapped(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
         raise ValueError(f"{name} must be a positive, finite number; got {value!r}")
     return float(value)
 
 
 def whole_number(name: str, value: Any, *, least: int) -> int:
-    value = _unwrapped(value)
+    value = unwrapped(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number, {least} or more; got {value!r}")
     return int(value)
@@ -169,7 +173,7 @@ def check_choice(name: str, value: Any, choices: Sequence[object]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
 
 
-def _unwrapped(value: Any) -> Any:
+def unwrapped(value: Any) -> Any:
     """A scalar of NumPy, PyTorch or JAX as Python's own. This takes any dtype and device, unlike np.asarray."""
     return value.item() if getattr(value, "shape", None) in ((), (1,)) and not np.ma.is_masked(value) else value
 
@@ -248,10 +252,8 @@ def one_class_error(lack: str) -> ValueError:
     )
 
 
-def require_in_range(grad: Floats, largest: float, dtype: object) -> None:
+def require_in_range(grad: Floats, largest: float, dtype: object, cause: str) -> None:
     """For a framework that will cast the gradient to `dtype`, whose `largest` number is given."""
     # On a small batch, max() takes twice as long as argmax().
     if grad.size and abs(grad.item(np.abs(grad).argmax())) > largest:
-        raise ValueError(
-            f"the scores lie so close together that their gradient overflows {dtype}; pass logits, not probabilities"
-        )
+        raise ValueError(f"the gradient overflows {dtype}; {cause}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -63,9 +64,18 @@ AOC, EXACT_AOC = Request("aoc"), Request("exact_aoc")
 
 def request_for(objective: str, rate: Any) -> Request:
     """From a user's rate or rates, which for either AOC are None."""
+    if rate is None or type(rate) is float:  # as in every step of training
+        return _remembered_request(objective, rate)
+    return _checked_request(objective, rate)
+
+
+def _checked_request(objective: str, rate: Any) -> Request:
     if rate is None and objective not in RATE_NAMES:
         return Request(objective)
     return Request(objective, tuple(as_rates(RATE_NAMES.get(objective, "rate"), rate).tolist()))
+
+
+_remembered_request = lru_cache(maxsize=64)(_checked_request)
 
 
 def objective_of(fpr: ArrayLike | None, tpr: ArrayLike | None) -> tuple[str, ArrayLike | None]:

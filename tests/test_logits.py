@@ -133,6 +133,16 @@ def test_cross_entropy_keeps_its_digits_however_small(logit):
     assert_allclose([[negative.loss, *negative.grad], [positive.loss, *-positive.grad]], [wanted] * 2, rtol=1e-15)
 
 
+def test_and_at_every_logit_since_exp_and_log1p_are_our_own_series():
+    logits = np.r_[np.linspace(-708, 708, 1501), np.linspace(-3, 3, 1501), np.log(2) * np.arange(-50, 50) / 2]
+    grad = roll_with_logits(logits, 0 * logits, pos_weight=0).grad
+    with mpmath.workdps(40):
+        losses = [float(mpmath.log1p(mpmath.exp(logit))) for logit in logits]
+        slopes = [float(1 / (1 + mpmath.exp(-logit)) / logits.size) for logit in logits]
+    assert_allclose([roll_with_logits([logit], [0]).loss for logit in logits], losses, rtol=1e-15)
+    assert_allclose(grad, slopes, rtol=1e-15, atol=1e-323)
+
+
 def test_cross_entropys_rounding_does_not_grow_with_the_batch():
     assert roll_with_logits(np.full(10**6, 0.1), np.zeros(10**6)).loss == pytest.approx(
         np.logaddexp(0, 0.1), rel=1e-15, abs=0
@@ -151,6 +161,9 @@ def awkward(draw, dtype):
     scores = np.where(ignored, draw(st.sampled_from([np.nan, -np.inf, info.min])), float(size) * shape)
     terms = draw(st.sampled_from([{}, {"roll_weight": 0.1, "bandwidth": 1.01e-6}, {"bandwidth": 1e6}]))
     rates = draw(st.sampled_from([*RATES, {"fpr": 1e-12}]))
+    spread = draw(st.sampled_from([None, None, 6, 300]))  # of the weights' decimal exponents
+    if spread:
+        terms = terms | {"sample_weight": 10 ** rng.uniform(-spread, spread, n) * (rng.random(n) < 0.9)}
     return scores.astype(dtype), np.where(ignored, -100, labels), {"ignore_index": -100} | terms | rates
 
 
@@ -163,7 +176,9 @@ def in_numpy(scores, labels, options):
 def in_torch(scores, labels, options):
     torch = pytest.importorskip("torch")
     leaf = torch.tensor(scores, requires_grad=True)
-    (value := pytest.importorskip("rollref.torch").ROLLWithLogitsLoss(**options)(leaf, torch.tensor(labels))).backward()
+    settings = {name: value for name, value in options.items() if name != "sample_weight"}
+    criterion = pytest.importorskip("rollref.torch").ROLLWithLogitsLoss(**settings)
+    (value := criterion(leaf, torch.tensor(labels), sample_weight=options.get("sample_weight"))).backward()
     return value.item(), leaf.grad.numpy()
 
 
@@ -176,7 +191,7 @@ def in_jax(scores, labels, options):
     ("way", "dtype"),
     [(in_numpy, "float64"), *((in_torch, f"float{bits}") for bits in (16, 32, 64)), (in_jax, "float16")],
 )
-@settings(max_examples=400)
+@settings(max_examples=800)
 @given(data=st.data())
 def test_any_finite_logits_with_valid_labels_give_a_finite_loss_and_gradient(way, dtype, data):
     scores, labels, options = data.draw(awkward(dtype))

@@ -68,6 +68,16 @@ def test_several_labels_equal_a_loop_over_the_whole_groups_columns(ddp):
         assert "different numbers of columns: [3, 2]" in rank["other widths"]
 
 
+def test_weights_are_gathered_also_when_one_ranks_are_all_zero(ddp):
+    for rank in ddp:
+        assert_allclose(rank["weighted"], rank["weighted, alone"], rtol=1e-10, equal_nan=False)
+        assert rank["bad weights"][0].startswith("on rank 1") and "not negative" in rank["bad weights"][1]
+
+
+def test_one_ranks_overflow_is_nan_on_every_rank(ddp):
+    assert np.isnan([rank["overflown"] for rank in ddp]).all()
+
+
 def test_the_gathering_refuses_to_be_traced(ddp):
     for rank in ddp:
         assert all("cannot hold the gathering" in message for message in [rank["traced"], *rank["graphs"]])

@@ -32,6 +32,9 @@ class Cells(NamedTuple):
 
     Distances d, in bandwidths, are stored as exp(-d/2), which keeps exp out of the kernel sums. `fall` is that from a
     node to its cell's origin, and `hop[c]` that between the origins of cells c - 1 and c (0 past either end).
+
+    Under sample weights, each score counts as its number of `copies`, and `passed[c]` is the sum of those below edge c,
+    with its rounding error. Without weights both are empty.
     """
 
     scores: Floats
@@ -41,6 +44,8 @@ class Cells(NamedTuple):
     weights: Floats
     fall: Floats
     hop: Floats
+    copies: Floats = np.empty(0)
+    passed: Floats = np.empty((0, 2))
 
 
 def condense(scores: Floats, bandwidth: float) -> Cells:
@@ -52,6 +57,12 @@ def condense(scores: Floats, bandwidth: float) -> Cells:
     place_nodes(cells, np.empty((4, CHUNK)))
     np.exp(decays, out=decays)  # NumPy's exp is vectorised and Numba's is not, which tells when every score is a node
     return cells
+
+
+def most_nodes(scores: Floats, bandwidth: float) -> int:
+    """Cells' origins are more than a cell's width apart. One more is allowed for, against rounding."""
+    most_cells = (scores.item(-1) - scores.item(0)) / (WIDTH * bandwidth) + 2
+    return int(min(scores.size, _ORDER * most_cells))
 
 
 @kernel
@@ -74,7 +85,7 @@ def partition(scores: Floats, width: float, edges: NDArray[np.uint32], starts: N
 @kernel
 def place_nodes(cells: Cells, scratch: Floats) -> None:
     """Fill in `weights`, and the logarithms of `fall` and `hop`."""
-    scores, bandwidth, edges, starts, weights, fall, hop = cells
+    scores, bandwidth, edges, starts, weights, fall, hop, copies, _ = cells
     sums = scratch[3][:_ORDER]
     hop[0] = hop[-1] = -math.inf
     for c in range(edges.size - 1):
@@ -83,20 +94,21 @@ def place_nodes(cells: Cells, scratch: Floats) -> None:
         if c > 0:
             hop[c] = (scores[edges[c - 1]] - scores[first]) / (2 * bandwidth)
         if span == 0:
-            weights[node], fall[node] = stop - first, 0.0
+            weights[node], fall[node] = vector_sum(copies[first:stop]) if copies.size else float(stop - first), 0.0
         elif stop - first <= _ORDER:
             for j in range(stop - first):
-                weights[node + j], fall[node + j] = 1.0, (scores[first] - scores[first + j]) / (2 * bandwidth)
+                weights[node + j] = copies[first + j] if copies.size else 1.0
+                fall[node + j] = (scores[first] - scores[first + j]) / (2 * bandwidth)
         else:
-            _chebyshev_sums(scores[first:stop], scratch, sums)
+            _chebyshev_sums(scores[first:stop], copies[first:stop], scratch, sums)
             _multiply(_TO_WEIGHTS, sums, weights[node:])
             for j in range(sums.size):
                 fall[node + j] = -(1 + _POINTS[j]) * span / (4 * bandwidth)
 
 
 @helper
-def _chebyshev_sums(cell: Floats, scratch: Floats, sums: Floats) -> None:
-    """Set sums[k] to the sum of T_k(x) over the cell's scores, mapped to x in [-1, 1]."""
+def _chebyshev_sums(cell: Floats, copies: Floats, scratch: Floats, sums: Floats) -> None:
+    """Set sums[k] to the sum of T_k(x) over the cell's scores, mapped to x in [-1, 1], and their copies."""
     x, even, odd = scratch[0], scratch[1], scratch[2]
     for k in range(sums.size):
         sums[k] = 0.0
@@ -106,6 +118,9 @@ def _chebyshev_sums(cell: Floats, scratch: Floats, sums: Floats) -> None:
         for i in range(chunk.size):
             x[i] = 2 * ((chunk[i] - first) / span) - 1
             even[i], odd[i] = 1.0, x[i]
+        own_copies = copies[start : start + CHUNK]
+        for i in range(own_copies.size):  # the recurrence is linear, so it carries the weights along
+            even[i], odd[i] = own_copies[i], own_copies[i] * x[i]
         for k in range(0, sums.size, 2):
             even_sum, odd_sum = _sum_and_advance(chunk.size, x, even, odd)
             sums[k] += even_sum
@@ -125,6 +140,14 @@ def _sum_and_advance(size: int, x: Floats, even: Floats, odd: Floats) -> tuple[f
     return even_sum, odd_sum
 
 
+@vector_helper
+def vector_sum(terms: Floats) -> float:
+    total = 0.0
+    for i in range(terms.size):
+        total += terms[i]
+    return total
+
+
 def add_interpolated(cells: Cells, at_nodes: Floats, positions: NDArray[np.uint32], sign: float, out: Floats) -> None:
     """Carry a non-negative sum of kernels from the nodes to the scores, and add sign times it to out[positions]."""
     interpolate(cells, at_nodes, positions, sign, np.empty((3, CHUNK)), out)
@@ -134,14 +157,16 @@ def add_interpolated(cells: Cells, at_nodes: Floats, positions: NDArray[np.uint3
 def interpolate(
     cells: Cells, at_nodes: Floats, positions: NDArray[np.uint32], sign: float, scratch: Floats, out: Floats
 ) -> None:
-    scores, edges, starts = cells.scores, cells.edges, cells.starts
+    """A weighted score gets the sum of its copies' values."""
+    scores, edges, starts, copies = cells.scores, cells.edges, cells.starts, cells.copies
     series, x, values = scratch[0], scratch[1], scratch[2]
     for c in range(edges.size - 1):
         first, stop, node = int(edges[c]), int(edges[c + 1]), int(starts[c])
         span = scores[stop - 1] - scores[first]
         if span == 0 or stop - first <= _ORDER:
             for j in range(stop - first):
-                out[positions[first + j]] += sign * at_nodes[node + j if span else node]
+                value = at_nodes[node + j if span else node]
+                out[positions[first + j]] += sign * (value * copies[first + j] if copies.size else value)
             continue
         _multiply(_TO_SERIES, at_nodes[node:], series)
         for start in range(first, stop, CHUNK):
@@ -149,6 +174,9 @@ def interpolate(
             for i in range(chunk.size):
                 x[i] = 2 * ((chunk[i] - scores[first]) / span) - 1
             _clenshaw(chunk.size, series, x, values)
+            own_copies = copies[start : start + chunk.size]
+            for i in range(own_copies.size):
+                values[i] *= own_copies[i]
             for i in range(chunk.size):
                 # Among subnormal numbers rounding can dip below zero, which would break sign correctness.
                 out[targets[i]] += sign * max(values[i], 0.0)

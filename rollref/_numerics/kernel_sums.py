@@ -7,7 +7,8 @@ scores, and 1 - F has no digits in a far tail. So we split the cells near t and 
 
 On either side a term is e/(1 + e), with e = exp(-|z|) a product: `closeness`, from t to the origin of the cell
 beside the split, times `near` squared, from that origin to the node. Sums leave the closeness out of their numerators,
-so they keep their digits when it underflows. Side 0 is the left and side 1 the right.
+so they keep their digits when it underflows. Side 0 is the left and side 1 the right. Under sample weights, a score
+counts as several copies of itself, and n is their total.
 """
 
 import math
@@ -18,11 +19,12 @@ from numpy.typing import NDArray
 
 from . import Floats
 from .cells import Cells
+from .counts import aim, either_side
+from .error_free import leading_bits, two_sum
 from .jit import fused_helper, helper, kernel, vector_helper
 
 _FAR = 2000.0  # bandwidths; exp(-_FAR) is 0 even after division by the narrowest bandwidth
 _REMOTE = 1e100  # bandwidths; distances are kept up to this, as the nearer side of a gap takes the shares
-_WHOLE = 1e-12  # a rate this close to k/n is k/n
 _NEGLIGIBLE = 1e-9  # over n: the `near` below which all n scores add less than rounding, even with t past the split
 _HALLEY_DONE = 5e-6  # the cube of a step this small is below rounding
 _HALLEY_TRIES = 20  # after this many, only halve, which is sure to end
@@ -88,41 +90,37 @@ def solve_into(
     out: ThresholdPositions,
 ) -> None:
     scores, h, edges = cells.scores, cells.bandwidth, cells.edges
-    n, last = scores.size, edges.size - 1
+    n, last = either_side(cells, 0)[1], edges.size - 1
     reached = slope = 0.0
     for r in range(parts.size):
-        count, excess = _target_count(n, parts[r], whole)
-        if upper:
-            count, excess = n - count, -excess
-        split = _nearest_edge(edges, count + excess)
-        missing = (count - int(edges[split])) + excess  # what the tails must add to the scores on the left
+        # `missing` is what the tails must add to the scores on the left of the split.
+        target, split, missing, lower, higher = aim(cells, parts[r], whole, upper)
         left, right = scores[edges[max(split - 1, 0)]], scores[edges[min(split, last - 1)]]
         gap = min(right - left, 2 * _FAR * h) / h if 0 < split < last else 2 * _FAR
 
         # Start within a few bandwidths of the root, at a point that is known exactly.
         if missing == 0:  # the two tails balance, near the middle of the gap
             depth, to_left, to_right = gap / 2, 0.0, 0.0
-            anchor, offset = _two_sum(left / 2, right / 2)
+            anchor, offset = two_sum(left / 2, right / 2)
         else:  # one cell's tail must hold |missing|, which it does about -log|missing| bandwidths away
             depth = float(int(max(min(-math.log(abs(missing)), gap / 2), 0.0)))
             to_left, to_right = (gap - 2 * depth, 0.0) if missing > 0 else (0.0, gap - 2 * depth)
-            move, head = -math.copysign(depth, missing), _head(h)
-            anchor, offset = _two_sum(right if missing > 0 else left, move * head)
+            move, head = -math.copysign(depth, missing), leading_bits(h)
+            anchor, offset = two_sum(right if missing > 0 else left, move * head)
             offset += move * (h - head)
             missing = missing * math.exp(depth / 2) * math.exp(depth / 2)
 
         # Guess by a Newton step from the last threshold if that is near, and else by the empirical quantile.
-        if abs((count + excess) - reached) < slope:
-            guess = ((anchors[r - 1] - anchor) + offsets[r - 1]) / h + ((count + excess) - reached) / slope
+        if abs(target - reached) < slope:
+            guess = ((anchors[r - 1] - anchor) + offsets[r - 1]) / h + (target - reached) / slope
         else:
-            lower, higher = scores[count - 1 if excess <= 0 else count], scores[count - 1 if excess < 0 else count]
             guess = ((lower - anchor) + (higher - anchor)) / (2 * h)
         guess = min(max(guess, -3.0), 3.0) if depth < 2 else 0.0
         if r == 0 or split != out.split[r - 1]:
             sides = _gather(cells, split, 0, _NEGLIGIBLE / n, near), _gather(cells, split, 1, _NEGLIGIBLE / n, near)
         u, out.mass[r] = _balance(sides, depth, to_left, to_right, missing, guess, n, halley)
         anchors[r], offsets[r] = anchor, offset + u * h
-        reached, slope = count + excess, out.mass[r] * math.exp(-depth)
+        reached, slope = target, out.mass[r] * math.exp(-depth)
         out.split[r], out.depth[r], out.beyond[r, 0], out.beyond[r, 1] = split, depth, to_left + u, to_right - u
 
 
@@ -134,7 +132,7 @@ def _balance(
     to_right: float,
     missing: float,
     u: float,
-    n: int,
+    n: float,
     halley: bool,
 ) -> tuple[float, float]:
     """The move u, in bandwidths, at which (right tails) - (left tails) = missing, and the mass there.
@@ -167,7 +165,7 @@ def read_into(
     cells: Cells, anchors: Floats, offsets: Floats, near: Floats, found: Floats, out: ThresholdPositions
 ) -> None:
     scores, h, edges = cells.scores, cells.bandwidth, cells.edges
-    n, last, below, above, density = scores.size, edges.size - 1, found[0], found[1], found[2]
+    n, last, below, above, density = either_side(cells, 0)[1], edges.size - 1, found[0], found[1], found[2]
     floor = _NEGLIGIBLE / math.sqrt(8 * n)  # here t is never past the split by more than a cell's width
     for r in range(anchors.size):
         split, high, to_left, to_right = 0, last, 2 * _REMOTE, 2 * _REMOTE
@@ -185,7 +183,8 @@ def read_into(
         loss, loss_1, _, _ = _tail_sums(sides[0], math.exp(depth - to_left), half * half)
         gain, gain_1, _, _ = _tail_sums(sides[1], math.exp(depth - to_right), half * half)
         tails, out.mass[r] = half * (gain - loss) * half, loss_1 + gain_1
-        below[r], above[r] = (int(edges[split]) + tails) / n, ((n - int(edges[split])) - tails) / n
+        on_the_left, on_the_right = either_side(cells, split)
+        below[r], above[r] = (on_the_left + tails) / n, (on_the_right - tails) / n
         density[r] = half / h * (out.mass[r] / n) * half
         out.split[r], out.depth[r], out.beyond[r, 0], out.beyond[r, 1] = split, depth, to_left - depth, to_right - depth
 
@@ -294,36 +293,3 @@ def _add_kernels(near: Floats, root_closeness: float, unit: float, factor: float
         root = root_closeness * near[j]
         root /= 1 + unit * root * root
         total[j] += (factor * root) * root
-
-
-@helper
-def _target_count(n: int, part: float, whole: float) -> tuple[int, float]:
-    """n * part / whole as the nearest integer and the remainder, which a plain product would get wrong when small."""
-    count = int(n * part / whole + 0.5)
-    head = _head(part)
-    excess = ((n * head - count * whole) + n * (part - head)) / whole
-    return count, 0.0 if 0 < count < n and abs(excess) <= _WHOLE * n else excess
-
-
-@helper
-def _nearest_edge(edges: NDArray[np.uint32], count: float) -> int:
-    low, high = 0, edges.size - 1
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if edges[middle] <= count else (low, middle)
-    return low if count - edges[low] < edges[high] - count else high
-
-
-@helper
-def _head(x: float) -> float:
-    """The leading 26 bits of x (Veltkamp's split). Its product with a count is exact."""
-    stretched = x * (2.0**27 + 1)
-    return stretched - (stretched - x)
-
-
-@helper
-def _two_sum(a: float, b: float) -> tuple[float, float]:
-    """a + b, and its rounding error (Knuth)."""
-    total = a + b
-    from_b = total - a
-    return total, (a - (total - from_b)) + (b - from_b)

@@ -28,12 +28,14 @@ class SortedClass(NamedTuple):
 
 
 def sort_classes(
-    given: Floats, positive: NDArray[np.bool_], low: float, high: float
+    given: Floats, positive: NDArray[np.bool_], low: float, high: float, room: Floats | None = None
 ) -> tuple[tuple[SortedClass, SortedClass], Indices]:
-    """The two classes, and each sample's slot in the order of the batch."""
+    """The two classes, and each sample's slot in the order of the batch. They are kept in `room`, of shape (2, n)."""
     n = given.size
+    room = np.empty((2, n)) if room is None else room
+    scores, indices = room[0], room[1].view(np.uint32)
+    slots, sorted_slots = indices[:n], indices[n:]
     if n <= _FEW:
-        scores, slots, sorted_slots = np.empty(n), np.empty(n, np.uint32), np.empty(n, np.uint32)
         split = _part_classes(given, positive, given.argsort(), scores, sorted_slots, slots)
         return (
             SortedClass(scores[:split], sorted_slots[:split]),
@@ -42,7 +44,6 @@ def sort_classes(
     origin = exact_origin(low, high)
     scale = 1e38 / max(high - origin, origin - low, 1e-270)  # to use all of single precision's range
     leading = 9 if n <= _FITS_CACHE else 12  # the sign and the exponent, and for more groups some of the fraction
-    scores, slots, sorted_slots = np.empty(n), np.empty(n, np.uint32), np.empty(n, np.uint32)
     ends = np.empty(2 << leading, np.uint32)
     largest = _deal(given, positive, origin, scale, leading, ends, slots, scores)
     keys, spare = np.empty(largest, np.int64), np.empty(largest, np.int64)

@@ -22,13 +22,14 @@ from .._batch import (
     finite_range,
     whole_number,
 )
+from .weights import as_weights, weights_by_row
 
 
 class Labels(NamedTuple):
     """Checked labels, in the shape in which they were given."""
 
     positive: NDArray[np.bool_]
-    known: NDArray[np.bool_] | None  # which are not ignored; None if there is no `ignore_index`
+    known: NDArray[np.bool_] | None  # which are not ignored; None if none can be
 
 
 class Column(NamedTuple):
@@ -40,6 +41,7 @@ class Column(NamedTuple):
     low: float  # the least and the greatest score, or 0 if there is none
     high: float
     has_both_classes: bool
+    weights: Floats | None  # all above 0
 
     def as_batch(self) -> Batch:
         return Batch(self.scores, self.positive, self.scores.shape, self.low, self.high)
@@ -50,12 +52,14 @@ class Table(NamedTuple):
 
     columns: list[Column]
     shape: tuple[int, ...]  # of the scores as they were given
+    rows: int
+    heaviest: float  # of the weights of the entries that count
 
     def joined(self, by_column: dict[int, Floats]) -> Floats:
         """Values for the entries of some columns, in the shape of the scores. All other entries are zero."""
-        if len(self.columns) == len(by_column) == 1 and by_column[0].size == self.shape[0]:  # the usual step
+        if len(self.columns) == len(by_column) == 1 and by_column[0].size == self.rows:  # the usual step
             return by_column[0].reshape(self.shape)
-        whole = np.zeros((self.shape[0], len(self.columns)))
+        whole = np.zeros((self.rows, len(self.columns)))
         for k, values in by_column.items():
             whole[:, k][self.columns[k].rows] = values
         return whole.reshape(self.shape)
@@ -68,31 +72,57 @@ def as_table(
     num_labels: int | None,
     *,
     limit: float = MAX_MAGNITUDE,
+    sample_weight: ArrayLike | None = None,
 ) -> Table:
-    """The score of an ignored entry is never read. Any other must be no larger than `limit`."""
+    """The score of an entry that is ignored, or weighs 0, is never read. Any other must be no larger than `limit`."""
     given, marks = as_reals("scores", scores), as_reals("labels", labels)
     check_shapes(given.shape, marks.shape, num_labels)
-    positive, known = read_labels(marks, ignore_index, given)
+    weights, counted, heaviest = None, None, 1.0
+    if sample_weight is not None:
+        weights, lightest, heaviest = as_weights(sample_weight)
+        weights = for_each_entry(weights, marks.shape)
+        counted = None if lightest > 0 else weights > 0
+    positive, known = read_labels(marks, ignore_index, given, counted)
+    if weights is not None and known is not None:
+        heaviest = float(weights.max(initial=0.0, where=known))
     values = as_scores(given)
 
     if num_labels is None:
-        columns = [_column(values.ravel(), positive.ravel(), None if known is None else known.ravel())]
+        columns = [_column(values, positive, known, weights)]
     else:
         columns = [
-            _column(values[:, k], positive[:, k], None if known is None else known[:, k]) for k in range(num_labels)
+            _column(values[:, k], positive[:, k], _kth_column(known, k), _kth_column(weights, k))
+            for k in range(num_labels)
         ]
     for column in columns:
         if not -limit <= column.low <= column.high <= limit:  # the error names the entry among all the scores
             finite_range(values if known is None else np.where(known.reshape(values.shape), values, 0.0), limit)
-    return Table(columns, given.shape)
+    return Table(columns, given.shape, len(given) if given.shape else 1, heaviest)
 
 
-def _column(scores: Floats, positive: NDArray[np.bool_], known: NDArray[np.bool_] | None) -> Column:
-    scores, positive = (scores.ravel(), positive.ravel()) if known is None else (scores[known], positive[known])
+def for_each_entry(weights: Floats, labels: tuple[int, ...]) -> Floats:
+    """The weights, in that shape of the labels."""
+    if weights.shape == labels:
+        return weights
+    table = weights.reshape(weights_by_row(weights.shape, labels))
+    return table.repeat(math.prod(labels[1:]), axis=1).reshape(labels)
+
+
+def _kth_column(table: NDArray[Any] | None, k: int) -> NDArray[Any] | None:
+    return None if table is None else table[:, k]
+
+
+def _column(
+    scores: Floats, positive: NDArray[np.bool_], known: NDArray[np.bool_] | None, weights: Floats | None
+) -> Column:
+    scores, positive, weights = scores.ravel(), positive.ravel(), None if weights is None else weights.ravel()
+    if known is not None:
+        known = known.ravel()
+        scores, positive, weights = scores[known], positive[known], None if weights is None else weights[known]
     # On a small batch, min() takes twice as long as argmin(). Either finds a NaN.
     low, high = (scores.item(scores.argmin()), scores.item(scores.argmax())) if scores.size else (0.0, 0.0)
     has_both_classes = 0 < int(np.count_nonzero(positive)) < positive.size
-    return Column(scores, positive, slice(None) if known is None else known, low, high, has_both_classes)
+    return Column(scores, positive, slice(None) if known is None else known, low, high, has_both_classes, weights)
 
 
 def check_shapes(scores: tuple[int, ...], labels: tuple[int, ...], num_labels: int | None) -> None:
@@ -103,6 +133,7 @@ def check_shapes(scores: tuple[int, ...], labels: tuple[int, ...], num_labels: i
         if labels != scores:
             raise ValueError(f"scores has shape {scores} but labels has {labels}; give one label per score")
         return
+    scores, labels = scores or (1,), labels or (1,)  # as `squeeze` leaves a batch of one
     if scores[1:] not in ((), (1,)):
         raise ValueError(
             f"scores must have shape (n,) or (n, 1); got {scores}. For k labels to a sample, pass num_labels=k and "
@@ -114,14 +145,28 @@ def check_shapes(scores: tuple[int, ...], labels: tuple[int, ...], num_labels: i
     check_lengths(scores[0], labels[0])
 
 
-def read_labels(labels: NDArray[Any], ignore_index: float | None, scores: NDArray[Any] | None = None) -> Labels:
-    """All columns share one coding. `scores` serve only to tell whether the two arguments were swapped."""
-    if ignore_index is None:
+def read_labels(
+    labels: NDArray[Any],
+    ignore_index: float | None,
+    scores: NDArray[Any] | None = None,
+    counted: NDArray[np.bool_] | None = None,
+) -> Labels:
+    """All columns share one coding. `scores` serve only to tell whether the two arguments were swapped.
+
+    Entries that are not `counted` are ignored too.
+    """
+    known = counted
+    if ignore_index is not None:
+        known = ~is_ignored(labels, ignore_index) if counted is None else counted & ~is_ignored(labels, ignore_index)
+    if known is None:
         return Labels(decoded(labels, scores), None)
-    # In float64, since the labels' own dtype may round the index.
-    known = ~np.isnan(labels) if math.isnan(ignore_index) else labels.astype(np.float64) != ignore_index
     decoded(labels[known], scores)
     return Labels(known & (labels == 1), known)
+
+
+def is_ignored(labels: NDArray[Any], ignore_index: float) -> NDArray[np.bool_]:
+    """Compared in float64, since the labels' own dtype may round the index."""
+    return np.isnan(labels) if math.isnan(ignore_index) else labels.astype(np.float64) == ignore_index
 
 
 def as_ignore_index(value: Any) -> float | None:

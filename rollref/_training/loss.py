@@ -25,6 +25,8 @@ def roll_with_logits(
     bandwidth: float = 0.5,
     ignore_index: float | None = None,
     num_labels: int | None = None,
+    sample_weight: ArrayLike | None = None,
+    pos_weight: ArrayLike | None = None,
 ) -> LogitsResult:
     """The loss to train with: binary cross-entropy, plus ROLL at `fpr`, at `tpr`, or with neither over all rates.
 
@@ -32,8 +34,8 @@ def roll_with_logits(
 
         L = mean cross-entropy of the logits + roll_weight * (the thesis's loss under KDE(bandwidth))
 
-    Any finite logits with valid labels give a finite loss and gradient. A batch or a column that lacks a class gets its
-    cross-entropy alone, and a batch that is all ignored gives zero.
+    Any finite logits with valid labels and sample weights give a finite loss and gradient. A batch or a column that
+    lacks a class gets its cross-entropy alone, and a batch that is all ignored gives zero.
 
     Parameters
     ----------
@@ -53,6 +55,11 @@ def roll_with_logits(
     num_labels : int, optional
         The number of labels that each sample has. Cross-entropy is then the mean over all entries, and the ROLL term
         the mean over the columns with both classes.
+    sample_weight : array_like, optional
+        Of shape (n,) or the labels' shape, finite and not negative. A sample of weight k counts as k copies of it, so
+        the weights' unit does not matter, and an entry of weight 0 is ignored.
+    pos_weight : float or array_like of shape (num_labels,), optional
+        Multiplies the positives' cross-entropy, as in PyTorch. It changes neither the divisor nor the ROLL term.
 
     Returns
     -------
@@ -63,7 +70,8 @@ def roll_with_logits(
     -----
     Cross-entropy fixes the scale of the logits, so the bandwidth needs no rule. The gradient is therefore the loss's
     true derivative, and has the right sign in every entry (eq:kde-grad-combined). No entry exceeds
-    1 + roll_weight / (4 * bandwidth) in size.
+    max(1, pos_weight) + roll_weight / (4 * bandwidth) in size. The loss is infinite only if `pos_weight` takes its true
+    value past the largest float.
 
     Examples
     --------
@@ -74,7 +82,7 @@ def roll_with_logits(
     """
     objective, rate = objective_of(fpr, tpr)
     loss = WithLogits(objective, *checked_settings(roll_weight, bandwidth), *checked_layout(ignore_index, num_labels))
-    return loss(scores, labels, rate)
+    return loss(scores, labels, rate, sample_weight, pos_weight)
 
 
 def roll_loss(

@@ -49,8 +49,7 @@ def mean_over_columns(request: Request, table: Table, family: Family) -> Multila
         loss=math.fsum(own.loss for own in used.values()) / len(used),
         grad=table.joined({k: own.grad / len(used) for k, own in used.items()}),
         columns=tuple(
-            _on_all_rows(used[k], column, table.shape[0]) if k in used else None
-            for k, column in enumerate(table.columns)
+            _on_all_rows(used[k], column, table.rows) if k in used else None for k, column in enumerate(table.columns)
         ),
         rescued=any(own.rescued for own in used.values()),
     )
@@ -60,7 +59,7 @@ def require_a_usable_column(table: Table) -> None:
     """ROLL alone has no value unless some column has both classes."""
     if any(column.has_both_classes for column in table.columns):
         return
-    require_classes(np.concatenate([column.positive for column in table.columns]), rows=table.shape[0])
+    require_classes(np.concatenate([column.positive for column in table.columns]), rows=table.rows)
     raise one_class_error("no column with a positive and a negative sample")
 
 

@@ -29,7 +29,7 @@ class LogitsResult:
     grad : ndarray
         The derivative of the loss in each logit, in float64 and in the shape and order of `scores`.
     cross_entropy : float
-        The mean over the entries that are not ignored, or 0 if there is none.
+        The weighted mean over the entries that are not ignored, or 0 if there is none.
     roll : float
         The thesis's loss, before `roll_weight`. It is the mean over the columns with both classes, or 0 if there is
         none.

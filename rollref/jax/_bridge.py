@@ -23,6 +23,7 @@ class Core(NamedTuple):
 
     loss: AnyLoss
     rates: tuple[float, ...] | None  # None if they are traced, or the loss has none
+    operands: tuple[str, ...]  # the names of the loss's arguments that follow the scores
     dtype: Any  # of the user's scores, in which their gradient must fit
     shards: int  # under `pmap`, each shard's gradient is this many times the whole batch's
     differentiated: bool = False
@@ -35,11 +36,13 @@ class Core(NamedTuple):
         """How many numbers come before the gradient: the loss, and its two terms if it has them."""
         return 1 + len(self.loss.traits.terms)
 
-    def __call__(self, scores: np.ndarray, labels: np.ndarray, traced_rate: np.ndarray | None = None) -> np.ndarray:
+    def __call__(self, scores: np.ndarray, *others: np.ndarray) -> np.ndarray:
         """The values followed by the flat gradient, in the scores' dtype."""
-        result = self.loss(scores, labels, self.rates or traced_rate)
+        arguments: dict[str, Any] = {"rate": self.rates} | dict(zip(self.operands, others, strict=True))
+        result = self.loss(scores, **arguments)
         if self.differentiated:
-            require_in_range(result.grad, float(jnp.finfo(self.dtype).max) / self.shards, self.dtype)
+            largest = float(jnp.finfo(self.dtype).max) / self.shards
+            require_in_range(result.grad, largest, self.dtype, self.loss.traits.if_gradient_overflows)
         terms = [getattr(result, name) for name in self.loss.traits.terms]
         with np.errstate(over="ignore", under="ignore"):
             return np.append((result.loss, *terms), result.grad).astype(scores.dtype)

@@ -30,12 +30,15 @@ def roll_with_logits(
     bandwidth: float = 0.5,
     ignore_index: float | None = None,
     num_labels: int | None = None,
+    sample_weight: ArrayLike | None = None,
+    pos_weight: ArrayLike | None = None,
     axis_name: Hashable | None = None,
     return_terms: bool = False,
 ) -> Any:
     """The loss to train with, as `rollref.roll_with_logits`: binary cross-entropy plus ROLL.
 
-    Any finite logits with valid labels give a finite loss and gradient.
+    Any finite logits with valid labels and sample weights give a finite loss and gradient. Both kinds of weight may be
+    traced, and no gradient flows to them.
 
     Parameters
     ----------
@@ -54,6 +57,11 @@ def roll_with_logits(
         Entries with this label, which may be NaN, are left out and get a zero gradient.
     num_labels : int, optional
         The number of labels that each sample has.
+    sample_weight : array_like, optional
+        Of shape (n,) or the labels' shape, finite and not negative. A sample of weight k counts as k copies of it, so
+        the weights' unit does not matter, and an entry of weight 0 is ignored.
+    pos_weight : float or array_like of shape (num_labels,), optional
+        Multiplies the positives' cross-entropy, as in PyTorch. It changes neither the divisor nor the ROLL term.
     axis_name : hashable, optional
         Under `pmap` or `shard_map`, this gives the loss of all that axis's shards together. Treat it as you would a
         `pmean` of their losses.
@@ -76,7 +84,7 @@ def roll_with_logits(
     if is_traced((roll_weight, bandwidth)):
         raise ValueError("roll_weight and bandwidth cannot be traced; make them static arguments of jit")
     loss = WithLogits(objective, *checked_settings(roll_weight, bandwidth), *checked_layout(ignore_index, num_labels))
-    value, cross_entropy, roll = loss_and_terms(loss, scores, labels, rate, axis_name)
+    value, cross_entropy, roll = loss_and_terms(loss, scores, labels, rate, axis_name, sample_weight, pos_weight)
     return (value, {"cross_entropy": cross_entropy, "roll": roll}) if return_terms else value
 
 

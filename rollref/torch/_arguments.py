@@ -1,4 +1,4 @@
-"""Labels, rates and losses in the forms that an operator takes: tensors, text and numbers.
+"""Labels, weights, rates and losses in the forms that an operator takes: tensors, text and numbers.
 
 While `torch.compile` reads this code, it cannot follow the core's checks. The operator makes them again when it runs.
 Each new tensor names the CPU, where it is read, since PyTorch's default device may hold no values or no float64.
@@ -20,12 +20,15 @@ from .._request import RATE_NAMES, request_for
 from .._training.kinds import AnyLoss, ROLLAlone, ThesisLoss, WithLogits
 
 
-def labels_tensor(labels: Any) -> Tensor:
-    if isinstance(labels, Tensor):
-        return labels
-    if torch.compiler.is_compiling():
-        return torch.as_tensor(labels, device="cpu")
-    return torch.tensor(np.array(as_reals("labels", labels), dtype=float), device="cpu")
+def as_tensor(name: str, values: Any) -> Any:
+    """Labels or weights, which may be None. Python's floats are not rounded."""
+    if values is None or isinstance(values, Tensor):
+        return values
+    if not torch.compiler.is_compiling():
+        return torch.tensor(np.array(as_reals(name, values), dtype=float), device="cpu")
+    if isinstance(values, np.ndarray):
+        return torch.as_tensor(values, device="cpu")
+    return torch.tensor(values, dtype=torch.float64, device="cpu")
 
 
 def rate_tensor(objective: str, rate: Any) -> Tensor | None:

@@ -1,7 +1,8 @@
 """The gradient that the core computed, handed to autograd. It is a first derivative, and any other is refused.
 
-Each form takes the scores, the labels, the rate, a function `compute` that gives the loss and its gradient, the loss's
-`gathering`, and `trains`, which says whether the scores carry a gradient.
+Each form takes the scores and the loss's other operands, a function `compute` that gives the loss and its gradient, the
+loss's `gathering`, and `trains`, which says whether the scores carry a gradient. Each operand is an argument of
+its own, or `torch.func` and `torch.jit.trace` would not see it.
 """
 
 from __future__ import annotations
@@ -36,23 +37,24 @@ def carries_a_gradient(scores: Tensor) -> bool:
     return scores.requires_grad and torch.is_grad_enabled()
 
 
-def with_derivative(*inputs: Any) -> Tensor:
+def with_derivative(scores: Tensor, others: tuple[Any, ...], compute: Any, gathering: Any, trains: bool) -> Tensor:
     """The form that `torch.func` needs costs a twentieth of a small batch's step, so it is used only there."""
     if _may_be_transformed():
-        return TransformableLoss.apply(*inputs)[0]
-    return _PlainLoss.apply(*inputs)
+        return TransformableLoss.apply(scores, *others, compute, gathering, trains)[0]
+    return _PlainLoss.apply(scores, *others, compute, gathering, trains)
 
 
 class _PlainLoss(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, scores: Tensor, labels: Any, rate: Any, compute: Any, gathering: Any, trains: bool) -> Tensor:
-        loss, grad = compute(scores, labels, rate, gathering, trains)
+    def forward(ctx: Any, *inputs: Any) -> Tensor:
+        scores, *others, compute, gathering, trains = inputs
+        loss, grad = compute(scores, others, gathering, trains)
         _remember(ctx, scores, grad, gathering, trains)
         return loss
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Any, ...]:
-        return _scaled_gradient(ctx, upstream), None, None, None, None, None
+        return _scaled_gradient(ctx, upstream), *[None] * (len(ctx.needs_input_grad) - 1)
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Any:
@@ -64,8 +66,8 @@ class TransformableLoss(torch.autograd.Function):
 
     @staticmethod
     def forward(*inputs: Any) -> tuple[Tensor, Tensor]:
-        scores, labels, rate, compute, gathering, trains = inputs
-        return compute(scores, labels, rate, gathering, trains)
+        scores, *others, compute, gathering, trains = inputs
+        return compute(scores, others, gathering, trains)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
@@ -17,6 +18,7 @@ from .._request import RATE_NAMES, request_at
 from .._training.columns import as_ignore_index, as_num_labels, checked_layout
 from .._training.kinds import AnyResult, ROLLAlone, WithLogits
 from .._training.logits import checked_settings
+from .._training.weights import as_pos_weights
 from ._operator import WANTED_RESULTS, differentiable_loss
 from ._ranks import Gathering
 
@@ -37,15 +39,15 @@ class _TrainingLoss(torch.nn.Module):
         self._set_rate(fpr, tpr)
         self.group, self.gather = group, gather
 
-    def forward(self, scores: Tensor, labels: ArrayLike) -> Tensor:
+    def _value(self, scores: Tensor, labels: ArrayLike, *weights: Any) -> Tensor:
         gathering = Gathering(self.group) if self.gather else None
         if torch.compiler.is_compiling():
             self.last = None
-            return differentiable_loss(self._loss, scores, labels, self._rate, gathering)
+            return differentiable_loss(self._loss, scores, labels, self._rate, gathering, *weights)
         results: list[AnyResult] = []
         token = WANTED_RESULTS.set(results)
         try:
-            return differentiable_loss(self._loss, scores, labels, self._rate, gathering)
+            return differentiable_loss(self._loss, scores, labels, self._rate, gathering, *weights)
         finally:
             WANTED_RESULTS.reset(token)
             self.__dict__["last"] = results[-1] if results else None  # a module's own way to assign is slow
@@ -98,6 +100,7 @@ class _TrainingLoss(torch.nn.Module):
         state = dict(loss_state(state))
         kind = ROLLLoss if isinstance(self, ROLLLoss) else ROLLWithLogitsLoss  # a subclass may take other arguments
         kind.__init__(self, **state.pop("settings"))
+        state["_buffers"] = self._buffers | state["_buffers"]  # an older release's loss had none
         super().__setstate__(state)
 
     def _described(self, own_settings: str) -> str:
@@ -113,11 +116,15 @@ class _TrainingLoss(torch.nn.Module):
 
 
 @public_in("rollref.torch")
-class ROLLWithLogitsLoss(_TrainingLoss):
+class ROLLWithLogitsLoss(_TrainingLoss, torch.nn.BCEWithLogitsLoss):
     """The loss to train with, in place of `BCEWithLogitsLoss`. As `rollref.roll_with_logits`, it adds ROLL to that.
 
     Call it with logits and labels of shape (n,) or (n, 1). Any finite logits with valid labels give a finite loss and
-    gradient, so an ordinary shuffled loader works. Every argument is also an attribute, which you may assign.
+    gradient, so an ordinary shuffled loader works. A logit that is not finite makes both NaN, so that a `GradScaler`
+    skips the step, and the logger "rollref.torch" reports it. Every argument is an attribute, which you may assign.
+
+    A call also takes the keyword `sample_weight`, of shape (n,) or the labels' shape. A sample of weight k counts as k
+    copies of it. No gradient flows to the weights.
 
     Parameters
     ----------
@@ -137,6 +144,11 @@ class ROLLWithLogitsLoss(_TrainingLoss):
         which must all call the loss.
     gather : bool, optional
         If False, nothing is ever gathered, and each rank's logits are a batch of their own.
+    pos_weight : float, sequence of float or Tensor, optional
+        Multiplies the positives' cross-entropy, as in `BCEWithLogitsLoss`, and like that loss keeps a tensor as a
+        buffer. It is one number, or one for each label, and does not touch the ROLL term.
+    weight, reduction : optional
+        Only None and "mean" are accepted, since a rate belongs to the whole batch. Use `sample_weight`.
 
     Attributes
     ----------
@@ -152,7 +164,7 @@ class ROLLWithLogitsLoss(_TrainingLoss):
     (1.1931, 0.5)
     """
 
-    _SETTINGS = "fpr", "tpr", "roll_weight", "bandwidth", "ignore_index", "num_labels", "group", "gather"
+    _SETTINGS = "fpr", "tpr", "roll_weight", "bandwidth", "ignore_index", "num_labels", "group", "gather", "pos_weight"
 
     def __init__(
         self,
@@ -165,9 +177,16 @@ class ROLLWithLogitsLoss(_TrainingLoss):
         num_labels: int | None = None,
         group: torch.distributed.ProcessGroup | None = None,
         gather: bool = True,
+        pos_weight: float | Sequence[float] | Tensor | None = None,
+        weight: None = None,
+        reduction: str = "mean",
     ):
         loss = WithLogits("aoc", *checked_settings(roll_weight, bandwidth), *checked_layout(ignore_index, num_labels))
         super().__init__(loss, fpr, tpr, group, gather)
+        self.pos_weight, self.weight, self.reduction = pos_weight, weight, reduction
+
+    def forward(self, scores: Tensor, labels: ArrayLike, *, sample_weight: ArrayLike | None = None) -> Tensor:
+        return self._value(scores, labels, sample_weight, self.pos_weight)
 
     @property
     def roll_weight(self) -> Any:
@@ -188,14 +207,33 @@ class ROLLWithLogitsLoss(_TrainingLoss):
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "family":
             raise AttributeError("ROLLWithLogitsLoss has no family; assign its bandwidth, or use ROLLLoss")
-        super().__setattr__(name, value)
+        if (name == "weight" and value is not None) or (name == "reduction" and value != "mean"):
+            raise ValueError(
+                f"ROLLWithLogitsLoss takes no {name} but {'None' if name == 'weight' else 'the mean'}, since a rate "
+                "belongs to the whole batch; to weight samples, call it with sample_weight="
+            )
+        if name == "pos_weight":
+            self._set_pos_weight(value)
+        else:
+            super().__setattr__(name, value)
+
+    def _set_pos_weight(self, value: Any) -> None:
+        """A tensor is a buffer, as in PyTorch's loss. Plain numbers hide that buffer, so that nothing rounds them."""
+        is_tensor = isinstance(value, Tensor)
+        if not (is_tensor and (value.is_meta or torch.compiler.is_compiling())):
+            checked = as_pos_weights(value.detach() if is_tensor else value, self.num_labels)
+        self._buffers["pos_weight"] = value if is_tensor else None
+        self.__dict__.pop("pos_weight", None)
+        if value is not None and not is_tensor:
+            self.__dict__["pos_weight"] = checked if np.ndim(value) else checked[0]
 
     def _set_term(self, roll_weight: float, bandwidth: float) -> None:
         roll_weight, bandwidth = checked_settings(roll_weight, bandwidth)
         self._loss = self._loss._replace(roll_weight=roll_weight, bandwidth=bandwidth)
 
     def extra_repr(self) -> str:
-        return self._described(f"roll_weight={self.roll_weight}, bandwidth={self.bandwidth}")
+        pos_weight = "" if self.pos_weight is None else f", pos_weight={self.pos_weight}"
+        return self._described(f"roll_weight={self.roll_weight}, bandwidth={self.bandwidth}{pos_weight}")
 
 
 @public_in("rollref.torch")
@@ -249,6 +287,9 @@ class ROLLLoss(_TrainingLoss):
         gather: bool = True,
     ):
         super().__init__(ROLLAlone("aoc", family, *checked_layout(ignore_index, num_labels)), fpr, tpr, group, gather)
+
+    def forward(self, scores: Tensor, labels: ArrayLike) -> Tensor:
+        return self._value(scores, labels)
 
     @property
     def family(self) -> Family:

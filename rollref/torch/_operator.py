@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import logging
+import math
+from collections.abc import Sequence
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
@@ -9,21 +12,29 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._batch import require_in_range
+from .._batch import NotFinite, require_in_range
 from .._families.protocol import check_family
 from .._training.kinds import AnyLoss, AnyResult, WithLogits
-from ._arguments import described, labels_tensor, loss_from, rate_tensor
+from ._arguments import as_tensor, described, loss_from, rate_tensor
 from ._derivative import NO_FORWARD_MODE, TransformableLoss, carries_a_gradient, in_forward_mode, with_derivative
 from ._ranks import NO_GATHERING, Gathering, whole_batch
 
 _WORLD = Gathering(None)
+_LOG = logging.getLogger("rollref.torch")
+_LARGEST_FLOAT32 = torch.finfo(torch.float32).max
 
 # Where `_compute` leaves each result for a caller that wants it, since an operator can return tensors alone.
 WANTED_RESULTS: ContextVar[list[AnyResult] | None] = ContextVar("WANTED_RESULTS", default=None)
 
 
 def differentiable_loss(
-    loss: AnyLoss, scores: Tensor, labels: Any, rate: Any, gathering: Gathering | None = None
+    loss: AnyLoss,
+    scores: Tensor,
+    labels: Any,
+    rate: Any,
+    gathering: Gathering | None = None,
+    sample_weight: Any = None,
+    pos_weight: Any = None,
 ) -> Tensor:
     """Through the operator only under a tracer, since the way there and back is a tenth of a small batch's step.
 
@@ -33,18 +44,21 @@ def differentiable_loss(
         raise ValueError(f"scores must be a tensor; got {type(scores).__name__}, for which use rollref's own losses")
     if scores.is_meta:  # a framework is only finding out shapes
         return scores.sum(dtype=_loss_dtype(scores))
-    if (isinstance(labels, Tensor) and labels.is_meta) or (isinstance(rate, Tensor) and rate.is_meta):
-        raise ValueError("the labels or the rate are on the meta device, which holds no values, and the scores are not")
+    others = labels, rate, sample_weight, pos_weight
+    for other in others:
+        if other is not None and isinstance(other, Tensor) and other.is_meta:
+            raise ValueError("the labels, rate or weights are on the meta device, which holds no values")
     trains = carries_a_gradient(scores)
     if not _may_be_traced(scores):
-        return with_derivative(scores, labels, rate, partial(_compute, loss), gathering, trains)
+        return with_derivative(scores, others, partial(_compute, loss), gathering, trains)
     settings, in_a_group = described(loss), gathering is not None and gathering.has_other_ranks()
     if settings is None or (trains and in_a_group):
-        return _outside_the_graph(loss, scores, labels, rate, gathering, trains)
+        return _outside_the_graph(loss, scores, others, gathering, trains)
     # A graph cannot name a group, so it notes only whether the loss would gather in a world of several ranks.
     gathers = gathering is not None and (gathering.group is None or in_a_group)
-    tensors = scores, labels_tensor(labels), rate_tensor(loss.objective, rate)
-    return _in_the_graph(*tensors, gathers, trains, *settings)
+    tensors = scores, as_tensor("labels", labels), rate_tensor(loss.objective, rate)
+    weights = as_tensor("sample_weight", sample_weight), as_tensor("pos_weight", pos_weight)
+    return _in_the_graph(*tensors, *weights, gathers, trains, *settings)
 
 
 def _may_be_traced(scores: Tensor) -> bool:
@@ -57,19 +71,26 @@ def _may_be_traced(scores: Tensor) -> bool:
 
 @torch.compiler.allow_in_graph
 def _in_the_graph(
-    scores: Tensor, labels: Tensor, rate: Tensor | None, gathers: bool, trains: bool, *settings: Any
+    scores: Tensor,
+    labels: Tensor,
+    rate: Tensor | None,
+    sample_weight: Tensor | None,
+    pos_weight: Tensor | None,
+    gathers: bool,
+    trains: bool,
+    *settings: Any,
 ) -> Tensor:
     """The compiler's front end cannot read the derivative's class, but its back end can trace through it."""
 
-    def compute(scores: Tensor, labels: Tensor, rate: Tensor | None, _: Any, trains: bool) -> tuple[Tensor, Tensor]:
-        return torch.ops.rollref.loss_and_grad(scores, labels, rate, *settings, gathers, trains)
+    def compute(scores: Tensor, others: Sequence[Any], _: Any, trains: bool) -> tuple[Tensor, Tensor]:
+        return torch.ops.rollref.loss_and_grad(scores, *others, *settings, gathers, trains)
 
-    return TransformableLoss.apply(scores, labels, rate, compute, None, trains)[0]
+    return TransformableLoss.apply(scores, labels, rate, sample_weight, pos_weight, compute, None, trains)[0]
 
 
 @torch.compiler.disable
 def _outside_the_graph(
-    loss: AnyLoss, scores: Tensor, labels: Any, rate: Any, gathering: Gathering | None, trains: bool
+    loss: AnyLoss, scores: Tensor, others: tuple[Any, ...], gathering: Gathering | None, trains: bool
 ) -> Tensor:
     """For gathering, and a family that holds a function. `torch.compile` can break its graph, unlike other tracers."""
     from torch.fx.experimental.proxy_tensor import get_innermost_proxy_mode  # slow to import
@@ -79,47 +100,65 @@ def _outside_the_graph(
     if get_innermost_proxy_mode() is not None:
         no_function = "a traced graph cannot hold a Custom family or a callable bandwidth; keep the loss outside"
         raise RuntimeError(NO_GATHERING if described(loss) else no_function)
-    return with_derivative(scores, labels, rate, partial(_compute, loss), gathering, trains)
+    return with_derivative(scores, others, partial(_compute, loss), gathering, trains)
 
 
 def _compute(
-    loss: AnyLoss, scores: Tensor, labels: Any, rate: Any, gathering: Gathering | None, trains: bool
+    loss: AnyLoss, scores: Tensor, others: Sequence[Any], gathering: Gathering | None, trains: bool
 ) -> tuple[Tensor, Tensor]:
     """The loss, and its gradient, which stays on the CPU in float64 until the upstream gradient scales it."""
-    whole = None
+    labels, rate, sample_weight, pos_weight = others
     if trains and gathering is not None and gathering.has_other_ranks():
-        whole = whole_batch(scores, labels_tensor(labels), loss.num_labels, gathering.group)
-    result = loss(_on_host(whole.scores if whole else scores), _on_host(whole.labels if whole else labels), rate)
+        own = scores, as_tensor("labels", labels), as_tensor("sample_weight", sample_weight)
+        whole = whole_batch(*own, loss.num_labels, gathering.group)
+        result = _result(loss, whole.scores, whole.labels, rate, whole.sample_weight, pos_weight)
+    else:
+        whole, result = None, _result(loss, scores, labels, rate, sample_weight, pos_weight)
     if (wanted := WANTED_RESULTS.get()) is not None:
         wanted.append(result)
 
     # DistributedDataParallel will divide by the number of ranks. Each rank checks all rows, so that all raise or none.
     grad = whole.ranks * result.grad if whole else result.grad
-    if trains and (whole or not loss.traits.has_bounded_gradient):
-        require_in_range(grad, torch.finfo(scores.dtype).max, scores.dtype)
+    if trains and (whole or pos_weight is not None or not loss.traits.has_bounded_gradient):
+        require_in_range(grad, torch.finfo(scores.dtype).max, scores.dtype, loss.traits.if_gradient_overflows)
     if whole:
         grad = grad[whole.own_rows].reshape(scores.shape)
-    return torch.scalar_tensor(result.loss, dtype=_loss_dtype(scores), device=scores.device), torch.from_numpy(grad)
+    value, dtype = result.loss, _loss_dtype(scores)
+    if value > _LARGEST_FLOAT32 and dtype == torch.float32:  # which PyTorch would refuse to round
+        value = math.inf
+    return torch.scalar_tensor(value, dtype=dtype, device=scores.device), torch.from_numpy(grad)
+
+
+def _result(loss: AnyLoss, scores: Tensor, labels: Any, rate: Any, sample_weight: Any, pos_weight: Any) -> AnyResult:
+    if not isinstance(loss, WithLogits):
+        return loss(_on_host(scores), _on_host(labels), rate)
+    try:
+        return loss(_on_host(scores), _on_host(labels), rate, _on_host(sample_weight), _on_host(pos_weight))
+    except NotFinite as error:  # as in BCEWithLogitsLoss, so that a GradScaler can skip the step
+        _LOG.error("rollref.torch: the loss and its gradient are NaN, because %s", error)
+        return loss.not_a_number(scores.shape)
 
 
 torch.library.define(
     "rollref::loss_and_grad",
-    "(Tensor scores, Tensor labels, Tensor? rate, str kind, str objective, str family, float[] numbers,"
-    " float? ignore_index, int? num_labels, bool gathers, bool trains) -> (Tensor, Tensor)",
+    "(Tensor scores, Tensor labels, Tensor? rate, Tensor? sample_weight, Tensor? pos_weight, str kind, str objective,"
+    " str family, float[] numbers, float? ignore_index, int? num_labels, bool gathers, bool trains)"
+    " -> (Tensor, Tensor)",
     # The work is on the host, so a CUDA graph would replay the answer to the batch that it captured.
     tags=[torch.Tag.cudagraph_unsafe] if hasattr(torch.Tag, "cudagraph_unsafe") else [],
 )
 
 
 @torch.library.impl("rollref::loss_and_grad", "default")
-def _run(scores: Tensor, labels: Tensor, rate: Tensor | None, *settings: Any) -> tuple[Tensor, Tensor]:
+def _run(scores: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:
     """`trains` says whether the scores carried a gradient when the graph was traced."""
-    *description, gathers, trains = settings
+    labels, rate, sample_weight, pos_weight, *description, gathers, trains = arguments
     if in_forward_mode():  # PyTorch drops an operator's tangents without a word, so they would count as 0
         raise RuntimeError(NO_FORWARD_MODE)
     if gathers and trains and _WORLD.has_other_ranks():
         raise RuntimeError(NO_GATHERING)
-    return _compute(loss_from(*description), scores, labels, rate, None, trains or scores.requires_grad)
+    others = labels, rate, sample_weight, pos_weight
+    return _compute(loss_from(*description), scores, others, None, trains or scores.requires_grad)
 
 
 @torch.library.register_fake("rollref::loss_and_grad")
@@ -135,7 +174,7 @@ def _loss_dtype(scores: Tensor) -> torch.dtype:
 
 def _on_host(value: Any) -> Any:
     """A tensor as a NumPy array, and anything else as it is."""
-    if not isinstance(value, Tensor):
+    if value is None or not isinstance(value, Tensor):
         return value
     return (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)  # NumPy lacks bfloat16
 

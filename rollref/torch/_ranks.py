@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, distributed
 
 from .._training.columns import check_shapes
+from .._training.weights import weights_by_row
 
 NO_GATHERING = (
     "a traced graph cannot hold the gathering of scores from a process group; keep the loss outside, or pass "
@@ -38,17 +39,23 @@ class Gathering(NamedTuple):
 
 
 class WholeBatch(NamedTuple):
-    """The scores and labels of a group's ranks, in their order and in float64."""
+    """The scores, labels and weights of a group's ranks, in their order and in float64."""
 
     scores: Tensor
     labels: Tensor
+    sample_weight: Tensor | None
     own_rows: slice
     ranks: int
 
 
 def whole_batch(
-    scores: Tensor, labels: Tensor, num_labels: int | None, group: distributed.ProcessGroup | None
+    scores: Tensor,
+    labels: Tensor,
+    sample_weight: Tensor | None,
+    num_labels: int | None,
+    group: distributed.ProcessGroup | None,
 ) -> WholeBatch:
+    """If only some ranks give weights, the others' samples weigh 1."""
     if torch.jit.is_tracing():
         raise RuntimeError(NO_GATHERING)
     rank, count = rank_and_count(group)
@@ -61,18 +68,23 @@ def whole_batch(
     # Every rank must learn of a fault, or the others would wait for the one that raises.
     try:
         check_shapes(tuple(scores.shape), tuple(labels.shape), num_labels)
-        rows, columns, fault = len(scores), num_labels or 1, "see its error"
+        if sample_weight is not None:
+            table = weights_by_row(tuple(sample_weight.shape), tuple(labels.shape))
+            sample_weight = sample_weight.detach().reshape(table)
+        rows, columns, fault = len(scores) if scores.ndim else 1, num_labels or 1, "see its error"
     except ValueError as error:
         rows, columns, fault = 0, 0, str(error)
-    shapes = torch.stack(from_each(torch.tensor([rows, columns], device=scores.device)))
-    lengths, widths = shapes.T.tolist()
+    shapes = torch.stack(from_each(torch.tensor([rows, columns, sample_weight is not None], device=scores.device)))
+    lengths, widths, weighted = shapes.T.tolist()
     if 0 in widths:
-        raise ValueError(f"on rank {widths.index(0)}, the shapes of scores and labels do not match: {fault}")
+        raise ValueError(f"on rank {widths.index(0)}, the shapes of scores, labels and weights do not match: {fault}")
     if len(set(widths)) > 1:
         raise ValueError(f"the ranks' scores have different numbers of columns: {widths}")
 
-    padded = scores.new_zeros(2, max(lengths), columns, dtype=torch.float64)  # which rounds no `ignore_index`
+    padded = scores.new_ones(2 + any(weighted), max(lengths), columns, dtype=torch.float64)  # which rounds no label
     padded[0, :rows], padded[1, :rows] = scores.detach().reshape(rows, columns), labels.detach().reshape(rows, columns)
+    if sample_weight is not None:
+        padded[2, :rows] = sample_weight
     whole = torch.cat([shard[:, :length] for shard, length in zip(from_each(padded), lengths, strict=True)], dim=1)
     first = sum(lengths[:rank])
-    return WholeBatch(whole[0], whole[1], slice(first, first + rows), count)
+    return WholeBatch(whole[0], whole[1], whole[2] if any(weighted) else None, slice(first, first + rows), count)

@@ -47,6 +47,11 @@ close([value, terms["roll"], *slopes], [by_logit.loss, by_logit.roll, *by_logit.
 step = jax.pmap(jax.grad(lambda s, y: with_logits(s, y)[0]), "d")
 close(np.ravel(step((x @ w).reshape(2, 40), y.reshape(2, 40))), 2 * by_logit.grad)
 
+for weights in np.float32(rng.random(80)), np.float32(np.arange(80) < 40):
+    core = rollref.roll_with_logits(x @ w, y, fpr=0.1, sample_weight=weights, pos_weight=3)
+    step = jax.pmap(jax.grad(lambda s, y, k: with_logits(s, y, sample_weight=k, pos_weight=3)[0]), "d")
+    close(np.ravel(step(*(each.reshape(2, 40) for each in (x @ w, y, weights)))), 2 * core.grad)
+
 # The plain functions take each shard alone. One that has a single class must neither hang nor look like a number.
 each = mapped(lambda w, x, y: aoc_loss(x @ w, y)[None], out_specs=P("d"))
 assert np.isnan(jax.jit(each)(w, x, y)).tolist() == [False, True]

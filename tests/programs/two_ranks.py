@@ -66,6 +66,24 @@ known, leaf.grad = ~table[:, 0].isnan(), None
 found["loop over columns"] = [loss.item(), *leaf.grad[own].ravel().tolist()]
 found["other widths"] = error_of(lambda: ROLLLoss(num_labels=3 - rank)(leaf[:, rank:], table[:, rank:]))
 
+# Under weights: on both ranks, with rank 1's all 0, and on rank 0 alone. Then one rank's logit overflows.
+weighted, weights = ROLLWithLogitsLoss(fpr=0.1, pos_weight=3), torch.rand(90).double() ** 3
+found["weighted"], found["weighted, alone"] = [], []
+for of_rank_1 in weights[37:], 0 * weights[37:], None:
+    shared.zero_grad()
+    (loss := weighted(shared(x[own]), labels[own], sample_weight=of_rank_1 if rank else weights[:37])).backward()
+    found["weighted"].append([loss.item(), *model.weight.grad.ravel().tolist()])
+    all_weights = torch.cat([weights[:37], torch.ones(53) if of_rank_1 is None else of_rank_1])
+    core = roll_with_logits(model(x).detach()[:, 0], labels, fpr=0.1, pos_weight=3, sample_weight=all_weights)
+    found["weighted, alone"].append([core.loss, *core.grad @ x.numpy()])
+found["bad weights"] = [
+    error_of(lambda bad=bad: weighted(model(x), labels, sample_weight=bad if rank else weights))
+    for bad in (weights[1:], -weights)
+]
+overflown = torch.tensor([0.0, torch.inf if rank else 1.0], requires_grad=True)
+(loss := weighted(overflown, [0, 1])).backward()
+found["overflown"] = [loss.item(), *overflown.grad.tolist()]
+
 
 def mapped(criterion, transform):
     """This rank's gradient for two batches of scores, x's first two columns, over the number of ranks."""
