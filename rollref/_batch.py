@@ -123,7 +123,7 @@ def as_rates(name: str, rates: ArrayLike) -> Floats:
     return values
 
 
-def one_rate(name: str, value: float) -> float:
+def one_rate(name: str, value: ArrayLike) -> float:
     rates = as_rates(name, value)
     if rates.size != 1:
         raise ValueError(f"{name} must be one number; got {rates.size}")

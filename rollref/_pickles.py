@@ -9,6 +9,8 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, TypeVar
 
+import numpy as np
+
 Named = TypeVar("Named")
 State = dict[str, Any]
 
@@ -75,10 +77,8 @@ def sampler_state(state: State, batch_count: Callable[[Any, int], int]) -> State
         raise ValueError("this sampler was pickled before rollref 0.7.0; make it again, and load its state_dict")
     state = dict(state)
     strata, batches, replicas = state.pop("_strata"), state.pop("_fewest"), state.pop("_replicas")
-    labels = [0] * sum(map(len, strata))
-    for rows, label in (strata.positive, 1), (strata.ignored, -100):
-        for row in rows:
-            labels[row] = label
+    labels = np.zeros(sum(map(len, strata)))
+    labels[strata.positive], labels[strata.ignored] = 1, -100
     # 0.7.0 kept only the number of batches, and every batch size that gives that number deals the same batches.
     sizes = range(3 if strata.ignored.size else 2, len(labels) + 3)
     batch_size = sizes[bisect_left(sizes, True, key=lambda size: batch_count(strata, size) <= batches)]
@@ -88,3 +88,21 @@ def sampler_state(state: State, batch_count: Callable[[Any, int], int]) -> State
     position = {"seed": state.pop("_seed"), "length": -(-batches // (replicas or 1))}
     position |= {"epoch": upcoming.epoch, "yielded": upcoming.yielded}
     return state | {"settings": settings | {"ignore_index": -100}, "position": position}
+
+
+def restore_sklearn_names() -> None:
+    """0.7.0's scorers are scikit-learn's own, around two private functions for which the last label is positive."""
+    vars(import_module("rollref.sklearn._scorers")).update(tpr_at_fpr=old_tpr_at_fpr, fpr_at_tpr=old_fpr_at_tpr)
+
+
+def old_tpr_at_fpr(y_true: Any, y_score: Any, *, fpr: float) -> float:
+    return import_module("rollref.sklearn").tpr_at_fpr(y_true, y_score, fpr=fpr, pos_label=np.unique(y_true)[-1])
+
+
+def old_fpr_at_tpr(y_true: Any, y_score: Any, *, tpr: float) -> float:
+    return import_module("rollref.sklearn").fpr_at_tpr(y_true, y_score, tpr=tpr, pos_label=np.unique(y_true)[-1])
+
+
+def classifier_state(state: State) -> State:
+    """0.7.0 had no `pos_label`, and took the last label."""
+    return state if "pos_label" in state else state | {"pos_label": state.get("classes_", [None])[-1]}

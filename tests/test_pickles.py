@@ -70,6 +70,14 @@ def test_a_family_or_a_schedule_pickles_by_its_public_name(value):
     assert again(value) == value
 
 
+def test_a_scorer_pickles_by_its_public_name():
+    pytest.importorskip("sklearn")
+    from rollref.sklearn import fpr_at_tpr_scorer, tpr_at_fpr_scorer
+
+    assert repr(again(tpr_at_fpr_scorer(0.1))) == "tpr_at_fpr_scorer(0.1)"
+    assert repr(again(fpr_at_tpr_scorer(0.9, "spam"))) == "fpr_at_tpr_scorer(0.9, pos_label='spam')"
+
+
 def test_a_loss_keeps_what_pytorch_and_its_user_gave_it():
     torch = pytest.importorskip("torch")
     from rollref.torch import ROLLLoss, ROLLWithLogitsLoss

@@ -55,6 +55,15 @@ class Table(NamedTuple):
     rows: int
     heaviest: float  # of the weights of the entries that count
 
+    def with_scores(self, scores: Floats) -> Table:
+        """For a solver, whose scores are one column of float64 in which nothing is ignored."""
+        low, high = scores.item(scores.argmin()), scores.item(scores.argmax())
+        if not -math.inf < low <= high < math.inf:
+            finite_range(scores)
+        return Table(
+            [self.columns[0]._replace(scores=scores, low=low, high=high)], self.shape, self.rows, self.heaviest
+        )
+
     def joined(self, by_column: dict[int, Floats]) -> Floats:
         """Values for the entries of some columns, in the shape of the scores. All other entries are zero."""
         if len(self.columns) == len(by_column) == 1 and by_column[0].size == self.rows:  # the usual step

@@ -31,7 +31,7 @@ _UNWEIGHTED = np.empty(0)
 def with_logits(
     request: Request, table: Table, bandwidth: float, roll_weight: float, pos_weights: list[float]
 ) -> LogitsResult:
-    entropy, grads = _cross_entropy(table, pos_weights)
+    entropy, grads = cross_entropy(table, pos_weights)
     usable, roll, terms = sum([column.has_both_classes for column in table.columns]), 0.0, []
     for k, column in enumerate(table.columns):
         term = None
@@ -42,7 +42,7 @@ def with_logits(
     return LogitsResult(entropy + roll_weight * roll, table.joined(grads), entropy, roll, tuple(terms))
 
 
-def _cross_entropy(table: Table, pos_weights: list[float]) -> tuple[float, dict[int, Floats]]:
+def cross_entropy(table: Table, pos_weights: list[float]) -> tuple[float, dict[int, Floats]]:
     """Its weighted mean over all the columns' entries, and its gradient in each column."""
     weights, total, largest = [], 0.0, 0.0
     for column in table.columns:

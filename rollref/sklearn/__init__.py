@@ -1,4 +1,4 @@
-"""A linear classifier for scikit-learn that is trained for one rate, and scorers that judge it there.
+"""A linear classifier for scikit-learn that is trained for one rate, and the means to judge it there.
 
 They need the `sklearn` extra.
 """
@@ -11,7 +11,11 @@ except ModuleNotFoundError as error:
     advice = "rollref.sklearn needs scikit-learn; install rollref with its sklearn extra, rollref[sklearn]"
     raise ModuleNotFoundError(advice, name="sklearn") from error
 
+from .._pickles import restore_sklearn_names
 from ._classifier import ROLLClassifier
+from ._counts import fpr_at_tpr, tpr_at_fpr
 from ._scorers import fpr_at_tpr_scorer, tpr_at_fpr_scorer
 
-__all__ = ["ROLLClassifier", "fpr_at_tpr_scorer", "tpr_at_fpr_scorer"]
+restore_sklearn_names()
+
+__all__ = ["ROLLClassifier", "fpr_at_tpr", "fpr_at_tpr_scorer", "tpr_at_fpr", "tpr_at_fpr_scorer"]

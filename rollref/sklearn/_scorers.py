@@ -1,28 +1,34 @@
-"""The rate that a model's scores reach, counted with no fit, for scikit-learn's model selection."""
+"""The counted rates as scorers, for scikit-learn's model selection."""
+
+from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.metrics import make_scorer, roc_curve
+from sklearn.utils.metadata_routing import MetadataRequest
 
-from .._batch import Floats, one_rate
+from .._batch import one_rate
+from .._pickles import public_in
+from . import _counts
+from ._labels import positive_index
 
-_RESPONSES = "decision_function", "predict_proba"  # the first that the model has
 
-
-def tpr_at_fpr_scorer(fpr: float) -> Any:
+@public_in("rollref.sklearn")
+def tpr_at_fpr_scorer(fpr: float, pos_label: Any = None) -> Any:
     """A scorer for `GridSearchCV` and its kin: the highest TPR of any threshold whose FPR is at most `fpr`.
 
     Parameters
     ----------
     fpr : float
         Strictly between 0 and 1.
+    pos_label : optional
+        The positive class. Labels that are words need it. Among numbers, it is by default the larger.
 
     Returns
     -------
     callable
-        It takes any fitted classifier of two classes, features and labels. The class that sorts last is positive.
+        It takes any fitted classifier of two classes, features, labels and optionally `sample_weight`, which metadata
+        routing passes to it unless its `set_score_request` says otherwise.
 
     Examples
     --------
@@ -31,21 +37,25 @@ def tpr_at_fpr_scorer(fpr: float) -> Any:
     >>> tpr_at_fpr_scorer(0.25)(ROLLClassifier().fit(x, y), x, y)
     0.5
     """
-    return make_scorer(tpr_at_fpr, response_method=_RESPONSES, fpr=one_rate("fpr", fpr))
+    return _Scorer("fpr", fpr, pos_label)
 
 
-def fpr_at_tpr_scorer(tpr: float) -> Any:
+@public_in("rollref.sklearn")
+def fpr_at_tpr_scorer(tpr: float, pos_label: Any = None) -> Any:
     """A scorer: minus the lowest FPR of any threshold whose TPR is at least `tpr`, since higher must be better.
 
     Parameters
     ----------
     tpr : float
         Strictly between 0 and 1.
+    pos_label : optional
+        The positive class. Labels that are words need it. Among numbers, it is by default the larger.
 
     Returns
     -------
     callable
-        It takes any fitted classifier of two classes, features and labels. The class that sorts last is positive.
+        It takes any fitted classifier of two classes, features, labels and optionally `sample_weight`, which metadata
+        routing passes to it unless its `set_score_request` says otherwise.
 
     Examples
     --------
@@ -54,22 +64,49 @@ def fpr_at_tpr_scorer(tpr: float) -> Any:
     >>> round(fpr_at_tpr_scorer(0.9)(ROLLClassifier().fit(x, y), x, y), 4)
     -0.3333
     """
-    return make_scorer(fpr_at_tpr, response_method=_RESPONSES, greater_is_better=False, tpr=one_rate("tpr", tpr))
+    return _Scorer("tpr", tpr, pos_label)
 
 
-def tpr_at_fpr(y_true: ArrayLike, y_score: ArrayLike, *, fpr: float) -> float:
-    fprs, tprs = _corners(y_true, y_score)
-    return float(tprs[fprs <= fpr].max())
+class _Scorer:
+    """Not one of `make_scorer`'s, since those share their cached scores whatever class each takes as positive."""
 
+    def __init__(self, rate_name: str, rate: float, pos_label: Any):
+        self._rate_name, self._rate, self._pos_label = rate_name, one_rate(rate_name, rate), pos_label
+        self._maker = tpr_at_fpr_scorer if rate_name == "fpr" else fpr_at_tpr_scorer
+        self._weight_request: bool | str | None = True
 
-def fpr_at_tpr(y_true: ArrayLike, y_score: ArrayLike, *, tpr: float) -> float:
-    fprs, tprs = _corners(y_true, y_score)
-    return float(fprs[tprs >= tpr].min())
+    def __call__(self, estimator: Any, X: Any, y_true: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        if len(classes := estimator.classes_) != 2:
+            raise ValueError(f"a rate needs a classifier of exactly two classes, but this one has {len(classes)}")
+        index = positive_index(classes, self._pos_label)
+        if hasattr(estimator, "decision_function"):
+            scores = (1 if index else -1) * estimator.decision_function(X)
+        else:
+            scores = estimator.predict_proba(X)[:, index]
+        options = {"pos_label": classes[index], "sample_weight": sample_weight}
+        if self._rate_name == "fpr":
+            return _counts.tpr_at_fpr(y_true, scores, fpr=self._rate, **options)
+        return -_counts.fpr_at_tpr(y_true, scores, tpr=self._rate, **options)
 
+    def set_score_request(self, *, sample_weight: bool | str | None) -> _Scorer:
+        self._weight_request = sample_weight
+        return self
 
-def _corners(labels: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:
-    """The FPR and the TPR of every threshold."""
-    classes, coded = np.unique(labels, return_inverse=True)
-    if classes.size != 2:
-        raise ValueError(f"a rate needs labels of exactly two classes, but these have {classes.size}")
-    return roc_curve(coded.ravel(), scores, drop_intermediate=False)[:2]
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_weight", alias=self._weight_request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """scikit-learn asks this of each of several scorers, if routing is off."""
+        return True
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._maker, (self._rate, self._pos_label), {"sample_weight": self._weight_request}
+
+    def __setstate__(self, requests: dict[str, Any]) -> None:
+        self.set_score_request(**requests)
+
+    def __repr__(self) -> str:
+        pos_label = "" if self._pos_label is None else f", pos_label={self._pos_label!r}"
+        return f"{self._maker.__name__}({self._rate}{pos_label})"

@@ -1,54 +1,89 @@
-"""The threshold at which a fitted line has the rate asked on new data, on average. It is ours."""
+"""The threshold at which the mean of some lines has the rate asked on new data, or errs on its safe side. It is ours.
+
+The *fixed* class is the one whose rate is asked. All is written for an FPR, where a negative errs by scoring above the
+threshold. For a TPR, the positives are the fixed class, and the lines are mirrored.
+"""
 
 from __future__ import annotations
 
 import math
-import numbers
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.model_selection import StratifiedKFold, check_cv
 
 from .._batch import Floats
+from ._counts import WHOLE_COUNT
+from ._features import Features
+from ._folds import Fold, Mask
 
-# In logits: more than the rounding of a score, so that scores which tie with the threshold all fall on its safe side.
-_TIE_MARGIN = 1e-9
+_TIED = 2.0**-44  # of the size of a score's terms: rows that are equal can differ by that much through rounding
 
 
-class HeldOutThreshold:
-    """Making one checks that the samples suffice, so that a refusal comes before any fit."""
-
-    def __init__(self, features: Any, positive: NDArray[np.bool_], name: str, rate: float, cv: Any):
-        """`name` is "fpr" or "tpr". Either is the share of one class, the fixed one, that lies above the threshold."""
-        self._features, self._rate = features, rate
-        self._fixed = positive if name == "tpr" else ~positive
-        self._margin = -_TIE_MARGIN if name == "tpr" else _TIE_MARGIN
-        asked, kind = f"{name}={rate}", "positives" if name == "tpr" else "negatives"
-
-        # With fewer, not one sample is expected beyond the threshold. The rounding is for 1 - 0.9, which is under 0.1.
-        needed = math.ceil(round(1 / min(rate, 1 - rate), 6))
-        if (count := np.count_nonzero(self._fixed)) < needed:
+def require_enough(asked: str, rate: float, kind: str, fixed: Mask, folds: list[Fold] | None = None) -> None:
+    """With fewer, not one sample is expected beyond the threshold. With `folds`, only those that are held out count."""
+    needed = math.ceil(round(1 / min(rate, 1 - rate), 6))  # the rounding is for 1 - 0.9, which is under 0.1
+    if folds is None:
+        if (count := np.count_nonzero(fixed)) < needed:
             raise ValueError(f"{asked} needs at least {needed:,} {kind} to set a threshold, but y has {count:,}")
-        if isinstance(cv, numbers.Integral):  # unshuffled, the rate would depend on how the rows are sorted
-            cv = StratifiedKFold(cv, shuffle=True, random_state=0)
-        self._folds = list(check_cv(cv, positive, classifier=True).split(features, positive))
-        if any(np.unique(positive[training]).size < 2 for training, _ in self._folds):
-            raise ValueError("a fold of cv has only one class to train on; give more samples of the rare class")
-        if (held := sum(np.count_nonzero(self._fixed[held_out]) for _, held_out in self._folds)) < needed:
-            raise ValueError(f"{asked} needs at least {needed:,} held-out {kind}, but the folds of cv have {held:,}")
+    elif (count := np.count_nonzero(fixed & (_times_held_out(folds, fixed.size) > 0))) < needed:
+        raise ValueError(f"{asked} needs at least {needed:,} held-out {kind}, but the folds of cv have {count:,}")
 
-    def of(self, weights: Floats, refit: Callable[[NDArray[Any]], Floats]) -> float:
-        """For the scores features @ weights. `refit` gives the weights that the same training gives on some rows."""
-        past_own_threshold = []
-        for training, held_out in self._folds:
-            scores = self._features @ refit(training)
-            own_threshold = self._quantile(scores[training][self._fixed[training]])
-            past_own_threshold.append(scores[held_out][self._fixed[held_out]] - own_threshold)
-        optimism = self._quantile(np.concatenate(past_own_threshold))
-        return self._quantile((self._features @ weights)[self._fixed]) + optimism + self._margin
 
-    def _quantile(self, scores: Floats) -> float:
-        """On average, k/(n + 1) of new scores exceed the kth highest of n. Weibull's rule interpolates just that."""
-        return float(np.quantile(scores, 1 - self._rate, method="weibull"))
+def _times_held_out(folds: list[Fold], rows: int) -> Floats:
+    times = np.zeros(rows)
+    for fold in folds:
+        times[fold.held_out] += 1
+    return times
+
+
+def threshold(
+    features: Features, lines: list[Floats], folds: list[Fold], fixed: Mask, sample_weight: Floats, error_rate: float
+) -> float:
+    """For the scores of the mean of the `lines`, each of which is the weights that were fitted to one fold."""
+    mean_line = np.mean(lines, axis=0)
+    scores, times = features.scores(mean_line), _times_held_out(folds, fixed.size)
+
+    # The lines are aligned with their mean on the fixed class's middle half. Their own intercepts would do, but for
+    # features in tiny units, whose scores vary less than the intercepts do from fold to fold.
+    quartiles = np.quantile(scores[fixed], [1 / 4, 3 / 4], method="nearest")
+    middle = np.flatnonzero(fixed & (quartiles[0] <= scores) & (scores <= quartiles[1]))
+    summed = np.zeros(fixed.size)
+    for line, fold in zip(lines, folds, strict=True):
+        own = features.scores(line)
+        summed[fold.held_out] += own[fold.held_out] + (scores[middle] - own[middle]).mean()
+    measured = fixed & (times > 0)
+
+    held_out = _expected_quantile(summed[measured] / times[measured], sample_weight[measured], error_rate)
+    row = int(np.flatnonzero(fixed)[_counted_quantile(scores[fixed], sample_weight[fixed], error_rate)])
+    rounding = _TIED * features.size_of_terms(row, mean_line)
+    return _midway_above(max(held_out, scores[row]), scores[sample_weight > 0], rounding)
+
+
+def _expected_quantile(scores: Floats, weights: Floats, rate: float) -> float:
+    """On average, k/(n + 1) of new scores exceed the kth highest of n. Weibull's rule interpolates just that.
+
+    Under weights, k and n are sums of weights, and the new score weighs what a random unit of weight's sample does.
+    Unequal weights come in lumps, and the scores before a lump stand for more than their own weight. By renewal theory
+    that is half of the difference between that weight and the plain mean, which is taken off.
+    """
+    order, shares = np.argsort(-scores), weights / weights.sum()
+    lump = shares @ shares
+    wanted = rate * (1 + lump) - (lump - shares.mean()) / 2
+    return float(np.interp(wanted, shares[order].cumsum(), scores[order]))
+
+
+def _counted_quantile(scores: Floats, weights: Floats, rate: float) -> int:
+    """Which is the highest score that must not be flagged, if at most this share of these very scores may be."""
+    order = np.argsort(-scores)
+    passed = weights[order].cumsum()
+    return int(order[min(passed.searchsorted((rate + WHOLE_COUNT) * passed[-1], "right"), scores.size - 1)])
+
+
+def _midway_above(least: float, scores: Floats, rounding: float) -> float:
+    """The first point above `least` that is midway between two distinct scores, where rounding moves no row across."""
+    ordered = np.sort(scores)
+    distinct = np.flatnonzero(np.diff(ordered) > rounding)
+    midpoints = ordered[distinct] / 2 + ordered[distinct + 1] / 2
+    if midpoints.size and midpoints[-1] > least:
+        return float(midpoints[midpoints > least][0])
+    # No training row may be flagged. The last score gets as much room above as it has below, or one logit if all tie.
+    return max(least, float(2 * ordered[-1] - midpoints[-1] if midpoints.size else ordered[-1] + 1))

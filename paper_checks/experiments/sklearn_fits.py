@@ -30,13 +30,16 @@ def candidates(loss: str, data: Samples, fpr: float, positive_weight: float) -> 
 
 
 def logistic_regression(data: Samples, positive_weight: float, C: float = 1.0) -> Any:
-    """By Newton's method, to convergence. The samples' weights average 1, so that the penalty keeps its strength."""
+    """By Newton's method, to convergence.
+
+    The samples' weights average C, so that the class weight leaves the penalty alone. That sets the penalty in every
+    release of scikit-learn, whose own parameter for it has changed.
+    """
     from sklearn.linear_model import LogisticRegression
 
+    model = LogisticRegression(solver="newton-cholesky", tol=1e-8)
     weights = np.where(data.y == 1, positive_weight, 1.0)
-    return LogisticRegression(C=C, solver="newton-cholesky", tol=1e-8).fit(
-        *data, sample_weight=weights / weights.mean()
-    )
+    return model.fit(*data, sample_weight=C * weights / weights.mean())
 
 
 def minimum_of(loss_and_grad: Callable[[np.ndarray], tuple[float, np.ndarray]], data: Samples) -> np.ndarray:
@@ -50,3 +53,7 @@ def minimum_of(loss_and_grad: Callable[[np.ndarray], tuple[float, np.ndarray]], 
     start = logistic_regression(data, 1.0)
     options = {"gtol": 1e-7, "ftol": 1e-12, "maxls": 50}
     return minimize(penalised, np.r_[start.coef_[0], start.intercept_], jac=True, method="L-BFGS-B", options=options).x
+
+
+def logistic_grid(x: np.ndarray, y: np.ndarray) -> list[Any]:
+    return [logistic_regression(Samples(x, y), 4.0**power, C) for C in (0.01, 1, 100) for power in range(-3, 3)]
