@@ -135,7 +135,7 @@ class ROLLClassifier(ClassifierMixin, BaseEstimator):
 
     def _mean_line(self, task: Task, rate: float, X: Any, y: Any, groups: Any) -> tuple[Line, int]:
         """Of the folds' lines, with the threshold in its intercept. Any refusal comes before the first is fitted."""
-        weights = np.ones(y.size) if task.sample_weight is None else task.sample_weight
+        weights = np.ones(y.size) if task.sample_weight is None else task.sample_weight / task.sample_weight.max()
         if self.tpr is None:
             asked, kind, fixed, error_rate, mirror = f"fpr={rate}", "negatives", ~task.positive, rate, 1
         else:

@@ -105,9 +105,10 @@ class _Descent:
 
     def __init__(self, part: Part, ranges: Floats, sample_weight: Floats, C: float):
         self._part, self._ranges = part, ranges
-        total = float(sample_weight.sum())
-        self._shares = sample_weight / total
-        self._penalty = 1 / (C * total)  # scikit-learn's objective, over C times the samples' weight
+        heaviest = float(sample_weight.max())
+        relative = sample_weight / heaviest  # whose sum cannot overflow
+        self._shares = relative / relative.sum()
+        self._penalty = 1 / (C * heaviest) / relative.sum()  # scikit-learn's objective, over C times the total weight
         self.steps = 0
         self._move_to(Line(np.zeros(ranges.size), 0.0))
 
