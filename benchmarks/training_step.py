@@ -18,6 +18,7 @@ def losses(device: str) -> dict[str, Callable[..., torch.Tensor]]:
     """Cross-entropy first."""
     import rollref.torch  # not before a worker has chosen its checkout
     from examples.torch_backend import kde_roll
+    from examples.torch_with_logits import roll_with_logits
 
     isj = rollref.KDE("isj")
 
@@ -28,13 +29,15 @@ def losses(device: str) -> dict[str, Callable[..., torch.Tensor]]:
         "cross-entropy": binary_cross_entropy_with_logits,
         "`ROLLWithLogitsLoss()`": rollref.torch.ROLLWithLogitsLoss(),
         "`ROLLWithLogitsLoss(fpr=0.05)`": rollref.torch.ROLLWithLogitsLoss(fpr=0.05),
+        "The same by `examples/torch_with_logits.py`": partial(roll_with_logits, fpr=0.05),
         "`ROLLLoss()`": rollref.torch.ROLLLoss(),
         "`ROLLLoss(fpr=0.05)`": rollref.torch.ROLLLoss(fpr=0.05),
         "`ROLLLoss()` with a given bandwidth": rollref.torch.ROLLLoss(family=rollref.KDE(0.1)),
-        "The PyTorch example's AOC, with ISJ": port,
+        "The AOC with ISJ, by `examples/torch_backend.py`": port,
     }
     if device == "cuda":
-        found["The same, compiled into a CUDA graph"] = torch.compile(port, fullgraph=True, mode="reduce-overhead")
+        for name in [name for name in found if "example" in name]:
+            found[f"{name}, in a CUDA graph"] = torch.compile(found[name], fullgraph=True, mode="reduce-overhead")
     return found
 
 

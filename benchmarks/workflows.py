@@ -41,6 +41,16 @@ def peak_bytes(function: Callable[[], Any]) -> int:
     return peak
 
 
+def logits_check() -> Rows:
+    def backend(scores: Any, labels: Any, **settings: Any) -> tuple[float, Any]:
+        result = rollref.roll_with_logits(scores, labels, **settings)
+        return result.loss, result.grad
+
+    return [
+        ("Seconds for `check_with_logits` of our own loss", seconds(partial(conformance.check_with_logits, backend)))
+    ]
+
+
 def default_check() -> Rows:
     backend = Port()
     if not conformance.check(backend).ok:
@@ -86,4 +96,4 @@ def reading() -> Rows:
         return [*rows, ("Peak bytes per row read", peak_bytes(partial(read_scores, path)) / n)]
 
 
-MEASURES = default_check, assert_matches, reading
+MEASURES = logits_check, default_check, assert_matches, reading

@@ -17,6 +17,9 @@ def no_stages() -> dict[str, list[str]]:
     return {stage: [] for stage in (*IN_ORDER, STATE)}
 
 
+_OTHER_LOSS = "These cases are of the thesis's losses. If yours adds cross-entropy, use conformance.check_with_logits."
+
+
 @dataclass(frozen=True)
 class Report:
     """Lists of case ids, and why each case that did not pass ended as it did. Print it to read it.
@@ -100,6 +103,7 @@ class Report:
         paragraphs = [
             [f"{verdict} ({self.dtype}, {self.profile}): {counts(self)}"],
             [f"No failure matches the expected failure {pattern!r}; remove it." for pattern in self.unmatched_patterns],
+            _wrapped(_OTHER_LOSS) if len(self.failed) > 1 and not self.passed else [],
             *(_stage_paragraph(self, heading) for heading in self.smallest if self.guidance[heading]),
             _stragglers_paragraph(self),
             *(_diagnosis_paragraph(self, name) for name in self.diagnoses),
