@@ -143,7 +143,8 @@ def test_the_figures_command(tmp_path):
     assert run.returncode == 0, run.stderr
     assert {path.name for path in tmp_path.iterdir()} == {
         f"{draw.__name__}.{kind}" for draw in figures.FIGURES for kind in ("pdf", "png")
-    }
+    } | {f"{draw.__name__}.tex" for draw in figures.FIGURES if draw.__module__ == evidence.__name__}
+    assert "400 steps" in (tmp_path / "counterexample_descent.tex").read_text()
 
 
 def test_the_principles_caption_is_true_of_its_sample():
