@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
-from paper_checks.experiments.datasets import LARGER, split
-from paper_checks.experiments.linear_fits import logistic_grid
+from paper_checks.experiments.datasets import LARGER, Samples, split
+from paper_checks.experiments.sklearn_fits import logistic_grid
 from paper_checks.experiments.statistics import interval
 from paper_checks.experiments.workers import run_all
 
@@ -77,7 +77,7 @@ def fitting() -> Rows:
         (f"Seconds for `ROLLClassifier(fpr={FPR})` at {size}", seconds(fits[1])),
         (
             "Its time / that of the study's grid of logistic regressions",
-            ratio(fits[1], partial(logistic_grid, x, y), 1),
+            ratio(fits[1], partial(logistic_grid, Samples(x, y)), 1),
         ),
         ("Its peak memory / its float32 input", peak_bytes(partial(fits[1].func, single, y)) / single.nbytes),
     ]

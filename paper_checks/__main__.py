@@ -14,8 +14,8 @@ from rollref._output import save_figure, write_whole
 from . import claims, proofs
 from .claims.labels import COVERED_BY
 from .experiments import workers
-from .ledger import CLAIMS, Claim, Outcome, run
-from .reporting.latex import latex_table
+from .ledger import CLAIMS, STORED_EVIDENCE, Claim, Outcome, run
+from .reporting.latex import save_latex
 from .reporting.markdown import as_markdown, experiment_tables
 from .reporting.tables import verdict_table
 from .reporting.text import as_records, as_text
@@ -65,8 +65,10 @@ def _write(outcomes: Sequence[Outcome], folder: Path) -> None:
     _write_text(folder / "claims.md", as_markdown(outcomes))
     if any(outcome.claim.slow and outcome.table for outcome in outcomes):
         _write_text(folder / "experiment-tables.md", experiment_tables(outcomes))
+    if slow := {outcome.claim.id: outcome.evidence for outcome in outcomes if outcome.claim.slow and outcome.confirmed}:
+        _write_text(folder / STORED_EVIDENCE.name, json.dumps(slow, indent=1) + "\n")
     for table in verdict_table(outcomes), *(outcome.table for outcome in outcomes if outcome.table):
-        _write_text(folder / f"{table.name}.tex", latex_table(table))
+        save_latex(table, folder)
         if table.runs:
             _write_text(folder / f"{table.name}-runs.csv", table.runs)
         if table.picture:

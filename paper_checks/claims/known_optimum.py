@@ -11,7 +11,7 @@ from ..experiments.optimum_runs import Run, candidates, converged_rival, kept
 from ..experiments.statistics import detectable, interval, verdicts
 from ..experiments.workers import run_all
 from ..judging import require
-from ..ledger import EMPIRICAL, EXPERIMENT, SKLEARN, Picture, Table, claim
+from ..ledger import EMPIRICAL, EXPERIMENT, Picture, Table, claim
 from ..reporting.regret_figure import regret_figure
 from .evidence import tally
 
@@ -56,7 +56,7 @@ def eq_roll_tpr_at_fpr__contrasts() -> tuple[str, Table]:
     return tally(rows), Table("optimum-contrasts", caption, header, rows)
 
 
-@claim("eq:roll-tpr-at-fpr", EMPIRICAL, EXPERIMENT, slow=True, needs=SKLEARN)
+@claim("eq:roll-tpr-at-fpr", EMPIRICAL, EXPERIMENT, slow=True)
 def eq_roll_tpr_at_fpr__unplanned() -> tuple[str, Table]:
     """Our two later questions: does ROLL also beat cross-entropy that has converged, and do the adaptive gradient's
     wrong signs do harm?"""

@@ -11,7 +11,7 @@ from .protocol_design import Arm
 from .protocol_runs import run_arm
 from .workers import run_all
 
-OPTIMUM_SEEDS, PROTOCOL_SEEDS = range(3000, 3006), range(3000, 3002)  # none of which an experiment uses
+OPTIMUM_SEEDS, PROTOCOL_SEEDS = range(3000, 3006), range(3000, 3001)  # none of which an experiment uses
 POWERS = range(1 - optimum_design.GRID_POINTS, optimum_design.GRID_POINTS)
 
 
@@ -31,25 +31,29 @@ def print_grids() -> None:
 
 
 def mean_validation(arm: Arm, learning_rate: float, steps: int, powers: range) -> float:
-    """Over the data sets, the seeds and the arm's FPRs."""
+    """Over the data sets, the seeds and the arm's targets."""
     jobs = [(arm, data, seed, learning_rate, steps, powers) for data, seed in product(LARGER, PROTOCOL_SEEDS)]
     return round(float(np.mean([run.validation for runs in run_all(run_arm, jobs, arm.loss) for run in runs])), 4)
 
 
 def print_learning_rates() -> None:
-    """For each network and loss, that with the best mean validation metric. Of equals to four digits, the lowest."""
+    """For each network and loss, that with the best mean validation metric. At an edge, one more is tried."""
     design = protocol_design
+    lowest, *inner, highest = design.LEARNING_RATES
     for arm in design.ARMS:
-        if arm.model != design.LINEAR:
+        if arm.model in design.WIDTHS:
             others = design.STEPS[arm.model], design.WEIGHT_POWERS[arm.model]
-            means = {rate: mean_validation(arm, rate, *others) for rate in design.LEARNING_RATES}
+            means = {rate: mean_validation(arm, rate, *others) for rate in inner}
+            if beyond := {inner[0]: lowest, inner[-1]: highest}.get(max(means, key=means.__getitem__)):
+                means[beyond] = mean_validation(arm, beyond, *others)
             print(f"{arm}: {max(means, key=means.__getitem__)}  #", means, flush=True)
 
 
 def print_class_weights_and_steps() -> None:
     """What the tuned rival reaches with its window of class weights moved, and with more steps."""
     design = protocol_design
-    for model, powers in design.WEIGHT_POWERS.items():
+    for model in design.LINEAR, *design.WIDTHS:
+        powers = design.WEIGHT_POWERS[model]
         arm, steps = Arm(model, design.TUNED), design.STEPS.get(model, 0)
         rate = design.LEARNING_RATE.get(arm, 0.0)
         windows = [range(powers.start + shift, powers.stop + shift) for shift in (-1, 0, 1, 2)]

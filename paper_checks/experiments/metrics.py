@@ -4,14 +4,15 @@ import numpy as np
 
 from rollref.equations.own_roc import own_auc
 
-_JUST_ABOVE = 1e-9  # so that 0.29 * 100 counts as 29
-
 
 def auc(scores: np.ndarray, labels: np.ndarray) -> float:
     return own_auc(scores[labels == 0], scores[labels == 1])
 
 
-def tpr_at(fpr: float, scores: np.ndarray, labels: np.ndarray) -> float:
-    """The share of positives above the lowest threshold that at most this share of the negatives exceed."""
-    negatives = np.sort(scores[labels == 0])[::-1]
-    return float(np.mean(scores[labels == 1] > negatives[int(fpr * negatives.size + _JUST_ABOVE)]))
+def reached(scores: np.ndarray, labels: np.ndarray, fpr: float | None = None, tpr: float | None = None) -> float:
+    """The TPR at that FPR, 1 - FPR at that TPR, or with neither the AUC. So higher is always better."""
+    from rollref.sklearn import fpr_at_tpr, tpr_at_fpr  # an extra, which only --slow needs
+
+    if fpr is not None:
+        return tpr_at_fpr(labels, scores, fpr=fpr)
+    return auc(scores, labels) if tpr is None else 1 - fpr_at_tpr(labels, scores, tpr=tpr)

@@ -10,10 +10,10 @@ import rollref
 from . import metrics, optimum_design as design, rivals
 from .correction import correction
 from .datasets import Samples
-from .linear_fits import logistic_regression
 from .models import Adam, Linear
 from .optimum_design import Arm, Setting
 from .problems import DIMENSIONS, Problem, draw
+from .sklearn_fits import logistic_regression
 
 Bandwidths = tuple[float, float]
 # The design's grid, and three lower weights, since on the trap the best of that grid is its lowest.
@@ -37,7 +37,7 @@ def candidates(setting: Setting, arm: Arm, seed: int, powers: Sequence[int | Non
         start = means if power is None else random
         model = Linear(start / np.linalg.norm(start))
         wrong_mass = _train(model, data, setting.fpr, arm, power or 0, steps)
-        validation = metrics.tpr_at(setting.fpr, model.scores(held_out.x), held_out.y)
+        validation = metrics.reached(model.scores(held_out.x), held_out.y, setting.fpr)
         runs.append(Run(power, best - problem.metric(model.weights[0], setting.fpr), validation, wrong_mass))
     return runs
 
@@ -49,7 +49,7 @@ def converged_rival(setting: Setting, seed: int) -> list[Run]:
     for power in _CONVERGED_POWERS:
         balancing = (1 - data.y.mean()) / data.y.mean()
         weights = logistic_regression(data, balancing * design.WEIGHT_STEP**power, C=np.inf).coef_[0]
-        validation = metrics.tpr_at(setting.fpr, held_out.x @ weights, held_out.y)
+        validation = metrics.reached(held_out.x @ weights, held_out.y, setting.fpr)
         runs.append(Run(power, best - problem.metric(weights, setting.fpr), validation, 0.0))
     return runs
 

@@ -7,63 +7,90 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .protocol_design import Arm, Comparison
+from . import protocol_design as design
+from .further_tasks import TASKS
+from .protocol_design import Arm, Comparison, Target
 from .protocol_runs import Run
 from .statistics import Interval, interval, verdicts
 
-_KEYS = "model", "loss", "fpr", "data", "seed"
+_COLUMNS = ["model", "loss", "target", "data", "seed", *Run._fields]
 
 
 class Difference(NamedTuple):
-    """Of the test TPR, on one data set."""
+    """Of the target's test metric, on one data set."""
 
     interval: Interval
     verdict: str
 
 
 class Gain(NamedTuple):
-    """One comparison at one FPR. The two intervals are of the mean over the data sets."""
+    """One comparison, for one target and one group of data sets. The two intervals are over those sets."""
 
-    tpr: Interval
+    mean: Interval
     auc: Interval
     by_data: dict[str, Difference]
 
+    @property
+    def each(self) -> list[float]:
+        return [found.mean for found, _ in self.by_data.values()]
 
-def as_csv(runs: list[tuple[Arm, float, str, int, Run]]) -> str:
-    """From each run's arm, FPR, data set, seed and result. The tables are computed from this text alone."""
+    @property
+    def verdict(self) -> str:
+        if not abs(self.mean.mean) > self.mean.half:
+            return "not resolved"
+        return "gain" if self.mean.mean > 0 else "loss"
+
+
+def as_csv(runs: list[tuple[Arm, Target, str, int, Run]]) -> str:
+    """From each run's arm, target, data set, seed and result. The tables are computed from this text alone."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*_KEYS, *Run._fields])
-    writer.writerows([*arm, *place, *(f"{value:.6g}" for value in run)] for arm, *place, run in runs)
+    writer.writerow(_COLUMNS)
+    writer.writerows([*arm, *map(str, place), *(f"{value:.6g}" for value in run)] for arm, *place, run in runs)
     return text.getvalue()
 
 
 class Results:
     def __init__(self, text: str):
-        self._runs: dict[tuple[Arm, float, str], dict[int, list[float]]] = defaultdict(dict)
-        for row in csv.DictReader(io.StringIO(text)):
-            cell = Arm(row["model"], row["loss"]), float(row["fpr"]), row["data"]
-            self._runs[cell][int(row["seed"])] = [float(row[name]) for name in Run._fields]
-        self.datasets = list(dict.fromkeys(dataset for *_, dataset in self._runs))
+        self._runs: dict[tuple[Arm, str, str], dict[int, Run]] = defaultdict(dict)
+        header, *rows = [*csv.reader(io.StringIO(text)), []]
+        if header != _COLUMNS:
+            raise ValueError(f"these are not runs of the present design, whose columns are {','.join(_COLUMNS)}")
+        for model, loss, target, data, seed, *values in filter(None, rows):
+            self._runs[Arm(model, loss), target, data][int(seed)] = Run._make(map(float, values))
+        names = list(dict.fromkeys(dataset for *_, dataset in self._runs))
+        self.datasets = {
+            group: [n for n in names if (n in TASKS) == (group == design.FURTHER)] for group in design.GROUPS
+        }
         self.seeds = sorted({seed for by_seed in self._runs.values() for seed in by_seed})
 
-    def of(self, arm: Arm, fpr: float, field: str) -> np.ndarray:
+    def of(self, arm: Arm, target: Target, group: str, field: str) -> np.ndarray:
         """A field of the runs, with a row for each data set and a column for each seed."""
-        at = Run._fields.index(field)
-        return np.array([[self._runs[arm, fpr, data][seed][at] for seed in self.seeds] for data in self.datasets])
+        runs = ([self._run(arm, target, data, seed) for seed in self.seeds] for data in self.datasets[group])
+        return np.array([[getattr(run, field) for run in row] for row in runs])
 
-    def gains(self, comparison: Comparison) -> dict[float, Gain]:
-        """For each FPR that both arms have."""
-        first, second = comparison.arms
-        fprs = [fpr for fpr in first.fprs if fpr in second.fprs]
-        tpr, auc = ({fpr: self.of(first, fpr, m) - self.of(second, fpr, m) for fpr in fprs} for m in ("tpr", "auc"))
-        intervals = [interval(row) for fpr in fprs for row in tpr[fpr]]
-        judged = map(Difference, intervals, verdicts(intervals))
+    def _run(self, arm: Arm, target: Target, data: str, seed: int) -> Run:
+        if arm.loss == design.BETTER:  # of equals, the rival
+            both = (self._run(arm._replace(loss=loss), target, data, seed) for loss in (design.TUNED, design.ROLL))
+            return max(both, key=lambda run: run.validation)
+        if seed not in (by_seed := self._runs[arm, str(target), data]):
+            raise ValueError(f"there is no run of {arm.model}, {arm.loss} for {target} on {data!r} with seed {seed}")
+        return by_seed[seed]
+
+    def gains(self, comparison: Comparison, group: str) -> dict[Target, Gain]:
+        """For each target that both arms have."""
+
+        def differences(target: Target, field: str) -> np.ndarray:
+            return np.subtract(*(self.of(arm, target, group, field) for arm in comparison))
+
+        targets = comparison.targets
+        by_set = [interval(row, design.TEST_OVER_REST) for target in targets for row in differences(target, "test")]
+        judged = map(Difference, by_set, verdicts(by_set))
         return {
-            fpr: Gain(
-                interval(tpr[fpr].mean(axis=0)),
-                interval(auc[fpr].mean(axis=0)),
-                {data: next(judged) for data in self.datasets},
+            target: Gain(
+                interval(differences(target, "test").mean(axis=1)),
+                interval(differences(target, "auc").mean(axis=1)),
+                {data: next(judged) for data in self.datasets[group]},
             )
-            for fpr in fprs
+            for target in targets
         }

@@ -3,8 +3,6 @@
 import numpy as np
 from scipy.special import expit
 
-import rollref
-
 
 def cross_entropy(scores: np.ndarray, labels: np.ndarray, positive_weight: float = 1.0) -> np.ndarray:
     """`positive_weight` is the positives' total weight over the negatives'."""
@@ -31,12 +29,3 @@ def top_negatives(scores: np.ndarray, labels: np.ndarray, fpr: float) -> tuple[f
     grad = np.zeros(scores.size)
     grad[top], grad[positives] = slopes.sum(axis=1), -slopes.sum(axis=0)
     return float(np.mean(np.where(leads > 0, 1, decay) / (1 + decay))), grad / slopes.size
-
-
-def top_negatives_with_logits(
-    scores: np.ndarray, labels: np.ndarray, fpr: float, weight: float, bandwidth: float
-) -> tuple[float, np.ndarray]:
-    """`roll_with_logits` with `top_negatives` for its second term, at the temperature sqrt(h^2 + h^2) of S9."""
-    entropy, temperature = rollref.roll_with_logits(scores, labels, fpr=fpr, roll_weight=0), np.sqrt(2) * bandwidth
-    loss, grad = top_negatives(scores / temperature, labels, fpr)
-    return entropy.loss + weight * loss, entropy.grad + weight * grad / temperature

@@ -20,8 +20,13 @@ class Interval(NamedTuple):
         return f"{self.mean:+.4f} +- {self.half:.4f}"
 
 
-def interval(values: np.ndarray) -> Interval:
-    mean, error, student = float(values.mean()), float(stats.sem(values)), stats.t(values.size - 1)
+def interval(values: np.ndarray, overlap: float = 0.0) -> Interval:
+    """For values from new splits of the same rows, `overlap` is the size of the test part over that of the rest.
+
+    The mean's variance is then the values' times 1/n + overlap, and not 1/n (Nadeau and Bengio's correction).
+    """
+    mean, student = float(values.mean()), stats.t(values.size - 1)
+    error = float(stats.sem(values)) * (1 + values.size * overlap) ** 0.5
     p = 2 * student.sf(abs(mean) / error) if error else float(mean == 0)
     return Interval(mean, error * student.ppf(1 - LEVEL / 2), p)
 

@@ -2,6 +2,9 @@
 
 import re
 import textwrap
+from pathlib import Path
+
+from rollref._output import write_whole
 
 from ..ledger import Table
 from .tables import cells
@@ -20,6 +23,12 @@ _NARROWEST_HEADING = 10  # letters; a heading is stacked to its column's width, 
 # The most letters across that fit the text width in each size, as found by compiling the tables.
 _SIZES = {49: "", 75: r"\footnotesize\setlength{\tabcolsep}{4pt}"}
 _SMALLEST = r"\scriptsize\setlength{\tabcolsep}{3.5pt}"
+_MOST_LETTERS, _POINTS_A_LETTER = 100, 3.9  # in the smallest size. Past that, the first column's text is wrapped.
+_FIRST_LINE = r"% Needs \usepackage{booktabs,longtable}"
+
+
+def save_latex(table: Table, folder: Path) -> None:
+    write_whole(folder / f"{table.name}.tex", latex_table(table).encode(), mark=_FIRST_LINE.encode())
 
 
 def latex_table(table: Table) -> str:
@@ -28,6 +37,8 @@ def latex_table(table: Table) -> str:
     columns = list(zip(*rows, strict=True))
     widths = [max(map(len, column)) for column in columns]
     alignment = "".join("r" if all(map(_NUMBER.fullmatch, column)) else "l" for column in columns)
+    if (excess := _letters(table, widths) - _MOST_LETTERS) > 0:
+        alignment = f"p{{{_POINTS_A_LETTER * (widths[0] - excess):.0f}pt}}{alignment[1:]}"
     headings = [
         _stacked(name, max(width, _NARROWEST_HEADING)) for name, width in zip(table.header, widths, strict=True)
     ]
@@ -36,14 +47,18 @@ def latex_table(table: Table) -> str:
     caption = rf"\caption{{{_cell(table.caption)}}}\label{{tab:rollref-{table.name}}}"
     layout = _across_pages if len(rows) > _LONG else _floating
     lines = layout(caption, _font_size(table, widths), f"@{{}}{alignment}@{{}}", head, body)
-    return "\n".join([r"% Needs \usepackage{booktabs,longtable}", *lines, ""])
+    return "\n".join([_FIRST_LINE, *lines, ""])
+
+
+def _letters(table: Table, widths: list[int]) -> int:
+    """Across the table. A column is as wide as its longest cell or word of heading, plus a gap."""
+    longest_words = [max(map(len, name.split()), default=0) for name in table.header]
+    return sum(max(pair) + 2 for pair in zip(widths, longest_words, strict=True))
 
 
 def _font_size(table: Table, widths: list[int]) -> str:
-    """The largest in which the table fits. A column is as wide as its longest cell or word of heading, plus a gap."""
-    longest_words = [max(map(len, name.split()), default=0) for name in table.header]
-    letters = sum(max(pair) + 2 for pair in zip(widths, longest_words, strict=True))
-    return next((size for most, size in _SIZES.items() if letters <= most), _SMALLEST)
+    """The largest in which the table fits."""
+    return next((size for most, size in _SIZES.items() if _letters(table, widths) <= most), _SMALLEST)
 
 
 def _floating(caption: str, size: str, columns: str, head: list[str], body: list[str]) -> list[str]:

@@ -14,7 +14,7 @@ NOTATION = (
 def summary(outcomes: Sequence[Outcome]) -> str:
     """A verdict counts only where this run confirmed it."""
     counts = Counter(outcome.verdict for outcome in outcomes)
-    names = "CONTRADICTED", HOLDS, CONDITION, NOT_AS_WRITTEN, EMPIRICAL, "not run"
+    names = "CONTRADICTED", HOLDS, CONDITION, NOT_AS_WRITTEN, EMPIRICAL, "stored", "not run"
     return f"Claims: {len(outcomes)} ({'; '.join(f'{name}: {counts[name]}' for name in names if counts[name])})."
 
 
