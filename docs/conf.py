@@ -51,6 +51,7 @@ SUBPAGES = {
     "README": PAGES,
     "docs/reference": [f"docs/api/{module}" for module in MODULES],
     "docs/experiments": ["docs/generated/experiment-tables", "paper_checks/data/SOURCES"],
+    "docs/benchmarks": ["docs/generated/benchmark-tables"],
 }
 
 

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from ._training.results import LogitsResult as LogitsResult, MultilabelResult as MultilabelResult
     from ._training.schedule import StepSchedule as StepSchedule
 
-__version__ = "0.7.0"
+__version__ = "0.8.0"
 
 # Names load on first use, so that `rollref --help` does not wait for Numba and SciPy.
 _HOMES = {

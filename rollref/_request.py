@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -37,6 +37,10 @@ class Request:
 
     objective: str  # one of OBJECTIVES, or "exact_aoc", which has no thresholds
     rates: tuple[float, ...] = ()  # checked, and empty for either AOC
+    # These follow from the two above. They are kept, since one request serves every step of training.
+    fixed: int = field(init=False, compare=False, repr=False)
+    levels: Levels = field(init=False, compare=False, repr=False)
+    divisor: int = field(init=False, compare=False, repr=False)
 
     def __new__(cls, *fields: Any, **_: Any) -> Any:
         """A loss that 0.5.0 pickled asks for this name with three fields, which `_pickles` then reads."""
@@ -45,18 +49,8 @@ class Request:
     def __post_init__(self) -> None:
         if bool(self.rates) != (self.objective in RATE_NAMES):
             raise ValueError(f"{self.objective} takes {'no' if self.rates else 'a'} rate")
-
-    @property
-    def fixed(self) -> int:
-        return int(self.objective == "fpr_at_tpr")
-
-    @property
-    def levels(self) -> Levels:
-        return Levels(np.array(self.rates), 1.0, upper=True) if self.rates else _AOC_LEVELS
-
-    @property
-    def divisor(self) -> int:
-        return len(self.rates) or 100
+        levels = Levels(np.array(self.rates), 1.0, upper=True) if self.rates else _AOC_LEVELS
+        vars(self).update(fixed=int(self.objective == "fpr_at_tpr"), levels=levels, divisor=len(self.rates) or 100)
 
 
 AOC, EXACT_AOC = Request("aoc"), Request("exact_aoc")

@@ -59,10 +59,9 @@ def condense(scores: Floats, bandwidth: float) -> Cells:
     return cells
 
 
-def most_nodes(scores: Floats, bandwidth: float) -> int:
-    """Cells' origins are more than a cell's width apart. One more is allowed for, against rounding."""
-    most_cells = (scores.item(-1) - scores.item(0)) / (WIDTH * bandwidth) + 2
-    return int(min(scores.size, _ORDER * most_cells))
+def most_nodes(size: int, span: float, bandwidth: float) -> int:
+    """For so many scores within that span. Cells start over a cell's width apart, and one more allows for rounding."""
+    return int(min(size, _ORDER * (span / (WIDTH * bandwidth) + 2)))
 
 
 @kernel

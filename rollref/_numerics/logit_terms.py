@@ -56,7 +56,7 @@ def add_roll(
     by_sample = np.empty((_BY_SAMPLE if weights.size else _COPIES, logits.size))
     classes, slots = sort_classes(logits, positive, low, high, by_sample[:_BY_SLOT])
     fixed, measured = classes[fixed_label], classes[1 - fixed_label]
-    rates, most = parts.size, 1 + max(most_nodes(fixed.scores, bandwidth), most_nodes(measured.scores, bandwidth))
+    rates, most = parts.size, 1 + most_nodes(logits.size, high - low, bandwidth)
     by_rate = np.empty((_BY_RATE, rates))
     positions = np.empty((2, rates), np.int64), np.empty((2, _BY_CLASS_AND_RATE, rates)), np.empty((2, rates, 2))
     cells = np.empty((2, _BY_CELL, most), np.uint32), np.empty((2, _BY_CLASS_AND_NODE, most)), np.empty((2, most, 2))

@@ -32,7 +32,9 @@ def with_logits(
     request: Request, table: Table, bandwidth: float, roll_weight: float, pos_weights: list[float]
 ) -> LogitsResult:
     entropy, grads = cross_entropy(table, pos_weights)
-    usable, roll, terms = sum([column.has_both_classes for column in table.columns]), 0.0, []
+    usable, roll, terms = 0, 0.0, []
+    for column in table.columns:
+        usable += column.has_both_classes
     for k, column in enumerate(table.columns):
         term = None
         if column.has_both_classes:
