@@ -20,7 +20,7 @@ from .workflows import Rows, peak_bytes, ratio, seconds
 
 FPR, TPR = 0.01, 0.95
 ROWS, FEATURES = 200_000, 50
-_SPLITS, _SIMULATIONS = 12, 100
+_SPLITS, _SIMULATIONS = 12, 50
 _SHAPES = (2000, 20), (2000, 200), (600, 200), (600, 600), (600, 1200)  # of the simulated rows and features
 _APART = 2.0  # the simulated classes' means
 

@@ -69,25 +69,36 @@ def sampler_position(position: State, num_replicas: int) -> State:
     return position | {"yielded": 0}
 
 
-def sampler_state(state: State, batch_count: Callable[[Any, int], int]) -> State:
+def sampler_state(state: State) -> State:
     """A sampler's state, with its arguments under "settings" and its `state_dict` under "position"."""
     if "settings" in state:
         return state
-    if "_strata" not in state:
-        raise ValueError("this sampler was pickled before rollref 0.7.0; make it again, and load its state_dict")
-    state = dict(state)
-    strata, batches, replicas = state.pop("_strata"), state.pop("_fewest"), state.pop("_replicas")
-    labels = np.zeros(sum(map(len, strata)))
-    labels[strata.positive], labels[strata.ignored] = 1, -100
-    # 0.7.0 kept only the number of batches, and every batch size that gives that number deals the same batches.
-    sizes = range(3 if strata.ignored.size else 2, len(labels) + 3)
-    batch_size = sizes[bisect_left(sizes, True, key=lambda size: batch_count(strata, size) <= batches)]
-    settings = {"labels": labels, "batch_size": batch_size, "num_replicas": replicas, "rank": state.pop("_rank")}
-    upcoming = state.pop("_next")
-    state.pop("_running")
-    position = {"seed": state.pop("_seed"), "length": -(-batches // (replicas or 1))}
-    position |= {"epoch": upcoming.epoch, "yielded": upcoming.yielded}
-    return state | {"settings": settings | {"ignore_index": -100}, "position": position}
+    state, batches = dict(state), import_module("rollref._training.batches")
+    if "_strata" in state:  # 0.7.0
+        strata, upcoming = state.pop("_strata"), state.pop("_next")
+        seed, epoch, yielded = state.pop("_seed"), upcoming.epoch, upcoming.yielded
+    else:  # an earlier one starts its pass again
+        strata = batches.as_strata(state.pop("_positive"), None)
+        seed, epoch, yielded = state.pop("_given_seed", None), state.pop("_epoch", 0), 0
+    for unused in "_running", "_yielded", "_resuming", "_epoch_was_set", "_replayed":
+        state.pop(unused, None)
+
+    # From 0.5.0 on, only the number of batches was kept. Every batch size with that number deals the same batches.
+    labels = batches.labels_of(strata, -100)
+    count = state.pop("_fewest", None) or batches.batch_count(strata, state.pop("_batch_size"))
+    sizes = range(3 if strata.ignored.size else 2, labels.size + 3)
+    batch_size = sizes[bisect_left(sizes, True, key=lambda size: batches.batch_count(strata, size) <= count)]
+
+    replicas, rank = state.pop("_replicas", None), state.pop("_rank", None)
+    settings = {
+        "labels": labels,
+        "ignore_index": -100,
+        "batch_size": batch_size,
+        "num_replicas": replicas,
+        "rank": rank,
+    }
+    position = {"seed": seed, "length": -(-count // (replicas or 1)), "epoch": epoch, "yielded": yielded}
+    return state | {"settings": settings, "position": position}
 
 
 def restore_sklearn_names() -> None:

@@ -51,6 +51,14 @@ def test_a_saved_sampler_gives_the_batches_that_were_to_come():
     assert [list(sampler) for sampler in pickle.loads(content)] == batches
 
 
+@pytest.mark.parametrize("release", RELEASES[:-1])
+def test_an_earlier_sampler_starts_its_pass_again(release):
+    pytest.importorskip("torch")
+    batches = list(pickle.loads((STORED / f"sampler-{release}.pkl").read_bytes()))
+    assert sorted(row for batch in batches for row in batch) == list(range(60))
+    assert len(batches) == 8 and all(len(set(LABELS[batch])) == 2 for batch in batches)
+
+
 @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")  # scikit-learn's remark on its own version
 def test_a_saved_classifier_predicts_as_it_did_and_its_scorers_score():
     pytest.importorskip("sklearn")

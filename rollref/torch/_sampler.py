@@ -155,7 +155,7 @@ class StratifiedBatchSampler(Sampler[list[int]]):
         return added | {"settings": settings, "position": self._position(self._seed, self._length(), self._next)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        added = dict(sampler_state(state, batch_count))
+        added = dict(sampler_state(state))
         self._set_up(seed=None, **added.pop("settings"))
         self._resume(added.pop("position"))
         self.__dict__.update(added)

@@ -39,6 +39,10 @@ if kind == "torch":
     stored |= {"model": model, "values": values, "reprs": list(map(repr, losses))}
     torch.save(stored, folder / f"losses-{release}.pt")
 
+if kind == "torch" and release < "0.7.0":
+    list(islice(sampler := StratifiedBatchSampler(labels, 8), 2))
+    (folder / f"sampler-{release}.pkl").write_bytes(pickle.dumps(sampler))
+
 if kind == "torch" and release == "0.7.0":
     marks = np.where(np.arange(60) % 7 == 0, np.nan, labels)
     samplers = [StratifiedBatchSampler(marks, 8, ignore_index=np.nan, seed=3), StratifiedBatchSampler(labels, 2)]
