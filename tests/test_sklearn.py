@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -50,9 +51,12 @@ def logistic_regression(x, y, C, weights=1.0):
 
 
 def expected_failures(model):
-    if not (model.fpr or model.tpr):
-        return {}
-    failures = {"check_classifiers_classes": "it gives labels that are words, and no pos_label"}
+    failures = {}
+    if version("scikit-learn").startswith("1.6."):
+        other_labels = "in 1.6, it makes the labels binary by the first row's, which differs between its two fits"
+        failures = {f"check_sample_weight_equivalence_on_{kind}_data": other_labels for kind in ("dense", "sparse")}
+    if model.fpr or model.tpr:
+        failures["check_classifiers_classes"] = "it gives labels that are words, and no pos_label"
     too_few = "it has 3 positives, and the refusal says that tpr=0.75 needs 4"
     return failures | ({"check_fit2d_1feature": too_few} if model.tpr else {})
 

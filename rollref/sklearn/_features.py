@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -51,8 +52,11 @@ class Features:
         """The sum of the sizes of a score's terms, to which its rounding is in proportion."""
         return (abs(self._table[[row]]) @ np.abs(weights)).item()
 
-    def part(self, rows: Rows) -> Part:
-        return Part(self._table, rows)
+    @contextmanager
+    def part(self, rows: Rows) -> Iterator[Part]:
+        """It is emptied afterwards, since an older SciPy keeps its objective until garbage is collected."""
+        yield (part := Part(self._table, rows))
+        vars(part).clear()
 
 
 class Part:

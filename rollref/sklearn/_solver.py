@@ -68,20 +68,20 @@ def fit_line(task: Task, rows: Rows, tolerance: float) -> tuple[Line, int]:
         result = with_logits(request, checked.with_scores(scores), loss.bandwidth, loss.roll_weight, pos_weights=[1.0])
         return result.loss, result.grad
 
-    part = task.features.part(rows)
-    descent = _Descent(
-        part, task.features.ranges, np.ones(rows.size) if sample_weight is None else sample_weight, task.C
-    )
-    if task.loss.roll_weight:
-        descent.minimise(logistic, _WARM_START)
-    if not descent.minimise(with_roll if task.loss.roll_weight else logistic, tolerance):
+    with task.features.part(rows) as part:
+        row_weights = np.ones(rows.size) if sample_weight is None else sample_weight
+        descent, origin = _Descent(part, task.features.ranges, row_weights, task.C), part.origin
+        if loss.roll_weight:
+            descent.minimise(logistic, _WARM_START)
+        converged = descent.minimise(with_roll if loss.roll_weight else logistic, tolerance)
+    if not converged:
         warnings.warn(
             f"ROLLClassifier's L-BFGS did not converge in {descent.steps} steps; lower C, or raise the bandwidth",
             ConvergenceWarning,
             stacklevel=3,
         )
     weights, intercept = descent.line
-    return Line(weights, intercept - float(part.origin @ weights)), descent.steps
+    return Line(weights, intercept - float(origin @ weights)), descent.steps
 
 
 class _Scaling(NamedTuple):

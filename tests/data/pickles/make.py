@@ -1,6 +1,6 @@
 """Write one release's pickles, with the answers that it gave: `python make.py torch|sklearn FOLDER`, in its checkout.
 
-The scikit-learn files were written under the oldest NumPy and scikit-learn that we allow, so that all can read them.
+The .pkl files were written under the oldest NumPy and scikit-learn that we allow, so that all releases can read them.
 """
 
 import inspect
