@@ -71,6 +71,8 @@ def use_checkout(path: Path) -> None:
     for name in [name for name in sys.modules if name.partition(".")[0] == "rollref"]:
         del sys.modules[name]
     sys.path.insert(0, str(path))
+    import_module("rollref")
+    sys.path.remove(str(path))  # everything but rollref is still this checkout's
 
 
 def seconds_and_faults(name: str, n: int, seed: int) -> tuple[float, float]:

@@ -22,10 +22,8 @@ from .sorting import Indices, sort_classes
 _BELOW, _ABOVE, _DENSITY, _ANCHORS, _OFFSETS, _SLOPES, _ROOTS, _BY_RATE = range(8)
 # With an entry for each rate, for each class:
 _DEPTH, _MASS, _BY_CLASS_AND_RATE = range(3)
-# With room for each node of either class, which they use in turn:
-_NEAR, _SHARES, _BY_NODE = range(3)
 # With room for each node, for each class, in floats and in integers:
-_WEIGHTS, _FALL, _HOP, _BY_CLASS_AND_NODE = range(4)
+_WEIGHTS, _FALL, _HOP, _NEAR, _SHARES, _BY_CLASS_AND_NODE = range(6)
 _EDGES, _STARTS, _BY_CELL = range(3)
 # With an entry for each sample. Sorting takes the first two rows, and the last is there only under weights.
 _BY_SLOT, _COPIES, _BY_SAMPLE = range(2, 5)
@@ -58,9 +56,10 @@ def add_roll(
     fixed, measured = classes[fixed_label], classes[1 - fixed_label]
     rates, most = parts.size, 1 + most_nodes(logits.size, high - low, bandwidth)
     by_rate = np.empty((_BY_RATE, rates))
-    positions = np.empty((2, rates), np.int64), np.empty((2, _BY_CLASS_AND_RATE, rates)), np.empty((2, rates, 2))
-    cells = np.empty((2, _BY_CELL, most), np.uint32), np.empty((2, _BY_CLASS_AND_NODE, most)), np.empty((2, most, 2))
-    room: tuple[Any, ...] = by_rate, *positions, *cells, np.empty((_BY_NODE, most)), by_sample, np.empty((4, CHUNK))
+    positions = np.empty((2, rates), np.int64), np.empty((2, _BY_CLASS_AND_RATE, rates))
+    cells = np.empty((2, _BY_CELL, most), np.uint32), np.empty((2, _BY_CLASS_AND_NODE, most))
+    pairs = np.empty((2, rates + most, 2))  # each class's `beyond` at the start, and its `passed` at the end
+    room: tuple[Any, ...] = by_rate, *positions, *cells, pairs, by_sample, np.empty((4, CHUNK))
     below, above = _add_roll(*fixed, *measured, slots, weights, bandwidth, parts, whole, factor, grad, *room)
     return by_rate[_ANCHORS], by_rate[_ABOVE], below, above
 
@@ -81,20 +80,19 @@ def _add_roll(
     by_rate: Floats,
     splits: NDArray[np.int64],
     by_class_and_rate: Floats,
-    beyond: Floats,
     by_cell: Indices,
     by_class_and_node: Floats,
-    passed: Floats,
-    by_node: Floats,
+    pairs: Floats,
     by_sample: Floats,
     scratch: Floats,
 ) -> tuple[float, float]:
     """The arguments after `grad` are room to work in. The anchors end as the thresholds."""
     tails, anchors, offsets = by_rate[: _DENSITY + 1], by_rate[_ANCHORS], by_rate[_OFFSETS]
     slopes, roots = by_rate[_SLOPES], by_rate[_ROOTS]
-    in_fixed = _positions(splits[_FIXED], by_class_and_rate[_FIXED], beyond[_FIXED])
-    in_measured = _positions(splits[_MEASURED], by_class_and_rate[_MEASURED], beyond[_MEASURED])
-    near, shares, by_slot = by_node[_NEAR], by_node[_SHARES], by_sample[_BY_SLOT]
+    in_fixed = _positions(splits[_FIXED], by_class_and_rate[_FIXED], pairs[_FIXED][: parts.size])
+    in_measured = _positions(splits[_MEASURED], by_class_and_rate[_MEASURED], pairs[_MEASURED][: parts.size])
+    near, shares = by_class_and_node[_FIXED, _NEAR], by_class_and_node[_FIXED, _SHARES]  # both classes use these
+    by_slot = by_sample[_BY_SLOT]
 
     fixed_copies = measured_copies = weights[:0]
     if weights.size:
@@ -103,7 +101,7 @@ def _add_roll(
         fixed_copies, measured_copies = by_sample[_COPIES][: fixed_slots.size], by_sample[_COPIES][fixed_slots.size :]
         set_copies(by_slot, fixed_slots, fixed_copies)
         set_copies(by_slot, measured_slots, measured_copies)
-    room = by_cell, by_class_and_node, passed, scratch
+    room = by_cell, by_class_and_node, pairs, scratch
     fixed = _condensed(np.int64(_FIXED), fixed_scores, fixed_copies, bandwidth, *room)
     measured = _condensed(np.int64(_MEASURED), measured_scores, measured_copies, bandwidth, *room)
     upper = halley = bandwidth > 0  # for a literal True, Numba would compile the solver a second time
@@ -145,14 +143,14 @@ def _condensed(
     bandwidth: float,
     by_cell: Indices,
     by_node: Floats,
-    passed: Floats,
+    pairs: Floats,
     scratch: Floats,
 ) -> Cells:
     """As `cells.condense`, in that role's room. For a literal role, Numba would compile this once for each."""
     count, nodes = partition(scores, WIDTH * bandwidth, by_cell[role, _EDGES], by_cell[role, _STARTS])
     edges, starts = by_cell[role, _EDGES][: count + 1], by_cell[role, _STARTS][: count + 1]
     weights, fall, hop = by_node[role, _WEIGHTS][:nodes], by_node[role, _FALL][:nodes], by_node[role, _HOP][: count + 1]
-    cells = Cells(scores, bandwidth, edges, starts, weights, fall, hop, copies, passed[role][: count + 1])
+    cells = Cells(scores, bandwidth, edges, starts, weights, fall, hop, copies, pairs[role][-(count + 1) :])
     if copies.size:
         count_passed(cells)
     place_nodes(cells, scratch)

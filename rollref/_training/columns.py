@@ -22,6 +22,7 @@ from .._batch import (
     finite_range,
     whole_number,
 )
+from .._numerics.survey import LABEL_TYPES, survey
 from .weights import as_weights, weights_by_row
 
 
@@ -91,11 +92,19 @@ def as_table(
         weights, lightest, heaviest = as_weights(sample_weight)
         weights = for_each_entry(weights, marks.shape)
         counted = None if lightest > 0 else weights > 0
+    values, rows = as_scores(given), len(given) if given.shape else 1
+
+    if num_labels is None and ignore_index is None and counted is None and marks.dtype in LABEL_TYPES:  # the usual step
+        flat, positive = values.ravel(), np.empty(rows, bool)
+        low, high, positives, is_ordinary = survey(flat, marks.ravel(), positive)
+        if is_ordinary and -limit <= low <= high <= limit:
+            flat_weights = None if weights is None else weights.ravel()
+            column = Column(flat, positive, slice(None), low, high, 0 < positives < rows, flat_weights)
+            return Table([column], given.shape, rows, heaviest)
+
     positive, known = read_labels(marks, ignore_index, given, counted)
     if weights is not None and known is not None:
         heaviest = float(weights.max(initial=0.0, where=known))
-    values = as_scores(given)
-
     if num_labels is None:
         columns = [_column(values, positive, known, weights)]
     else:
@@ -106,7 +115,7 @@ def as_table(
     for column in columns:
         if not -limit <= column.low <= column.high <= limit:  # the error names the entry among all the scores
             finite_range(values if known is None else np.where(known.reshape(values.shape), values, 0.0), limit)
-    return Table(columns, given.shape, len(given) if given.shape else 1, heaviest)
+    return Table(columns, given.shape, rows, heaviest)
 
 
 def for_each_entry(weights: Floats, labels: tuple[int, ...]) -> Floats:

@@ -132,8 +132,9 @@ def _compute(
 def _result(loss: AnyLoss, scores: Tensor, labels: Any, rate: Any, sample_weight: Any, pos_weight: Any) -> AnyResult:
     if not isinstance(loss, WithLogits):
         return loss(_on_host(scores), _on_host(labels), rate)
+    weights = () if sample_weight is None and pos_weight is None else (_on_host(sample_weight), _on_host(pos_weight))
     try:
-        return loss(_on_host(scores), _on_host(labels), rate, _on_host(sample_weight), _on_host(pos_weight))
+        return loss(_on_host(scores), _on_host(labels), rate, *weights)
     except NotFinite as error:  # as in BCEWithLogitsLoss, so that a GradScaler can skip the step
         _LOG.error("rollref.torch: the loss and its gradient are NaN, because %s", error)
         return loss.not_a_number(scores.shape)
@@ -174,7 +175,7 @@ def _loss_dtype(scores: Tensor) -> torch.dtype:
 
 def _on_host(value: Any) -> Any:
     """A tensor as a NumPy array, and anything else as it is."""
-    if value is None or not isinstance(value, Tensor):
+    if not isinstance(value, Tensor):
         return value
     return (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)  # NumPy lacks bfloat16
 
