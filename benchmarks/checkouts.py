@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from typing import Any
+from unittest.mock import patch
 
 from . import contenders
 from .tables import Row, Table
@@ -50,7 +51,9 @@ def _losses(path: Path, turns: int) -> Iterator[Row]:
 def _steps(path: Path) -> Iterator[Row]:
     from .training_step import SIZES, TURNS, step_seconds
 
-    with _ours_and_theirs(path) as pools:
+    # glibc otherwise gives a step's memory back in some processes and not in others, which moves its time by a tenth.
+    keeping_memory = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
+    with patch.dict(os.environ, keeping_memory), _ours_and_theirs(path) as pools:
         for kind in "ROLLLoss", "ROLLWithLogitsLoss":
             for n in SIZES:
                 yield f"a step with `{kind}()` at {n:,}", _ratio(pools, 3 * TURNS, step_seconds, kind, n)

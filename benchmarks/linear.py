@@ -90,7 +90,7 @@ def fitting() -> Rows:
 
 def rates_on_real_data(dataset: str, seed: int) -> list[float]:
     """The FPR and the TPR of `predict`, trained for each on half of the rows and counted on the other half."""
-    training, test = split(dataset, [1 / 2], np.random.default_rng(seed), keep_repeats=True)
+    training, test = split(dataset, [1 / 2], np.random.default_rng(seed))
     models = classifier(fpr=FPR), classifier(tpr=TPR)
     return [model.fit(*training).predict(test.x[test.y == label]).mean() for label, model in enumerate(models)]
 

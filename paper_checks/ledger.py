@@ -21,7 +21,7 @@ BASES = {
 STORED_EVIDENCE = Path(__file__).with_name(
     "slow-evidence.json"
 )  # of the slow claims, by id, as `--slow --out` writes it
-_STORED = "Stored from a run with --slow:"
+_STORED = "Stored:"
 
 
 class Library(NamedTuple):

@@ -17,6 +17,7 @@ from .sklearn_fits import logistic_regression
 
 Bandwidths = tuple[float, float]
 # The design's grid, and three lower weights, since on the trap the best of that grid is its lowest.
+_NO_PENALTY = 1e12  # a C at which the penalty is far below the solver's tolerance
 _CONVERGED_POWERS = range(-6, 1)
 
 
@@ -48,7 +49,7 @@ def converged_rival(setting: Setting, seed: int) -> list[Run]:
     runs, best = [], problem.best(setting.fpr)
     for power in _CONVERGED_POWERS:
         balancing = (1 - data.y.mean()) / data.y.mean()
-        weights = logistic_regression(data, balancing * design.WEIGHT_STEP**power, C=np.inf).coef_[0]
+        weights = logistic_regression(data, balancing * design.WEIGHT_STEP**power, C=_NO_PENALTY).coef_[0]
         validation = metrics.reached(held_out.x @ weights, held_out.y, setting.fpr)
         runs.append(Run(power, best - problem.metric(weights, setting.fpr), validation, 0.0))
     return runs

@@ -53,10 +53,10 @@ def as_csv(runs: list[tuple[Arm, Target, str, int, Run]]) -> str:
 class Results:
     def __init__(self, text: str):
         self._runs: dict[tuple[Arm, str, str], dict[int, Run]] = defaultdict(dict)
-        header, *rows = [*csv.reader(io.StringIO(text)), []]
-        if header != _COLUMNS:
+        rows = filter(any, csv.reader(io.StringIO(text)))
+        if next(rows, None) != _COLUMNS:
             raise ValueError(f"these are not runs of the present design, whose columns are {','.join(_COLUMNS)}")
-        for model, loss, target, data, seed, *values in filter(None, rows):
+        for model, loss, target, data, seed, *values in rows:
             self._runs[Arm(model, loss), target, data][int(seed)] = Run._make(map(float, values))
         names = list(dict.fromkeys(dataset for *_, dataset in self._runs))
         self.datasets = {

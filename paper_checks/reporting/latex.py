@@ -23,7 +23,7 @@ _NARROWEST_HEADING = 10  # letters; a heading is stacked to its column's width, 
 # The most letters across that fit the text width in each size, as found by compiling the tables.
 _SIZES = {49: "", 75: r"\footnotesize\setlength{\tabcolsep}{4pt}"}
 _SMALLEST = r"\scriptsize\setlength{\tabcolsep}{3.5pt}"
-_MOST_LETTERS, _POINTS_A_LETTER = 100, 3.9  # in the smallest size. Past that, the first column's text is wrapped.
+_MOST_LETTERS, _POINTS_A_LETTER = 100, 3.7  # in the smallest size. Past that, the first column's text is wrapped.
 _FIRST_LINE = r"% Needs \usepackage{booktabs,longtable}"
 
 

@@ -30,11 +30,13 @@ class SortedClass(NamedTuple):
 def sort_classes(
     given: Floats, positive: NDArray[np.bool_], low: float, high: float, room: Floats | None = None
 ) -> tuple[tuple[SortedClass, SortedClass], Indices]:
-    """The two classes, and each sample's slot in the order of the batch. They are kept in `room`, of shape (2, n)."""
+    """The two classes, and each sample's slot in the order of the batch. They go in any `room`, of shape (2, n)."""
     n = given.size
-    room = np.empty((2, n)) if room is None else room
-    scores, indices = room[0], room[1].view(np.uint32)
-    slots, sorted_slots = indices[:n], indices[n:]
+    if room is None:
+        scores, slots, sorted_slots = np.empty(n), np.empty(n, np.uint32), np.empty(n, np.uint32)
+    else:
+        indices = room[1].view(np.uint32)
+        scores, slots, sorted_slots = room[0], indices[:n], indices[n:]
     if n <= _FEW:
         split = _part_classes(given, positive, given.argsort(), scores, sorted_slots, slots)
         return (

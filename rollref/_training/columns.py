@@ -145,6 +145,8 @@ def _column(
 
 def check_shapes(scores: tuple[int, ...], labels: tuple[int, ...], num_labels: int | None) -> None:
     """Both are (n, num_labels), or without `num_labels` one column each. What a table means is never guessed."""
+    if num_labels is None and scores == labels and scores[1:] in ((), (1,)):  # the usual step
+        return
     if num_labels is not None:
         if scores[1:] != (num_labels,):
             raise ValueError(f"with num_labels={num_labels}, scores must have shape (n, {num_labels}); got {scores}")

@@ -14,7 +14,7 @@ from jax import Array
 from .._batch import require_in_range
 from .._training.kinds import AnyLoss
 
-_PIECE = 2**16  # bytes. A callback copies an operand of 100 KiB on a worker thread, which may be waiting for it.
+_PIECE = 96 * 2**10  # bytes. A callback copies an operand of 100 KiB on a worker thread, which may await it.
 _LOG = logging.getLogger("rollref.jax")
 
 

@@ -50,6 +50,7 @@ def test_the_command_passes_and_the_docs_are_current(tmp_path):
     claims = json.loads(run.stdout)
     assert len({claim["id"] for claim in claims}) == len(claims)
     assert sum(claim["confirmed"] is True for claim in claims) >= 100
+    assert not [claim["id"] for claim in claims if claim["evidence"].startswith("Not run")]
     released = json.loads((ROOT / "tests/data/released_claims.json").read_text())
     assert set(released["ids"]) <= {claim["id"] for claim in claims}
     assert all(set(released["keys"]) <= claim.keys() for claim in claims)

@@ -1,7 +1,21 @@
 """Find each failure's first wrong stage, where the backend hides its bandwidths or its thresholds.
 
 A failure starts with every stage that could have caused it. Only evidence narrows that, and what evidence cannot
-settle stays open.
+settle stays open. This is the evidence, the strongest first:
+
+1. A search finds the two bandwidths, or the one threshold, under which the whole answer is right.
+2. A right loss beside a badly wrong gradient points to the gradient, since an earlier error would usually show in both.
+3. If other failures show that just one of the possible stages is wrong in that family, it is that one.
+4. If an objective's loss is right with given bandwidths and wrong under a rule, it is the bandwidths.
+5. If a known mistake makes the case pass, it is that mistake's stage.
+
+Such evidence can misplace a few failures, so there are two safeguards. In a run of 50 cases or more, a hidden stage
+needs at least five failures, or they are left open. And if a stage has under a tenth of all failures, and all of those
+were inferred, the report counts them without giving advice on them.
+
+`diagnosis` then names a known mistake if the failures pass against a reference that makes it, and no case that it would
+have spoilt has passed. Some mistakes, such as missed rates or an arbitrary factor, resemble many other errors, so they
+need three failures.
 """
 
 from collections import Counter, defaultdict
