@@ -30,6 +30,10 @@ _BY_SLOT, _COPIES, _BY_SAMPLE = range(2, 5)
 # The two classes, in a table that has both:
 _FIXED, _MEASURED = range(2)
 
+# Fetching a large batch's memory from the system can take longer than the arithmetic. glibc keeps it between calls if
+# most of it is one block of under 32 MiB. So the table by sample is one block, with spare rows that are never touched.
+_ROWS_TO_KEEP, _LARGEST_KEPT = 10, 4_000_000
+
 
 def add_roll(
     logits: Floats,
@@ -49,9 +53,8 @@ def add_roll(
     Then come the sums over the thresholds of that class's masses below and above. The derivative of `factor` times the
     sum below is added to `grad` (eq:kde-grad-combined). `weights` is empty for none.
     """
-    # In one block, which the allocator keeps for the next call. As several arrays, a large batch's memory is given back
-    # after each call, and fetching it again can take longer than the arithmetic.
-    by_sample = np.empty((_BY_SAMPLE if weights.size else _COPIES, logits.size))
+    rows = max(_BY_SAMPLE if weights.size else _COPIES, min(_ROWS_TO_KEEP, _LARGEST_KEPT // logits.size))
+    by_sample = np.empty((rows, logits.size))
     classes, slots = sort_classes(logits, positive, low, high, by_sample[:_BY_SLOT])
     fixed, measured = classes[fixed_label], classes[1 - fixed_label]
     rates, most = parts.size, 1 + most_nodes(logits.size, high - low, bandwidth)

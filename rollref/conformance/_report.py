@@ -103,11 +103,11 @@ class Report:
         paragraphs = [
             [f"{verdict} ({self.dtype}, {self.profile}): {counts(self)}"],
             [f"No failure matches the expected failure {pattern!r}; remove it." for pattern in self.unmatched_patterns],
-            _wrapped(_OTHER_LOSS) if len(self.failed) > 1 and not self.passed else [],
             *(_stage_paragraph(self, heading) for heading in self.smallest if self.guidance[heading]),
             _stragglers_paragraph(self),
             *(_diagnosis_paragraph(self, name) for name in self.diagnoses),
             _unnamed_paragraph(self),
+            _wrapped(_OTHER_LOSS) if len(self.failed) > 1 and not self.passed and STATE not in self.stages else [],
             *(_wrapped(f"Warning: {warning}") for warning in self.warnings),
             _declined_paragraph(self),
             _undecided_paragraph(self),

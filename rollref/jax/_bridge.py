@@ -40,12 +40,13 @@ class Core(NamedTuple):
         """The values followed by the flat gradient, in the scores' dtype."""
         arguments: dict[str, Any] = {"rate": self.rates} | dict(zip(self.operands, others, strict=True))
         result = self.loss(scores, **arguments)
-        if self.differentiated:
+        bounded = self.loss.traits.has_bounded_gradient and self.shards == 1 and "pos_weight" not in self.operands
+        if self.differentiated and not bounded:
             largest = float(jnp.finfo(self.dtype).max) / self.shards
             require_in_range(result.grad, largest, self.dtype, self.loss.traits.if_gradient_overflows)
         terms = [getattr(result, name) for name in self.loss.traits.terms]
         with np.errstate(over="ignore", under="ignore"):
-            return np.append((result.loss, *terms), result.grad).astype(scores.dtype)
+            return np.concatenate([(result.loss, *terms), result.grad.ravel()], dtype=scores.dtype)
 
 
 def is_traced(value: Any) -> bool:
