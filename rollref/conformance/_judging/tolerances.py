@@ -1,7 +1,9 @@
 """How far a right answer can lie from the reference at each stage, given a case's conditioning.
 
 A budget is twice the most that the reference itself changes when the rates, the thresholds and a rule's bandwidths
-move by what the precision cannot resolve, plus floors.
+move by what the precision cannot resolve, plus floors. `_precision` has those amounts for each type, and `rounding`
+allows for underflow, for a standard deviation at a large offset, and for ISJ's jumps. A family's `slack` multiplies the
+floors. A long batch gets more slack, and a failure is judged again with the most that a running sum can lose.
 """
 
 from functools import cached_property
