@@ -107,7 +107,7 @@ class Report:
             _stragglers_paragraph(self),
             *(_diagnosis_paragraph(self, name) for name in self.diagnoses),
             _unnamed_paragraph(self),
-            _wrapped(_OTHER_LOSS) if len(self.failed) > 1 and not self.passed and STATE not in self.stages else [],
+            _wrapped(_OTHER_LOSS) if len(self.failed) > 1 and not (self.passed or self.stages[STATE]) else [],
             *(_wrapped(f"Warning: {warning}") for warning in self.warnings),
             _declined_paragraph(self),
             _undecided_paragraph(self),
