@@ -179,6 +179,32 @@ def test_jax_has_them_known_or_traced_and_gives_them_no_gradient(traced):
     assert not any(each.any() for each in others.values())
 
 
+BEYOND_32_BITS = {
+    "a heavy ignored entry": ([0, 0, 0, 1, -100], [6, 3, 1, 2, 1e300], -100),
+    "a light class": ([0, 0, 0, 1, 1], [6, 3, 1, 2e-60, 1e-60], None),
+    "tiny weights": ([0, 0, 0, 1, 1], [6e-60, 3e-60, 1e-60, 2e-60, 1e-60], None),
+    "a rate at a gap": ([0, 0, 0, 1, 1], [0.6, 0.3, 0.1, 0.2, 0.1], None),
+    "an index that wraps to 0": ([0, 0, 0, 1, 2**40], [6, 3, 1, 2, 1], 2**40),
+}
+
+
+@pytest.mark.parametrize("name", BEYOND_32_BITS)
+@pytest.mark.parametrize("how", ["grad", "jit", "axis_name"])
+def test_jax_does_not_round_known_weights_or_labels(name, how):
+    jax = pytest.importorskip("jax")
+    from rollref.jax import roll_with_logits as in_jax
+
+    scores, (labels, weights, ignore_index) = np.float32([-100, -99, 100, 1, 2]), BEYOND_32_BITS[name]
+    options = {"fpr": 0.1, "sample_weight": weights, "ignore_index": ignore_index}
+    both = jax.value_and_grad(lambda s: in_jax(s, labels, axis_name="d" if how == "axis_name" else None, **options))
+    if how == "axis_name":
+        (value,), (grad,) = jax.pmap(both, "d")(scores[None])
+    else:
+        value, grad = (jax.jit(both) if how == "jit" else both)(scores)
+    wanted = roll_with_logits(scores, labels, **options)
+    assert_allclose([value, *grad], [wanted.loss, *wanted.grad], rtol=1e-6, atol=1e-37, equal_nan=False)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

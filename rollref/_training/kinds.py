@@ -29,9 +29,13 @@ class Traits(NamedTuple):
     """What a framework must know of a kind of loss."""
 
     needs_both_classes: bool
-    has_bounded_gradient: bool  # within float16 unless there is a `pos_weight`, so that nobody need check it
+    has_bounded_gradient: bool  # within float16
     if_gradient_overflows: str  # the remedy
     terms: tuple[str, ...]  # the fields of its result that add up to the loss
+
+    def gradient_may_overflow(self, shards: int, pos_weight: Any) -> bool:
+        """Whether it must be checked against the scores' dtype. Either argument can multiply a bounded one."""
+        return not self.has_bounded_gradient or shards > 1 or pos_weight is not None
 
 
 _OF_A_FAMILY = Traits(

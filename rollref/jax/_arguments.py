@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable
 from typing import Any
 
@@ -13,11 +12,13 @@ from jax import Array
 
 from .._batch import as_reals
 from .._request import request_for
-from .._training.columns import as_table, check_shapes, for_each_entry, is_ignored, read_labels
-from .._training.kinds import AnyLoss, ThesisLoss
+from .._training.columns import as_table, check_shapes, for_each_entry, read_labels
+from .._training.kinds import AnyLoss
 from .._training.rescue import require_a_usable_column
-from .._training.weights import as_pos_weights, as_weights, check_pos_weight_shape, in_ordinary_units, weights_by_row
-from ._bridge import Core, differentiable, is_traced
+from .._training.weights import as_pos_weights, as_weights, check_pos_weight_shape, weights_by_row
+from ._bridge import Core, Operand, as_bytes, differentiable, is_traced
+
+_BY_SAMPLE = "labels", "sample_weight"  # the operands that are sharded with the scores
 
 
 def loss_and_terms(
@@ -39,21 +40,20 @@ def loss_and_terms(
     check_shapes(scores.shape, labels.shape, loss.num_labels)
     weights = _checked_weights(loss, labels.shape, sample_weight, pos_weight)
     rates, traced_rate = _checked_rate(loss, rate)
+    operands, packed = {"labels": labels, **traced_rate, **weights}, {}
 
-    if axis_name is None and is_traced((scores, labels, traced_rate, weights)):  # all will be cut to JAX's precision
-        if isinstance(at_hand := weights.get("sample_weight"), np.ndarray):
-            weights["sample_weight"] = in_ordinary_units(at_hand, at_hand.max(initial=0))
-        if isinstance(labels, np.ndarray):
-            loss, labels = _recoded(loss, labels, weights.get("sample_weight"))
+    if axis_name is not None or is_traced((scores, operands)):  # so JAX will take over the known operands too
+        if axis_name is None and not is_traced(labels):
+            _check_known_labels(loss, labels, weights.get("sample_weight"))
+        packed = {name: value.dtype for name, value in operands.items() if not is_traced(value)}
+        operands |= {name: as_bytes(operands[name]) for name in packed}
     if axis_name is not None:
-        scores, labels = _gathered(scores, axis_name), _gathered(labels, axis_name)
-        if "sample_weight" in weights:
-            weights["sample_weight"] = _gathered(weights["sample_weight"], axis_name)
-        shards = jax.lax.psum(1, axis_name)
+        scores, shards = _gathered(scores, axis_name), jax.lax.psum(1, axis_name)
+        operands |= {name: _gathered(value, axis_name) for name, value in operands.items() if name in _BY_SAMPLE}
 
     dtype = given.dtype if jnp.issubdtype(given.dtype, jnp.floating) else scores.dtype
-    operands = {"labels": labels, **traced_rate, **weights}
-    values = differentiable(Core(loss, rates, tuple(operands), dtype, shards), scores, *operands.values())
+    core = Core(loss, rates, tuple(Operand(name, packed.get(name)) for name in operands), dtype, shards)
+    values = differentiable(core, scores, *operands.values())
     # The mean of equal values changes none, but it tells JAX that they are equal.
     return values if axis_name is None else jax.lax.pmean(values, axis_name)
 
@@ -63,7 +63,7 @@ def _operand(name: str, value: Any) -> Any:
 
 
 def _gathered(shard: Any, axis_name: Hashable) -> Array:
-    return jax.lax.all_gather(jnp.atleast_1d(jnp.array(shard)), axis_name, tiled=True)
+    return jax.lax.all_gather(jnp.atleast_1d(shard), axis_name, tiled=True)
 
 
 def _checked_rate(loss: AnyLoss, rate: Any) -> tuple[tuple[float, ...] | None, dict[str, Array]]:
@@ -81,7 +81,7 @@ def _checked_weights(loss: AnyLoss, labels: tuple[int, ...], sample_weight: Any,
     if sample_weight is not None:
         given = _operand("sample_weight", sample_weight)
         weights_by_row(given.shape, labels)  # checks its shape
-        weights["sample_weight"] = given if is_traced(given) else as_weights(given).values.copy()
+        weights["sample_weight"] = given if is_traced(given) else as_weights(given).values
     if pos_weight is not None:
         given = _operand("pos_weight", pos_weight)
         check_pos_weight_shape(given.shape, loss.num_labels)
@@ -89,19 +89,13 @@ def _checked_weights(loss: AnyLoss, labels: tuple[int, ...], sample_weight: Any,
     return weights
 
 
-def _recoded(loss: AnyLoss, labels: np.ndarray, sample_weight: Any) -> tuple[AnyLoss, np.ndarray]:
-    """Labels that are known while tracing: checked, and in numbers that JAX's 32 bits cannot round."""
+def _check_known_labels(loss: AnyLoss, labels: np.ndarray, sample_weight: Any) -> None:
+    """Now, since a compiled program cannot raise."""
     if loss.traits.needs_both_classes:
         require_a_usable_column(as_table(np.zeros(labels.shape), labels, loss.ignore_index, loss.num_labels))
-    if is_traced(sample_weight):  # any label may turn out to weigh 0, so an invalid one can only be kept invalid
-        known = None if loss.ignore_index is None else ~is_ignored(labels, loss.ignore_index)
-        coded = np.where(np.isin(labels, (-1, 0, 1)), labels, 2)
-    else:
+    elif not is_traced(sample_weight):  # or any label may turn out to weigh 0
         counted = None if sample_weight is None else for_each_entry(sample_weight, labels.shape) > 0
-        coded, known = read_labels(labels, loss.ignore_index, counted=counted)
-    if known is None or isinstance(loss, ThesisLoss):
-        return loss, coded.astype(np.float32)
-    return loss._replace(ignore_index=math.nan), np.where(known, coded, np.nan).astype(np.float32)
+        read_labels(labels, loss.ignore_index, counted=counted)
 
 
 def _at_least_float32(scores: Any) -> Array:

@@ -18,12 +18,27 @@ _PIECE = 96 * 2**10  # bytes. A callback copies an operand of 100 KiB on a worke
 _LOG = logging.getLogger("rollref.jax")
 
 
+def as_bytes(known: np.ndarray) -> np.ndarray:
+    """A copy, with each entry's bytes along a last axis. Without x64, JAX would cut the values to 32 bits."""
+    return np.array(known, order="C", ndmin=1)[..., None].view(np.uint8)
+
+
+class Operand(NamedTuple):
+    """An argument of the loss that follows the scores."""
+
+    name: str
+    packed: np.dtype[Any] | None  # its own dtype, if it comes from `as_bytes`
+
+    def unpacked(self, value: np.ndarray) -> np.ndarray:
+        return value if self.packed is None else value.view(self.packed)[..., 0]
+
+
 class Core(NamedTuple):
     """A loss with all that is known of it while tracing. Equal ones share their compiled code."""
 
     loss: AnyLoss
     rates: tuple[float, ...] | None  # None if they are traced, or the loss has none
-    operands: tuple[str, ...]  # the names of the loss's arguments that follow the scores
+    operands: tuple[Operand, ...]
     dtype: Any  # of the user's scores, in which their gradient must fit
     shards: int  # under `pmap`, each shard's gradient is this many times the whole batch's
     differentiated: bool = False
@@ -38,10 +53,11 @@ class Core(NamedTuple):
 
     def __call__(self, scores: np.ndarray, *others: np.ndarray) -> np.ndarray:
         """The values followed by the flat gradient, in the scores' dtype."""
-        arguments: dict[str, Any] = {"rate": self.rates} | dict(zip(self.operands, others, strict=True))
+        arguments: dict[str, Any] = {"rate": self.rates}
+        for operand, value in zip(self.operands, others, strict=True):
+            arguments[operand.name] = operand.unpacked(value)
         result = self.loss(scores, **arguments)
-        bounded = self.loss.traits.has_bounded_gradient and self.shards == 1 and "pos_weight" not in self.operands
-        if self.differentiated and not bounded:
+        if self.differentiated and self.loss.traits.gradient_may_overflow(self.shards, arguments.get("pos_weight")):
             largest = float(jnp.finfo(self.dtype).max) / self.shards
             require_in_range(result.grad, largest, self.dtype, self.loss.traits.if_gradient_overflows)
         terms = [getattr(result, name) for name in self.loss.traits.terms]

@@ -119,7 +119,7 @@ def _compute(
 
     # DistributedDataParallel will divide by the number of ranks. Each rank checks all rows, so that all raise or none.
     grad = whole.ranks * result.grad if whole else result.grad
-    if trains and (whole or pos_weight is not None or not loss.traits.has_bounded_gradient):
+    if trains and loss.traits.gradient_may_overflow(whole.ranks if whole else 1, pos_weight):
         require_in_range(grad, torch.finfo(scores.dtype).max, scores.dtype, loss.traits.if_gradient_overflows)
     if whole:
         grad = grad[whole.own_rows].reshape(scores.shape)
