@@ -10,13 +10,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from . import Floats
+from . import WHOLE_COUNT, Floats
 from .cells import Cells
 from .error_free import leading_bits, two_product, two_sum
 from .jit import helper
 
-_WHOLE = 1e-12  # a rate this close to k/n is k/n
-_WHOLE_OF_A_TAIL = 1e-4  # the most that this may change a tiny rate by, as among 10^8 scores without weights
+_WHOLE_OF_A_TAIL = 1e-4  # the most that WHOLE_COUNT may change a tiny rate by, as among 10^8 scores without weights
 # Of a class's heaviest weight. A lighter one counts as this much, which is far below the rounding of any sum, and keeps
 # the square of a count from overflowing.
 _LIGHTEST = 2.0**-200
@@ -82,7 +81,7 @@ def _target_count(n: int, part: float, whole: float) -> tuple[int, float]:
     count = int(n * part / whole + 0.5)
     head = leading_bits(part)
     excess = ((n * head - count * whole) + n * (part - head)) / whole
-    return count, 0.0 if 0 < count < n and abs(excess) <= _WHOLE * n else excess
+    return count, 0.0 if 0 < count < n and abs(excess) <= WHOLE_COUNT * n else excess
 
 
 @helper
@@ -103,7 +102,7 @@ def _nearest_weighted_edge(passed: Floats, part: float, whole: float, upper: boo
         low, high = (middle, high) if _missing(passed, middle, part, whole, upper) >= 0 else (low, middle)
     at_low, at_high = _missing(passed, low, part, whole, upper), _missing(passed, high, part, whole, upper)
     edge, missing = (low, at_low) if at_low < -at_high else (high, at_high)
-    close = min(_WHOLE, _WHOLE_OF_A_TAIL * min(part, whole - part) / whole) * passed[-1, 0]
+    close = min(WHOLE_COUNT, _WHOLE_OF_A_TAIL * min(part, whole - part) / whole) * passed[-1, 0]
     return edge, 0.0 if abs(missing) <= close else missing
 
 

@@ -4,10 +4,8 @@ The curve runs straight across a tie that the classes share. Where it jumps at a
 It stops at a class's last score, so a rate of less than one score has the value there.
 """
 
-from . import Floats
+from . import WHOLE_COUNT, Floats
 from .jit import helper, kernel
-
-_WHOLE_COUNT = 1e-12  # a rate this close to k/n is k/n: 0.29 * 100 is just under 29
 
 
 @kernel
@@ -32,7 +30,7 @@ def own_shares(fixed: Floats, measured: Floats, rate: float) -> tuple[float, flo
     """
     n, count = fixed.size, rate * fixed.size
     whole = int(count + 0.5)
-    if 0 < whole < n and abs(count - whole) <= _WHOLE_COUNT * n:
+    if 0 < whole < n and abs(count - whole) <= WHOLE_COUNT * n:
         return _share(fixed, measured, float(whole), whole - 1), _share(fixed, measured, float(whole), whole)
     share = _share(fixed, measured, count, min(int(count), n - 1))
     return share, share

@@ -19,10 +19,10 @@ from .._training.kinds import WithLogits
 from .._training.logits import checked_settings
 from ._counts import row_weights
 from ._features import Features, linear_scores
-from ._folds import checked_folds
+from ._folds import checked_folds, times_held_out
 from ._labels import positive_index
 from ._solver import ALONE, AVERAGED, Line, Task, fit_line
-from ._threshold import require_enough, threshold
+from ._threshold import fewest_to_measure, threshold
 
 _FLOATS = [np.float64, np.float32]  # either is kept as it is, and any other becomes the first
 
@@ -140,10 +140,12 @@ class ROLLClassifier(ClassifierMixin, BaseEstimator):
             asked, kind, fixed, error_rate, mirror = f"fpr={rate}", "negatives", ~task.positive, rate, 1
         else:
             asked, kind, fixed, error_rate, mirror = f"tpr={rate}", "positives", task.positive, 1 - rate, -1
-        fixed = fixed & (weights > 0)
-        require_enough(asked, rate, kind, fixed)
+        fixed, needed = fixed & (weights > 0), fewest_to_measure(rate)
+        if (count := np.count_nonzero(fixed)) < needed:
+            raise ValueError(f"{asked} needs at least {needed:,} {kind} to set a threshold, but y has {count:,}")
         folds = checked_folds(self.cv, X, y, task.positive, weights > 0, groups)
-        require_enough(asked, rate, kind, fixed, folds)
+        if (count := np.count_nonzero(times_held_out(folds, y.size)[fixed])) < needed:
+            raise ValueError(f"{asked} needs at least {needed:,} held-out {kind}, but the folds of cv have {count:,}")
 
         tolerance = ALONE if len(folds) == 1 else AVERAGED
         lines, steps = zip(*(fit_line(task, fold.training, tolerance) for fold in folds), strict=True)

@@ -8,11 +8,10 @@ from sklearn.metrics import roc_curve
 from sklearn.utils import column_or_1d
 
 from .._batch import Floats, one_rate
+from .._numerics import WHOLE_COUNT
 from .._pickles import public_in
 from .._training.weights import as_weights, in_ordinary_units, weights_by_row
 from ._labels import positive_index
-
-WHOLE_COUNT = 1e-12  # a rate this close to a threshold's own is that rate, as in the losses: 1 - 0.9 is under 0.1
 
 
 @public_in("rollref.sklearn")

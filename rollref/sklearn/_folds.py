@@ -50,6 +50,13 @@ def checked_folds(cv: Any, table: Any, y: Any, positive: Mask, counted: Mask, gr
     return folds
 
 
+def times_held_out(folds: list[Fold], rows: int) -> NDArray[np.intp]:
+    times = np.zeros(rows, np.intp)
+    for fold in folds:
+        times[fold.held_out] += 1
+    return times
+
+
 def _halvings(positive: Mask, counted: Mask, groups: Any) -> Iterator[tuple[Mask, Mask]]:
     """Groups are dealt in turn to two halves: those with no positive, the mixed ones, and those with no negative."""
     rng, count = np.random.default_rng(0), np.count_nonzero(counted)

@@ -11,28 +11,16 @@ import math
 import numpy as np
 
 from .._batch import Floats
-from ._counts import WHOLE_COUNT
+from .._numerics import WHOLE_COUNT
 from ._features import Features
-from ._folds import Fold, Mask
+from ._folds import Fold, Mask, times_held_out
 
 _TIED = 2.0**-44  # of the size of a score's terms: rows that are equal can differ by that much through rounding
 
 
-def require_enough(asked: str, rate: float, kind: str, fixed: Mask, folds: list[Fold] | None = None) -> None:
-    """With fewer, not one sample is expected beyond the threshold. With `folds`, only those that are held out count."""
-    needed = math.ceil(round(1 / min(rate, 1 - rate), 6))  # the rounding is for 1 - 0.9, which is under 0.1
-    if folds is None:
-        if (count := np.count_nonzero(fixed)) < needed:
-            raise ValueError(f"{asked} needs at least {needed:,} {kind} to set a threshold, but y has {count:,}")
-    elif (count := np.count_nonzero(fixed & (_times_held_out(folds, fixed.size) > 0))) < needed:
-        raise ValueError(f"{asked} needs at least {needed:,} held-out {kind}, but the folds of cv have {count:,}")
-
-
-def _times_held_out(folds: list[Fold], rows: int) -> Floats:
-    times = np.zeros(rows)
-    for fold in folds:
-        times[fold.held_out] += 1
-    return times
+def fewest_to_measure(rate: float) -> int:
+    """With fewer of the fixed class, not one sample is expected beyond the threshold."""
+    return math.ceil(round(1 / min(rate, 1 - rate), 6))  # the rounding is for 1 - 0.9, which is under 0.1
 
 
 def threshold(
@@ -40,7 +28,7 @@ def threshold(
 ) -> float:
     """For the scores of the mean of the `lines`, each of which is the weights that were fitted to one fold."""
     mean_line = np.mean(lines, axis=0)
-    scores, times = features.scores(mean_line), _times_held_out(folds, fixed.size)
+    scores, times = features.scores(mean_line), times_held_out(folds, fixed.size)
 
     # The lines are aligned with their mean on the fixed class's middle half. Their own intercepts would do, but for
     # features in tiny units, whose scores vary less than the intercepts do from fold to fold.
