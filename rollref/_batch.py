@@ -49,9 +49,14 @@ def as_scores(given: NDArray[Any]) -> Floats:
     return values if values.flags.behaved else values.copy()
 
 
+def extremes(values: Floats) -> tuple[float, float]:
+    """The least and the greatest, or NaN twice. On a small batch, min() takes twice as long as argmin()."""
+    return values.item(values.argmin()), values.item(values.argmax())
+
+
 def finite_range(scores: Floats, limit: float = MAX_MAGNITUDE) -> tuple[float, float]:
     """The least and the greatest score. The error names the first that is out of bounds."""
-    low, high = float(scores.min()), float(scores.max())
+    low, high = extremes(scores)
     if -limit <= low <= high <= limit:
         return low, high
     index = tuple(np.argwhere(~(np.abs(scores) <= limit))[0])
@@ -79,7 +84,7 @@ def varying_classes(batch: Batch, family: str) -> Iterator[tuple[Floats, NDArray
     for name, members in ("negative", ~batch.positive), ("positive", batch.positive):
         positions = np.flatnonzero(members)
         scores = batch.scores.take(positions)
-        low, high = float(scores.min()), float(scores.max())
+        low, high = extremes(scores)
         if low == high:
             raise ValueError(
                 f"scores is constant in the {name} class (all {scores.size} at {low:g}), and {family} needs two "
@@ -103,8 +108,6 @@ def by_class(values: ArrayLike, labels: ArrayLike) -> list[Floats]:
 
 def as_rates(name: str, rates: ArrayLike) -> Floats:
     """One rate or several, of any framework, as a flat array. `name` is the argument's, for messages."""
-    if type(rates) is float and 0 < rates < 1:  # as in every step of training
-        return np.array([rates])
     if not isinstance(rates, np.ndarray):
         several = isinstance(rates, list | tuple) or len(getattr(rates, "shape", ())) == 1
         listed: Any = rates

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from .._batch import (
     check_column,
     check_lengths,
     decoded,
+    extremes,
     finite_range,
     whole_number,
 )
@@ -58,12 +60,9 @@ class Table(NamedTuple):
 
     def with_scores(self, scores: Floats) -> Table:
         """For a solver, whose scores are one column of float64 in which nothing is ignored."""
-        low, high = scores.item(scores.argmin()), scores.item(scores.argmax())
-        if not -math.inf < low <= high < math.inf:
-            finite_range(scores)
-        return Table(
-            [self.columns[0]._replace(scores=scores, low=low, high=high)], self.shape, self.rows, self.heaviest
-        )
+        low, high = finite_range(scores, sys.float_info.max)
+        column = self.columns[0]._replace(scores=scores, low=low, high=high)
+        return Table([column], self.shape, self.rows, self.heaviest)
 
     def joined(self, by_column: dict[int, Floats]) -> Floats:
         """Values for the entries of some columns, in the shape of the scores. All other entries are zero."""
@@ -137,8 +136,7 @@ def _column(
     if known is not None:
         known = known.ravel()
         scores, positive, weights = scores[known], positive[known], None if weights is None else weights[known]
-    # On a small batch, min() takes twice as long as argmin(). Either finds a NaN.
-    low, high = (scores.item(scores.argmin()), scores.item(scores.argmax())) if scores.size else (0.0, 0.0)
+    low, high = extremes(scores) if scores.size else (0.0, 0.0)
     has_both_classes = 0 < int(np.count_nonzero(positive)) < positive.size
     return Column(scores, positive, slice(None) if known is None else known, low, high, has_both_classes, weights)
 
@@ -177,14 +175,15 @@ def read_labels(
     """
     known = counted
     if ignore_index is not None:
-        known = ~is_ignored(labels, ignore_index) if counted is None else counted & ~is_ignored(labels, ignore_index)
+        ignored = _is_ignored(labels, ignore_index)
+        known = ~ignored if counted is None else counted & ~ignored
     if known is None:
         return Labels(decoded(labels, scores), None)
     decoded(labels[known], scores)
     return Labels(known & (labels == 1), known)
 
 
-def is_ignored(labels: NDArray[Any], ignore_index: float) -> NDArray[np.bool_]:
+def _is_ignored(labels: NDArray[Any], ignore_index: float) -> NDArray[np.bool_]:
     """Compared in float64, since the labels' own dtype may round the index."""
     return np.isnan(labels) if math.isnan(ignore_index) else labels.astype(np.float64) == ignore_index
 

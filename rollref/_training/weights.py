@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Floats, as_floats
+from .._batch import Floats, as_floats, extremes
 from .._numerics.underflow import allows_underflow
 
 MOST_POS_WEIGHT = 1e12  # far more than the ratio of any two classes, and little enough that no sum overflows
@@ -27,7 +27,7 @@ def as_weights(sample_weight: ArrayLike) -> Weights:
     values = as_floats("sample_weight", sample_weight)
     if not values.size:
         return Weights(values, 1.0, 1.0)
-    lightest, heaviest = values.item(values.argmin()), values.item(values.argmax())  # either finds a NaN
+    lightest, heaviest = extremes(values)
     if not 0 <= lightest <= heaviest < math.inf:
         index = tuple(np.argwhere(~((values >= 0) & (values < math.inf)))[0])
         entry = f"sample_weight[{', '.join(map(str, index))}]" if index else "it"
