@@ -9,7 +9,8 @@ import numpy as np
 from ..experiments import protocol_design as design
 from ..experiments.datasets import LARGER
 from ..experiments.further_tasks import TASKS
-from ..experiments.protocol_results import Results, as_csv
+from ..experiments.protocol_csv import as_csv
+from ..experiments.protocol_results import Results
 from ..experiments.protocol_runs import run_arm
 from ..experiments.workers import run_all
 from ..judging import require

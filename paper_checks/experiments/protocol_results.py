@@ -1,19 +1,15 @@
-"""Every seed's result of `protocol_design`, as CSV, and the differences that the design asks for."""
+"""The differences that `protocol_design` asks for, from every seed's result."""
 
-import csv
-import io
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
 from . import protocol_design as design
 from .further_tasks import TASKS
+from .protocol_csv import from_csv
 from .protocol_design import Arm, Comparison, Target
 from .protocol_runs import Run
 from .statistics import Interval, interval, verdicts
-
-_COLUMNS = ["model", "loss", "target", "data", "seed", *Run._fields]
 
 
 class Difference(NamedTuple):
@@ -41,28 +37,14 @@ class Gain(NamedTuple):
         return "gain" if self.mean.mean > 0 else "loss"
 
 
-def as_csv(runs: list[tuple[Arm, Target, str, int, Run]]) -> str:
-    """From each run's arm, target, data set, seed and result. The tables are computed from this text alone."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_COLUMNS)
-    writer.writerows([*arm, *map(str, place), *(f"{value:.6g}" for value in run)] for arm, *place, run in runs)
-    return text.getvalue()
-
-
 class Results:
     def __init__(self, text: str):
-        self._runs: dict[tuple[Arm, str, str], dict[int, Run]] = defaultdict(dict)
-        rows = filter(any, csv.reader(io.StringIO(text)))
-        if next(rows, None) != _COLUMNS:
-            raise ValueError(f"these are not runs of the present design, whose columns are {','.join(_COLUMNS)}")
-        for model, loss, target, data, seed, *values in rows:
-            self._runs[Arm(model, loss), target, data][int(seed)] = Run._make(map(float, values))
-        names = list(dict.fromkeys(dataset for *_, dataset in self._runs))
+        self._runs = from_csv(text)
+        names = list(dict.fromkeys(data for _, _, data, _ in self._runs))
         self.datasets = {
             group: [n for n in names if (n in TASKS) == (group == design.FURTHER)] for group in design.GROUPS
         }
-        self.seeds = sorted({seed for by_seed in self._runs.values() for seed in by_seed})
+        self.seeds = sorted({seed for *_, seed in self._runs})
 
     def of(self, arm: Arm, target: Target, group: str, field: str) -> np.ndarray:
         """A field of the runs, with a row for each data set and a column for each seed."""
@@ -73,9 +55,9 @@ class Results:
         if arm.loss == design.BETTER:  # of equals, the rival
             both = (self._run(arm._replace(loss=loss), target, data, seed) for loss in (design.TUNED, design.ROLL))
             return max(both, key=lambda run: run.validation)
-        if seed not in (by_seed := self._runs[arm, str(target), data]):
+        if (run := self._runs.get((arm, str(target), data, seed))) is None:
             raise ValueError(f"there is no run of {arm.model}, {arm.loss} for {target} on {data!r} with seed {seed}")
-        return by_seed[seed]
+        return run
 
     def gains(self, comparison: Comparison, group: str) -> dict[Target, Gain]:
         """For each target that both arms have."""

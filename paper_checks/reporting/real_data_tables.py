@@ -4,6 +4,7 @@ python -m paper_checks.reporting.real_data_tables docs/generated/protocol-runs.c
 """
 
 import argparse
+import csv
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -74,6 +75,6 @@ if __name__ == "__main__":
             args.latex.mkdir(parents=True, exist_ok=True)
             for table in tables:
                 save_latex(table, args.latex)
-    except (OSError, ValueError, TypeError) as error:
+    except (OSError, ValueError, csv.Error) as error:
         parser.exit(2, f"real_data_tables: {error}\n")
     print(*map(markdown_table, tables), sep="\n\n")

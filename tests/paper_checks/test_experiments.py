@@ -22,6 +22,7 @@ from paper_checks.experiments import (
     optimum_design,
     optimum_runs,
     problems,
+    protocol_csv,
     protocol_design,
     protocol_results,
     protocol_runs,
@@ -114,7 +115,7 @@ def test_the_data_set_is_the_unit_and_the_better_of_both_goes_by_validation():
     for target, (k, data), seed in product(design.TARGETS, enumerate(["magic", "htru2", "abalone"]), range(4)):
         runs.append((roll, target, data, seed, protocol_runs.Run(k - 1, [1, 2, 6][k] + seed % 2 / 10, 0, 0, 0, 0)))
         runs.append((tuned, target, data, seed, protocol_runs.Run(0, 0.05, 0, 0, 0, 0)))
-    results = protocol_results.Results(protocol_results.as_csv(runs))
+    results = protocol_results.Results(protocol_csv.as_csv(runs))
     gain = results.gains(design.MAIN[0], design.BUNDLED)[design.AUC]
     assert_allclose(gain.mean[:2], [3, 4.302653 * (7 / 3) ** 0.5], rtol=1e-6)
     assert (gain.verdict, {verdict for _, verdict in gain.by_data.values()}) == ("not resolved", {"clear"})
@@ -254,6 +255,40 @@ def test_the_published_tables_follow_from_the_stored_runs(tmp_path):
     assert [r"\end{longtable}" in latex.read_text() for latex in tmp_path.iterdir()] == [True] * 3
     assert len(tables) == 3
     assert all(table in path.with_name("experiment-tables.md").read_text() for table in tables)
+
+
+STORED_RUN = (
+    "model,loss,target,data,seed,validation,test,auc,step,power,spread\nlinear,ROLL,AUC,magic,7,0.5,0.25,0.75,0,-1,3\n"
+)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(STORED_RUN.replace(",", separator) for separator in (",", ";", "\t", " , ")),
+        "My runs\n\n" + STORED_RUN.replace("\n", ",\r\n \r\n").replace("seed", "SEED").replace(",7,", ",7.0,"),
+        "\n".join(",".join(line.split(",")[::-1]) for line in STORED_RUN.splitlines()),
+    ],
+)
+def test_stored_runs_are_read_as_a_spreadsheet_saves_them(text):
+    assert protocol_csv.from_csv(text) == {(("linear", "ROLL"), "AUC", "magic", 7): (0.5, 0.25, 0.75, 0, -1, 3)}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (STORED_RUN.replace("0.5", "nan"), "line 2: validation is 'nan'"),
+        (STORED_RUN.replace("0.25", ""), "line 2: test is ''"),
+        (STORED_RUN.replace(",7,", ",7.5,"), "line 2: seed is '7.5'"),
+        (STORED_RUN.replace("0.25", "0,25"), "line 2 has 12 cells"),
+        (STORED_RUN + STORED_RUN.splitlines()[1], "line 3 repeats"),
+        (STORED_RUN.splitlines()[0], "no runs"),
+        (STORED_RUN.replace("power", "weight"), "no line names its columns"),
+    ],
+)
+def test_damaged_stored_runs_are_refused_with_the_cause(text, message):
+    with pytest.raises(ValueError, match=message):
+        protocol_csv.from_csv(text)
 
 
 def test_a_regret_is_small_where_the_model_is_right():
