@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._batch import Floats, as_rates
+from ._batch import MAX_RATES, Floats, as_rates
 from ._pickles import OldTuple
 
 OBJECTIVES = ("aoc", "tpr_at_fpr", "fpr_at_tpr")
@@ -57,9 +57,14 @@ AOC, EXACT_AOC = Request("aoc"), Request("exact_aoc")
 
 
 def request_for(objective: str, rate: Any) -> Request:
-    """From a user's rate or rates, which for either AOC are None."""
-    if rate is None or type(rate) is float:  # as in every step of training
+    """From a user's rate or rates, which for either AOC are None.
+
+    Those in Python's floats are checked only once, since every step of training brings them again.
+    """
+    if rate is None or type(rate) is float:
         return _remembered_request(objective, rate)
+    if type(rate) in (list, tuple) and len(rate) <= MAX_RATES and all(type(each) is float for each in rate):
+        return _remembered_request(objective, tuple(rate))
     return _checked_request(objective, rate)
 
 
