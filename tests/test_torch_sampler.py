@@ -287,3 +287,8 @@ def test_torchdata_resumes(workers, taken):
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_with_ignored_labels_the_least_batch_size_is_named_as_three():
+    with pytest.raises(ValueError, match="3 or more; got 1"):
+        StratifiedBatchSampler([0, 1, -100], 1, ignore_index=-100)

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch.utils.data import Sampler
 
-from .._batch import whole_number
+from .._batch import unwrapped, whole_number
 from .._pickles import SAMPLER_STATE_VERSION, public_in, sampler_position, sampler_state
 from .._training.batches import Rows, as_strata, batch_count, dealt, labels_of, longest_batch, of_length, shares
 from ._ranks import rank_and_count
@@ -91,9 +91,9 @@ class StratifiedBatchSampler(Sampler[list[int]]):
         ignore_index: float | None,
     ) -> None:
         self._strata = as_strata(labels, ignore_index)
-        # Private, since Accelerate drops any batch that is shorter than a sampler's `batch_size`.
-        self._batch_size = whole_number("batch_size", batch_size, least=2)
         self._fewest = batch_count(self._strata, batch_size)
+        # Private, since Accelerate drops any batch that is shorter than a sampler's `batch_size`.
+        self._batch_size = unwrapped(batch_size)
         if seed is None and num_replicas is not None:
             seed = 0
         self._seed = None if seed is None else whole_number("seed", seed, least=0)
