@@ -18,9 +18,8 @@ BASES = {
     EXPERIMENT: "an observation on these data and seeds",
 }
 
-STORED_EVIDENCE = Path(__file__).with_name(
-    "slow-evidence.json"
-)  # of the slow claims, by id, as `--slow --out` writes it
+# The slow claims' evidence, by id, as `--slow --out` writes it.
+STORED_EVIDENCE = Path(__file__).with_name("slow-evidence.json")
 _STORED = "Stored:"
 
 

@@ -16,8 +16,8 @@ from .problems import DIMENSIONS, Problem, draw
 from .sklearn_fits import logistic_regression
 
 Bandwidths = tuple[float, float]
-# The design's grid, and three lower weights, since on the trap the best of that grid is its lowest.
 _NO_PENALTY = 1e12  # a C at which the penalty is far below the solver's tolerance
+# The design's grid, and three lower weights, since on the trap the best of that grid is its lowest.
 _CONVERGED_POWERS = range(-6, 1)
 
 
